@@ -1,0 +1,127 @@
+package weir
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// Config says how a [Transport] behaves. It mirrors the engine's part of weir.yaml.
+//
+// The zero Config is ready for use: each request goes to its own URL with its own key, state is
+// kept per host, model and key, and limits are learned from the provider.
+type Config struct {
+	// Defaults apply to every model. A model overrides them one setting at a time.
+	Defaults Policy `yaml:"defaults"`
+	// Providers are the servers that models live on, by name.
+	Providers map[string]Provider `yaml:"providers"`
+	// Models are what a request can ask for, by name. The name "*" stands for every other name,
+	// each with its own state.
+	Models map[string]Model `yaml:"models"`
+	// Routes are lists of models that stand in for one another. A request asks for a route as it
+	// would for a model, and a route wins over a model of the same name.
+	Routes map[string]Route `yaml:"routes"`
+
+	// MaxBody bounds a request body. Zero means 64 MiB.
+	MaxBody Bytes `yaml:"max_body"`
+	// MaxReply bounds an unstreamed reply after decompression, and one event of a stream.
+	// Zero means 128 MiB.
+	MaxReply Bytes `yaml:"max_reply"`
+
+	// Base sends every request in place of Weir's own connection pools. The Proxy, CAFile and Pool
+	// of providers then have no effect.
+	Base http.RoundTripper `yaml:"-"`
+	// OnEvent is told what happens, with the context of the call concerned. It is called from many
+	// goroutines, on the path of requests and with no lock held, so it should return quickly.
+	OnEvent func(context.Context, Event) `yaml:"-"`
+}
+
+// Bytes is a size. In a file it may have a unit, as in 64MiB.
+type Bytes int64
+
+// Provider is a server, and the way to reach it.
+type Provider struct {
+	// API is the format that the server speaks. Empty means [OpenAI].
+	API API `yaml:"api"`
+	// BaseURL includes the version, as in https://api.openai.com/v1.
+	BaseURL string `yaml:"base_url"`
+	// APIKey replaces the caller's key. Without one, the caller's key is passed on if it was meant
+	// for this provider: the request's URL has the same host or, where it has none, this is the
+	// provider of the first model listed.
+	APIKey string `yaml:"api_key" secret:"true"`
+	// AuthHeader names the header that carries APIKey. Empty means the one that the vendor expects.
+	AuthHeader string `yaml:"auth_header"`
+	// Headers are set on every request.
+	Headers map[string]string `yaml:"headers" secret:"true"`
+	// Vendor names whose habits the server has, such as how it counts tokens against a limit.
+	// Empty means that it is told from the host of BaseURL.
+	Vendor string `yaml:"vendor"`
+	// StreamUsage says whether Weir may ask OpenAI-style streams to report their usage, which it
+	// does where tokens are limited or priced. Nil means true.
+	StreamUsage *bool `yaml:"stream_usage"`
+	// Proxy is the URL of an HTTP or SOCKS5 proxy. Empty means that HTTPS_PROXY, HTTP_PROXY and
+	// NO_PROXY decide.
+	Proxy string `yaml:"proxy" secret:"url"`
+	// CAFile names a PEM file of certificate authorities to trust besides the system's.
+	CAFile string `yaml:"ca_file"`
+	Pool   Pool   `yaml:"pool"`
+}
+
+// API is a wire format.
+type API string
+
+// OpenAI is the format of chat completions, responses and embeddings.
+const OpenAI API = "openai"
+
+// Pool sizes a provider's keep-alive connections. Nil means the default, and zero no limit.
+type Pool struct {
+	// Connections bounds the open connections. The default is no limit.
+	Connections *int `yaml:"connections"`
+	// IdleConnections bounds those kept for reuse. The default is 256.
+	IdleConnections *int `yaml:"idle_connections"`
+	// IdleTime is how long an unused connection is kept. The default is 90 s.
+	IdleTime *time.Duration `yaml:"idle_time"`
+	// Wait is how long an attempt waits for one of Connections to come free. The default is 30 s.
+	Wait *time.Duration `yaml:"wait"`
+}
+
+// Model is one model at one provider. It has its own quota, breaker and price.
+type Model struct {
+	// Provider is a key of Config.Providers. Empty means the host that the request is addressed to.
+	Provider string `yaml:"provider"`
+	// Name is the provider's name for the model, where that differs.
+	Name string `yaml:"name"`
+	// Fallback names a route. A request that asks for this model by name goes on to its models.
+	Fallback string `yaml:"fallback"`
+	// Price is nil for a model whose price is unknown.
+	Price *Price `yaml:"price"`
+
+	Policy `yaml:",inline"`
+}
+
+// Price is in dollars per million tokens.
+type Price struct {
+	Input  float64 `yaml:"input"`
+	Output float64 `yaml:"output"`
+	// CacheRead and CacheWrite price input that is read from or written to the provider's prompt
+	// cache. Nil means the price of Input.
+	CacheRead  *float64 `yaml:"cache_read"`
+	CacheWrite *float64 `yaml:"cache_write"`
+}
+
+// Route is a list of models that stand in for one another.
+type Route struct {
+	// Models are keys of Config.Models.
+	Models []string `yaml:"models"`
+	// Order is the order in which they are tried. Empty means [OrderListed].
+	Order Order `yaml:"order"`
+}
+
+// Order is the order in which a route tries its models.
+type Order string
+
+// The orders of a route.
+const (
+	OrderListed   Order = "listed"   // as written
+	OrderCheapest Order = "cheapest" // by input plus output price, with unpriced models last
+)
