@@ -1,0 +1,230 @@
+package breaker
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+// rig drives a breaker along a timeline.
+type rig struct {
+	*testing.T
+	*Breaker
+	now   time.Time
+	alone bool
+}
+
+func newRig(t *testing.T, s Settings) *rig {
+	return &rig{T: t, Breaker: New(s), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
+}
+
+func (r *rig) permit() Permit {
+	r.Helper()
+	p, _, ok := r.Allow(r.now, r.alone)
+	if !ok {
+		r.Fatal("no permit")
+	}
+	return p
+}
+
+// calls makes n calls of one attempt each.
+func (r *rig) calls(n int, o Outcome) {
+	r.Helper()
+	for range n {
+		p := r.permit()
+		if r.Report(r.now, p, o); o == Failure || o == Stall {
+			r.GiveUp(r.now, p)
+		}
+	}
+}
+
+func (r *rig) want(s State, wait time.Duration) {
+	r.Helper()
+	if o := r.Look(r.now, r.alone); o.State != s || o.Wait != wait {
+		r.Fatalf("%s with a wait of %v, want %s and %v", o.State, o.Wait, s, wait)
+	}
+	if _, _, ok := r.Allow(r.now.Add(wait-1), r.alone); wait > 0 && ok {
+		r.Fatal("a permit before the wait was over")
+	}
+}
+
+func (r *rig) pass(d time.Duration) { r.now = r.now.Add(d) }
+
+func TestDefaultSchedule(t *testing.T) {
+	for _, tt := range []struct {
+		alone bool
+		rests []time.Duration
+	}{
+		{false, []time.Duration{1, 2, 4, 8, 16, 30, 30}},
+		{true, []time.Duration{1, 2, 4, 5, 5}},
+	} {
+		r := newRig(t, Settings{})
+		r.alone = tt.alone
+		r.calls(deadRun, Failure)
+		for i, rest := range tt.rests {
+			if i > 0 {
+				r.calls(1, Failure)
+			}
+			r.want(Open, rest*time.Second)
+			r.pass(rest * time.Second)
+		}
+		r.calls(1, Success)
+		r.calls(deadRun-1, Failure)
+		if s, _ := r.Status(); s != Closed {
+			t.Errorf("%s after a good probe and too few failures", s)
+		}
+	}
+}
+
+func TestOneFailureInFiveStaysClosed(t *testing.T) {
+	r, dice := newRig(t, Settings{}), rand.New(rand.NewPCG(1, 2))
+	for range 500 { // bursts in which every failure returns before any success
+		var slow []Permit
+		for range 200 {
+			if p := r.permit(); dice.IntN(5) == 0 {
+				r.Report(r.now, p, Failure)
+			} else {
+				slow = append(slow, p)
+			}
+		}
+		for _, p := range slow {
+			r.Report(r.now, p, Success)
+		}
+	}
+	if s, _ := r.Status(); s != Closed || len(r.sequence.outcomes) > deadRun {
+		t.Errorf("%s, remembering %d outcomes", s, len(r.sequence.outcomes))
+	}
+}
+
+func TestOrderSent(t *testing.T) {
+	const F, N, S, P = Failure, Neutral, Success, pending
+	run := func(n int) []Outcome { return slices.Repeat([]Outcome{F}, n) }
+	for _, tt := range []struct {
+		name string
+		sent []Outcome
+		want State
+	}{
+		{"a run", run(10), Open},
+		{"behind a slow call", slices.Concat([]Outcome{P}, run(10)), Open},
+		{"across neutral outcomes", slices.Concat(run(5), []Outcome{N, N}, run(5)), Open},
+		{"broken by a slow call", slices.Concat(run(9), []Outcome{P}, run(9)), Closed},
+		{"outdated by a later success", slices.Concat(run(10), []Outcome{S}), Closed},
+	} {
+		r := newRig(t, Settings{})
+		permits := make([]Permit, len(tt.sent))
+		for i := range permits {
+			permits[i] = r.permit()
+		}
+		for i, o := range slices.Backward(tt.sent) {
+			if o != P {
+				r.Report(r.now, permits[i], o)
+			}
+		}
+		if s, _ := r.Status(); s != tt.want {
+			t.Errorf("%s: %s, want %s", tt.name, s, tt.want)
+		}
+	}
+}
+
+func TestProbes(t *testing.T) {
+	r := newRig(t, Settings{})
+	old := r.permit()
+	r.calls(deadRun, Failure)
+	r.Report(r.now, old, Success)
+	r.want(Open, time.Second) // a result from before it opened does not count
+
+	r.pass(time.Second)
+	r.calls(3, Neutral) // each returns its permit
+	lost := r.permit()
+	r.want(HalfOpen, probeExpiry)
+	r.pass(probeExpiry)
+	r.calls(1, Success)
+	r.Report(r.now, lost, Failure)
+	if s, probes := r.Status(); s != Closed || probes != 0 {
+		t.Errorf("%s with %d probes", s, probes)
+	}
+}
+
+func TestRiding(t *testing.T) {
+	for _, failure := range []Outcome{Failure, Stall} {
+		r := newRig(t, Settings{})
+		r.alone = true
+		r.calls(deadRun, failure)
+		news := r.Look(r.now, true).Ride
+		if news == nil || r.Look(r.now, false).Ride != nil {
+			t.Fatal("only a caller with no other model should ride out a blip")
+		}
+		r.pass(1200 * time.Millisecond)
+		r.calls(1, failure)
+		<-news
+		r.want(Open, 1800*time.Millisecond) // the last probe comes as the blip ends
+		r.pass(1800 * time.Millisecond)
+		p := r.permit()
+		if rides := r.Look(r.now, true).Ride != nil; rides != (failure == Failure) {
+			t.Errorf("after outcome %d, waiting for a probe is %t", failure, rides)
+		}
+		r.Report(r.now, p, failure)
+		if r.Look(r.now, true).Ride != nil {
+			t.Error("still riding after the blip")
+		}
+	}
+}
+
+func TestConsecutive(t *testing.T) {
+	r := newRig(t, Settings{Consecutive: 3, OpenFor: time.Minute, Probes: 2})
+	r.alone = true
+	for range 20 { // attempts whose calls go on
+		r.Report(r.now, r.permit(), Failure)
+	}
+	r.calls(2, Failure)
+	r.calls(1, Success)
+	r.calls(3, Failure)
+	r.want(Open, time.Minute)
+	if r.Look(r.now, true).Ride != nil {
+		t.Error("a textbook breaker should fail fast")
+	}
+	r.pass(time.Minute)
+	r.calls(1, Success)
+	r.calls(1, Failure)
+	r.want(Open, time.Minute)
+
+	r.pass(time.Minute)
+	first, second := r.permit(), r.permit()
+	r.want(HalfOpen, probeExpiry)
+	r.Report(r.now, first, Success)
+	if c := r.Report(r.now, second, Success); c.To != Closed {
+		t.Errorf("after two good probes: %+v", c)
+	}
+}
+
+func TestRate(t *testing.T) {
+	r := newRig(t, Settings{Rate: 0.5, Window: 10, OpenFor: time.Minute})
+	r.calls(4, Failure) // too few calls to judge
+	r.calls(10, Success)
+	r.calls(4, Failure)
+	r.calls(5, Neutral)
+	r.calls(1, Failure)
+	r.want(Open, time.Minute)
+}
+
+func TestParking(t *testing.T) {
+	r := newRig(t, Settings{Disabled: true})
+	r.calls(100, Failure)
+	for _, rest := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
+		r.Park(r.now, r.permit(), 0)
+		r.want(Parked, rest*time.Second)
+		r.pass(rest * time.Second)
+	}
+	r.alone = true
+	r.Park(r.now, r.permit(), 0)
+	r.want(Parked, loneProbe)
+	r.pass(loneProbe)
+	r.Park(r.now, r.permit(), 9*time.Minute)
+	r.want(Parked, 9*time.Minute)
+	r.pass(9 * time.Minute)
+	r.Park(r.now, r.permit(), 24*time.Hour)
+	r.want(Parked, longestParking)
+	r.pass(longestParking)
+	r.calls(2, Success)
+}
