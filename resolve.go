@@ -1,0 +1,156 @@
+package weir
+
+import (
+	"cmp"
+	"net/url"
+	"reflect"
+	"time"
+
+	"github.com/weir/weir/internal/dialect"
+)
+
+// Resolve returns the settings in effect: c with everything inherited and every default filled in.
+// It does not change c, and resolving the result changes nothing.
+//
+// What stays nil has no fixed default: Limits, MaxTokens, Timeouts.FirstToken, Price, and the
+// settings of a textbook Breaker that was not chosen.
+//
+// If c is not valid, the error joins a [*ConfigError] for each problem, in the order of their paths.
+func (c Config) Resolve() (Config, error) {
+	if err := c.validate(); err != nil {
+		return Config{}, err
+	}
+	r, groups := c, c.groups()
+	r.MaxBody, r.MaxReply = cmp.Or(c.MaxBody, 64<<20), cmp.Or(c.MaxReply, 128<<20)
+	r.Defaults = c.Defaults.resolve(Policy{})
+	r.Providers = mapValues(c.Providers, Provider.resolve)
+	r.Models = mapValues(c.Models, func(m Model) Model {
+		m.Policy = c.grouped(m.Policy, groups).resolve(c.Defaults)
+		if p := m.Price; p != nil {
+			m.Price = new(layer(Price{CacheRead: &p.Input, CacheWrite: &p.Input}, *p))
+		}
+		return m
+	})
+	r.Routes = mapValues(c.Routes, func(r Route) Route { return layer(Route{Order: OrderListed}, r) })
+	return r, nil
+}
+
+func defaultPolicy() Policy {
+	return Policy{
+		Deadline: new(10 * time.Minute),
+		Queue: Queue{
+			MaxWait:     new(2 * time.Minute),
+			SpillAfter:  new(3 * time.Second),
+			MaxRequests: new(10_000),
+			MaxBytes:    new(Bytes(256 << 20)),
+		},
+		Timeouts: Timeouts{
+			Connect: new(5 * time.Second),
+			Write:   new(30 * time.Second),
+			Idle:    new(10 * time.Minute),
+			Stream:  new(time.Hour),
+			Attempt: new(10 * time.Minute),
+		},
+		Retry: Retry{
+			MaxRetries:   new(3),
+			MaxThrottled: new(10),
+			BaseDelay:    new(500 * time.Millisecond),
+			Multiplier:   new(2.0),
+			MaxDelay:     new(time.Minute),
+			Jitter:       JitterFull,
+			Budget:       new(0.5),
+		},
+		Breaker: Breaker{Disabled: new(false)},
+	}
+}
+
+func defaultPool() Pool {
+	return Pool{Connections: new(0), IdleConnections: new(256), IdleTime: new(90 * time.Second), Wait: new(30 * time.Second)}
+}
+
+func (p Policy) resolve(defaults Policy) Policy {
+	if p.Breaker.textbook() {
+		defaults.Breaker.ConsecutiveFailures, defaults.Breaker.FailureRate = nil, nil
+	}
+	p = layer(defaultPolicy(), defaults, p)
+	if p.Retry.BeforeFallback == nil {
+		p.Retry.BeforeFallback = new(min(1, *p.Retry.MaxRetries))
+	}
+	if p.Breaker.textbook() {
+		p.Breaker = layer(Breaker{Window: new(10), OpenFor: new(30 * time.Second), HalfOpenCalls: new(1)}, p.Breaker)
+	}
+	return p
+}
+
+func (b Breaker) textbook() bool { return b.ConsecutiveFailures != nil || b.FailureRate != nil }
+
+func (p Provider) resolve() Provider {
+	base, _ := url.Parse(p.BaseURL) // validate has checked it
+	return layer(Provider{API: OpenAI, Vendor: dialect.VendorOf(base.Host).Name, StreamUsage: new(true), Pool: defaultPool()}, p)
+}
+
+// groups returns the lowest limits and queue bounds that the members of each group state.
+func (c Config) groups() map[string]Policy {
+	groups := map[string]Policy{}
+	join := func(p Policy) {
+		if name := cmp.Or(p.Limits.Group, c.Defaults.Limits.Group); name != "" {
+			g := groups[name]
+			lower(&g.Limits.Concurrency, p.Limits.Concurrency)
+			lower(&g.Limits.RPM, p.Limits.RPM)
+			lower(&g.Limits.Burst, p.Limits.Burst)
+			lower(&g.Limits.RPD, p.Limits.RPD)
+			lower(&g.Limits.TPM, p.Limits.TPM)
+			lower(&g.Queue.MaxRequests, p.Queue.MaxRequests)
+			lower(&g.Queue.MaxBytes, p.Queue.MaxBytes)
+			groups[name] = g
+		}
+	}
+	join(c.Defaults)
+	for _, m := range c.Models {
+		join(m.Policy)
+	}
+	return groups
+}
+
+// grouped returns p as if it stated what its group does.
+func (c Config) grouped(p Policy, groups map[string]Policy) Policy {
+	return layer(p, groups[cmp.Or(p.Limits.Group, c.Defaults.Limits.Group)])
+}
+
+// lower makes *limit the tighter of itself and other. Zero is no limit, so any other is tighter.
+func lower[T int | Bytes](limit **T, other *T) {
+	if other != nil && (value(*limit) == 0 || *other != 0 && *other < **limit) {
+		*limit = other
+	}
+}
+
+// layer merges structs one setting at a time: the last that is not nil or zero wins.
+func layer[T any](layers ...T) (merged T) {
+	for _, l := range layers {
+		overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(l))
+	}
+	return merged
+}
+
+func overlay(dst, src reflect.Value) {
+	switch {
+	case src.IsZero():
+	case src.Kind() == reflect.Struct:
+		for i := range src.NumField() {
+			overlay(dst.Field(i), src.Field(i))
+		}
+	case src.Kind() == reflect.Pointer: // copied, so that the caller's variable is not a live setting
+		dst.Set(reflect.New(src.Type().Elem()))
+		dst.Elem().Set(src.Elem())
+	default:
+		dst.Set(src)
+	}
+}
+
+func mapValues[V any](m map[string]V, f func(V) V) map[string]V {
+	mapped := make(map[string]V, len(m))
+	for k, v := range m {
+		mapped[k] = f(v)
+	}
+	return mapped
+}

@@ -1,0 +1,247 @@
+package weir
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/suggest"
+)
+
+// maxBreakerWindow bounds what a breaker remembers.
+const maxBreakerWindow = 10_000
+
+// ConfigError is one problem in a [Config]. It never quotes a key, a header's value or a URL.
+type ConfigError struct {
+	// Path leads to the setting by the keys of weir.yaml, as in {"routes", "chat", "models", "0"}.
+	Path    []string
+	Problem string
+}
+
+func (e *ConfigError) Error() string {
+	return strings.Join(e.Path, ".") + ": " + e.Problem
+}
+
+// validate checks each setting where it is written, so that a bad default is reported once.
+func (c Config) validate() error {
+	var found []*ConfigError
+	top, groups := setting{found: &found}, c.groups()
+	c.Defaults.validate(top.at("defaults"), Policy{}, Limits{})
+	for name, p := range c.Providers {
+		p.validate(top.at("providers", name))
+	}
+	for name, m := range c.Models {
+		s := top.at("models", name)
+		refersTo(s.at("provider"), "provider", m.Provider, c.Providers)
+		refersTo(s.at("fallback"), "route", m.Fallback, c.Routes)
+		m.validate(s, c.Defaults, c.grouped(m.Policy, groups).Limits)
+	}
+	for name, r := range c.Routes {
+		r.validate(top.at("routes", name), c.Models)
+	}
+	top.wellFormed(reflect.ValueOf(c))
+
+	// A setting keeps its first problem, which is the most specific.
+	slices.SortStableFunc(found, func(a, b *ConfigError) int { return slices.Compare(a.Path, b.Path) })
+	var errs []error
+	for _, e := range slices.CompactFunc(found, func(a, b *ConfigError) bool { return slices.Equal(a.Path, b.Path) }) {
+		errs = append(errs, e)
+	}
+	return errors.Join(errs...)
+}
+
+func (p Provider) validate(s setting) {
+	oneOf(s.at("api"), "api", p.API, OpenAI)
+	oneOf(s.at("vendor"), "vendor", p.Vendor, dialect.VendorNames()...)
+
+	base := s.at("base_url")
+	base.check(p.BaseURL != "", "is required, as in https://api.openai.com/v1")
+	if u := base.url(p.BaseURL, "http", "https"); u != nil {
+		base.check(u.User == nil, "must not hold a user or password; use api_key or headers")
+		base.check(u.Fragment == "", `must not hold a "#"`)
+	}
+	if p.Proxy != "" {
+		s.at("proxy").url(p.Proxy, "http", "https", "socks5", "socks5h")
+	}
+
+	const badName, badValue = "a header's name may hold only letters, digits and marks such as - and _", "must not hold a line break or another control character"
+	s.at("api_key").check(isHeaderValue(p.APIKey), badValue)
+	s.at("auth_header").check(p.AuthHeader == "" || isHeaderName(p.AuthHeader), badName)
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(p.Headers)) {
+		// A bad name stays out of the path: it may be a whole header line, secret and all.
+		if s.at("headers").check(isHeaderName(name), badName) {
+			s.at("headers", name).check(isHeaderValue(p.Headers[name]), badValue)
+			s.at("headers", name).check(!seen[strings.ToLower(name)], "is set twice, in different letter case")
+			seen[strings.ToLower(name)] = true
+		}
+	}
+}
+
+// isHeaderName reports whether name is a token of RFC 9110, section 5.6.2.
+func isHeaderName(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
+		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+	})
+}
+
+func isHeaderValue(v string) bool {
+	return !strings.ContainsFunc(v, func(r rune) bool { return r != '\t' && unicode.IsControl(r) })
+}
+
+func (r Route) validate(s setting, models map[string]Model) {
+	oneOf(s.at("order"), "order", r.Order, OrderListed, OrderCheapest)
+	s.at("models").check(len(r.Models) > 0, "a route needs at least one model")
+	for i, name := range r.Models {
+		item := s.at("models", strconv.Itoa(i))
+		item.check(name != "", "must not be empty")
+		item.check(name != wildcard, `"*" cannot be part of a route; name a model`)
+		item.check(!slices.Contains(r.Models[:i], name), "%q is listed twice", name)
+		refersTo(item, "model", name, models)
+	}
+}
+
+// validate checks p, which inherits from defaults and gets the limits of its group from shared.
+func (p Policy) validate(s setting, defaults Policy, shared Limits) {
+	p.Limits.validate(s.at("limits"), defaults.Limits, shared)
+	p.Retry.validate(s.at("retry"))
+	p.Breaker.validate(s.at("breaker"), defaults.Breaker)
+	for i, r := range p.Rules {
+		r.validate(s.at("rules", strconv.Itoa(i)))
+	}
+}
+
+// validate blames a burst above rpm on whoever states that burst or, if it is a default that is
+// sound in itself, on whoever states that rpm.
+func (l Limits) validate(s setting, defaults, shared Limits) {
+	effect := layer(defaults, l, shared)
+	burst, rpm := value(effect.Burst), value(effect.RPM)
+	switch {
+	case rpm <= 0 || burst <= rpm:
+	case value(l.Burst) == burst:
+		s.at("burst").fail("must not be above rpm, which is %d", rpm)
+	case value(l.RPM) == rpm && value(defaults.Burst) == burst && (value(defaults.RPM) <= 0 || burst <= *defaults.RPM):
+		s.at("rpm").fail("is below the burst of %d under defaults; set a lower burst here", burst)
+	}
+}
+
+func (r Retry) validate(s setting) {
+	s.at("multiplier").check(r.Multiplier == nil || *r.Multiplier >= 1, "must be at least 1")
+	if d, err := time.ParseDuration(string(r.Jitter)); err == nil {
+		s.at("jitter").check(d >= 0, "must not be negative")
+	} else {
+		oneOf(s.at("jitter"), "jitter", r.Jitter, JitterNone, JitterFull, JitterProportional, "a duration such as 500ms")
+	}
+}
+
+func (b Breaker) validate(s setting, defaults Breaker) {
+	if !b.textbook() && !defaults.textbook() {
+		const idle = "has no effect without consecutive_failures or failure_rate"
+		s.at("window").check(b.Window == nil, idle)
+		s.at("open_for").check(b.OpenFor == nil, idle)
+		s.at("half_open_calls").check(b.HalfOpenCalls == nil, idle)
+	}
+	s.at("consecutive_failures").check(b.ConsecutiveFailures == nil || *b.ConsecutiveFailures >= 1, "must be at least 1; to turn the breaker off, set disabled")
+	s.at("failure_rate").check(b.FailureRate == nil || *b.FailureRate > 0 && *b.FailureRate <= 1, "must be above 0 and at most 1, as in 0.5 for half")
+	s.at("window").check(b.Window == nil || *b.Window >= 1 && *b.Window <= maxBreakerWindow, "must be from 1 to %d calls", maxBreakerWindow)
+	s.at("open_for").check(b.OpenFor == nil || *b.OpenFor > 0, "must be above 0")
+	s.at("half_open_calls").check(b.HalfOpenCalls == nil || *b.HalfOpenCalls >= 1, "must be at least 1")
+}
+
+func (r Rule) validate(s setting) {
+	s.check(r.Status != 0 || r.Code != "" || r.Text != "", "a rule needs a status, a code or a text to match")
+	s.at("status").check(r.Status == 0 || r.Status >= 100 && r.Status <= 599, "must be an HTTP status, from 100 to 599")
+	verdict := s.at("verdict")
+	verdict.check(r.Verdict != "", "is required")
+	verdict.check(r.Verdict != OK && r.Verdict != Abandoned, "a rule cannot give the verdict %q", r.Verdict)
+	oneOf(verdict, "verdict", r.Verdict, Transient, ServerFault, Stalled, Throttled, Exhausted, TooLarge, CallerFault)
+}
+
+// setting is a place in a Config, at which problems can be recorded.
+type setting struct {
+	path  []string
+	found *[]*ConfigError
+}
+
+func (s setting) at(keys ...string) setting {
+	return setting{slices.Concat(s.path, keys), s.found}
+}
+
+func (s setting) fail(format string, args ...any) {
+	*s.found = append(*s.found, &ConfigError{Path: s.path, Problem: fmt.Sprintf(format, args...)})
+}
+
+func (s setting) check(ok bool, format string, args ...any) bool {
+	if !ok {
+		s.fail(format, args...)
+	}
+	return ok
+}
+
+// url parses raw, or records why it cannot and returns nil. The parser's own message would quote raw.
+func (s setting) url(raw string, schemes ...string) *url.URL {
+	u, err := url.Parse(raw)
+	scheme, _, _ := strings.Cut(raw, "://")
+	if s.check(slices.Contains(schemes, strings.ToLower(scheme)), "must begin with %s://", strings.Join(schemes, ":// or ")) &&
+		s.check(err == nil && !strings.Contains(raw, " "), "is not a valid URL") &&
+		s.check(u.Hostname() != "", "has no host") {
+		return u
+	}
+	return nil
+}
+
+// wellFormed checks what holds throughout v: numbers are finite and not negative, and names not empty.
+func (s setting) wellFormed(v reflect.Value) {
+	switch v = reflect.Indirect(v); v.Kind() {
+	case reflect.Int, reflect.Int64:
+		s.check(v.Int() >= 0, "must not be negative")
+	case reflect.Float64:
+		s.check(!math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0), "must be a finite number")
+		s.check(v.Float() >= 0, "must not be negative")
+	case reflect.Map:
+		for name, item := range v.Seq2() {
+			s.check(name.String() != "", "a name must not be empty")
+			s.at(name.String()).wellFormed(item)
+		}
+	case reflect.Struct:
+		for f, field := range v.Fields() {
+			if f.Anonymous {
+				s.wellFormed(field)
+			} else {
+				s.at(f.Tag.Get("yaml")).wellFormed(field)
+			}
+		}
+	}
+}
+
+// oneOf checks that word is empty or known.
+func oneOf[T ~string](s setting, kind string, word T, known ...T) {
+	if word == "" || slices.Contains(known, word) {
+		return
+	}
+	names := make([]string, len(known))
+	for i, k := range known {
+		names[i] = string(k)
+	}
+	hint := suggest.Hint(string(word), names)
+	if hint == "" && len(names) > 0 {
+		hint = "; choose from " + strings.Join(names, ", ")
+	}
+	s.fail("unknown %s %q%s", kind, word, hint)
+}
+
+// refersTo checks that name is empty or a key of known.
+func refersTo[V any](s setting, kind, name string, known map[string]V) {
+	if _, ok := known[name]; !ok && name != "" {
+		oneOf(s, kind, name, slices.Sorted(maps.Keys(known))...)
+	}
+}
