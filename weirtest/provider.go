@@ -1,0 +1,161 @@
+// Package weirtest simulates an LLM provider: one that is slow, rationed and,
+// on cue, broken. It speaks OpenAI's format, over a socket or in memory.
+//
+// A request meets the key check, then the [Script], then the [Quota], and is
+// then answered at the pace of its [Plan]. In memory the provider starts no
+// goroutine that waits, and blocks only on timers and contexts, so it runs on
+// virtual time inside a [testing/synctest] bubble.
+package weirtest
+
+import (
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/clock"
+)
+
+// Config describes a provider. With the zero Config, every call is answered at once.
+type Config struct {
+	Key    string   // the API key that calls must carry; empty accepts any
+	Models []string // the models that exist; nil accepts any name
+	Quota  Quota    // shared by all models and keys
+	Script Script   // chooses each call's fault; nil means none
+
+	OutputTokens    int           // the length of an answer; zero means 16
+	FirstToken      time.Duration // the wait for the first token
+	TokensPerSecond float64       // the pace of the rest; zero means no wait
+
+	// Spread varies each call's times by a log-normal factor with this sigma.
+	// At 0.5, about one call in twelve takes over twice as long as the median.
+	Spread float64
+	// Tail is the share of calls that wait from 10 to 1,000 times FirstToken, on a Pareto curve.
+	Tail float64
+	// Seed fixes the draws for Spread and Tail.
+	Seed uint64
+
+	// Plan, if set, is handed the plan that the fields above give for a call,
+	// and returns the one to follow. It may be called concurrently.
+	Plan func(Call, Plan) Plan
+}
+
+// Call is a well-formed request, as a [Script] or Config.Plan sees it. They must not change Header or Body.
+type Call struct {
+	// Seq numbers calls from 1, and Elapsed is the time since call 1.
+	// Both start afresh after [Provider.SetScript].
+	Seq     int
+	Elapsed time.Duration
+
+	Path   string
+	Model  string
+	Stream bool
+	Header http.Header
+	Body   []byte
+}
+
+// Stats counts a provider's work. Calls is the sum of the six fields after it.
+type Stats struct {
+	Calls     int
+	Answered  int // sent whole
+	Refused   int // given a 429 by the quota
+	Faulted   int // failed by the script, whatever the status
+	Invalid   int // malformed, or with a wrong key, path or model
+	Cancelled int // left by the caller before the end or the fault
+	InFlight  int
+
+	PeakInFlight int
+	InputTokens  int // of the calls that the quota let through and that have ended
+	OutputTokens int // sent to those calls
+}
+
+// Provider is a simulated provider, and is safe for concurrent use. It answers
+// any host and base path. Its memory does not grow with the number of calls.
+type Provider struct {
+	config Config
+
+	mu     sync.Mutex // guards all below
+	script Script
+	seq    int
+	first  time.Time // of call 1
+	ledger ledger
+	stats  Stats
+}
+
+// New returns a provider with its quota unspent. It needs no closing.
+func New(c Config) *Provider {
+	p := &Provider{config: c, script: c.Script}
+	p.ledger.set(c.Quota)
+	return p
+}
+
+// SetScript replaces the script for calls yet to come. Nil mends the provider.
+func (p *Provider) SetScript(s Script) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.script, p.seq = s, 0
+}
+
+// SetQuota replaces the quota. What was spent under a limit stays spent,
+// unless that limit is lifted or its Window changes.
+func (p *Provider) SetQuota(q Quota) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ledger.set(q)
+}
+
+// Stats returns the counts so far.
+func (p *Provider) Stats() Stats {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.stats
+}
+
+// number gives a call its place in the script, and returns its fault.
+func (p *Provider) number(c *Call, clk clock.Clock) Fault {
+	p.mu.Lock()
+	now := clk.Now()
+	if p.seq++; p.seq == 1 {
+		p.first = now
+	}
+	c.Seq, c.Elapsed = p.seq, now.Sub(p.first)
+	script := p.script
+	p.mu.Unlock()
+	return script.fault(*c)
+}
+
+// admit decides on a call that costs so many tokens. One that passes is in flight until it is settled.
+func (p *Provider) admit(clk clock.Clock, tokens int) decision {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	d := p.ledger.admit(clk.Now(), tokens, p.stats.InFlight)
+	if d.short != nil {
+		p.stats.Calls++
+		p.stats.Refused++
+	} else {
+		p.stats.enter()
+	}
+	return d
+}
+
+// quota returns the quota in force.
+func (p *Provider) quota() Quota {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.ledger.Quota
+}
+
+// count changes the stats under the lock.
+func (p *Provider) count(change func(*Stats)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.stats)
+}
+
+func (s *Stats) enter() {
+	s.Calls++
+	s.InFlight++
+	s.PeakInFlight = max(s.PeakInFlight, s.InFlight)
+}
+
+func (s *Stats) invalid() { s.Calls++; s.Invalid++ }
+func (s *Stats) faulted() { s.Calls++; s.Faulted++ }
