@@ -61,6 +61,9 @@ type Fault struct {
 	Tokens bool
 	// UsageField says that the server objects to stream_options.
 	UsageField bool
+	// NoRetry says that the server asked not to be sent this request again (x-should-retry: false),
+	// as a gateway does that has already retried it. That says nothing about other models.
+	NoRetry bool
 	// Body words a failure inside a 200 as the body of an HTTP error, keeping the provider's own
 	// error object where there is one. It is nil for other faults.
 	Body []byte

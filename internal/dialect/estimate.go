@@ -1,0 +1,75 @@
+package dialect
+
+// Prompts are measured in bytes of UTF-8 text. Scripts that need more bytes for a character also need
+// more tokens, so one ratio serves for all: a Chinese character comes to three quarters of a token.
+const bytesPerToken = 4
+
+// framingTokens is what a chat template adds around a message.
+const framingTokens = 3
+
+// mediaTokens is the guess for a part whose length on the wire says little about its cost, by the key
+// that holds it. It is 0 for other keys.
+func mediaTokens(key []byte) int {
+	switch string(key) {
+	case "image_url", "result": // the latter holds an image that the model made earlier
+		return 1000
+	case "input_audio", "audio_url", "audio", "encrypted_content":
+		return 500
+	case "file", "file_data", "file_url", "file_id", "video_url", "source":
+		return 2000
+	}
+	return 0
+}
+
+// promptSize reads messages, content parts or embedding inputs, and returns their size as if all
+// were text.
+func promptSize(s *scanner) (size int) {
+	switch c := s.peek(); c {
+	case '"':
+		return textSize(s.str())
+	case '[':
+		for range s.elements() {
+			size += promptSize(s)
+		}
+	case '{':
+		for key := range s.members() {
+			switch tokens := mediaTokens(key); {
+			case s.peek() == 'n', string(key) == "type":
+			case string(key) == "role":
+				size += framingTokens * bytesPerToken
+			case tokens > 0:
+				size += tokens * bytesPerToken
+			default:
+				size += promptSize(s)
+			}
+		}
+	default:
+		if s.skip(); isDigit(c) { // input that is already tokens
+			return bytesPerToken
+		}
+	}
+	return size
+}
+
+// textSize estimates the length of JSON text once its \u escapes are decoded; Python writes all but
+// ASCII that way. It samples windows as long as one escape, so each holds the start of at most one.
+func textSize(b []byte) int {
+	const window = len(`\u0000`)
+	sampled, saved := 0, 0
+	for at, stride := 0, max(8*window, len(b)/64); at+window+3 <= len(b); at += stride {
+		sampled += window
+		for i, c := range b[at : at+window] {
+			if c != '\\' || b[at+i+1] != 'u' {
+				continue
+			}
+			if saved += 3; b[at+i+2] == '0' && b[at+i+3] < '8' { // two bytes of UTF-8, not three
+				saved++
+			}
+			break
+		}
+	}
+	if saved == 0 {
+		return len(b)
+	}
+	return len(b) - int(int64(len(b))*int64(saved)/int64(sampled))
+}

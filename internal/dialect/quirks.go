@@ -1,0 +1,120 @@
+package dialect
+
+import (
+	"regexp"
+	"slices"
+)
+
+// A quirk is an error that does not mean what its status says. It applies when all of its non-zero
+// conditions hold.
+type quirk struct {
+	status []int          // is one of these
+	names  []string       // one of these is its code, type or the like
+	text   *regexp.Regexp // matches its message
+	quota  *regexp.Regexp // matches the id of an exceeded quota
+	has    string         // this path exists in the error object
+
+	verdict   Verdict
+	refused   Subject
+	falseHint bool // the wait that it suggests will cure nothing
+}
+
+// quirks is searched in order. Exhausted parks a model for every caller, and errors quote what callers
+// send. So a row with that verdict goes by a name, by a status that a bad request does not get, or by
+// text anchored to the start of the message. None goes by "quota" or "billing": Gemini's ordinary
+// per-minute 429 uses both words.
+var quirks = [...]quirk{
+	// Content filters. OpenRouter's come as 403, although the key is fine.
+	{names: []string{
+		"content_filter", "ResponsibleAIPolicyViolation", // Azure
+		"invalid_prompt", "bio_policy", "cyber_policy", // OpenAI
+		"content_policy_violation", "refusal", // OpenRouter
+	}, verdict: CallerFault},
+	{status: []int{403}, has: "metadata.reasons", verdict: CallerFault},
+	{status: []int{403}, has: "metadata.flagged_input", verdict: CallerFault},
+	{status: []int{403}, text: re(`moderation|flagged|guardrail|^request blocked|^content violates`), verdict: CallerFault},
+
+	// Requests that draw a 403 or "model not found" from a sound key and model: the wrong endpoint for
+	// the model (OpenAI), or somebody else's file (Gemini).
+	{status: []int{400, 403, 404}, text: re(`not a chat model|(not|only) supported (in|with) (the )?(v1/|responses)`), verdict: CallerFault},
+	{status: []int{403}, text: re(`^you are not allowed to (sample|generate)|access the file|^cachedcontent`), verdict: CallerFault},
+
+	// More than the whole token limit (OpenAI, Groq), or than the balance covers (OpenRouter).
+	{status: []int{429, 413}, text: re(`^request too large`), verdict: TooLarge},
+	{status: []int{402}, text: re(`^this request requires more credits, or fewer max_tokens`), verdict: TooLarge},
+
+	// More than the context. Gemini can say so with a 500.
+	{names: []string{"context_length_exceeded", "exceed_context_size_error"}, verdict: TooLarge},
+	{status: []int{400, 413, 422, 500, 502}, text: re(`maximum context length` + // OpenAI, DeepSeek, Mistral, vLLM
+		`|exceeds the context window` + // OpenAI
+		`|prompt is too long` + // Anthropic
+		`|input token count.*exceeds the maximum` + // Gemini
+		`|reduce the length of the messages`, // Groq
+	), verdict: TooLarge},
+
+	// No money.
+	{names: []string{
+		"insufficient_quota", "credit_balance_exhausted", "organization_usage_limit_exceeded", // OpenAI
+		"organization_spend_limit_exceeded", "project_spend_limit_exceeded", // OpenAI
+		"enforced_spend_limit_reached", "billing_error", // Anthropic
+		"blocked_api_access", // Groq
+	}, verdict: Exhausted},
+	{text: re(`^(you have reached your specified|(your )?credit balance is too low)`), verdict: Exhausted}, // Anthropic
+	{status: []int{429}, text: re(`prepayment credits are depleted`), verdict: Exhausted, falseHint: true}, // Gemini
+
+	// No quota today. Groq's and OpenAI's refill gradually, so the wait can be a matter of seconds.
+	{status: []int{429}, quota: re(`PerDay|Daily`), verdict: Exhausted, falseHint: true}, // Gemini
+	{status: []int{429}, text: re(`\blimit: 0\b`), verdict: Exhausted, falseHint: true},  // Gemini
+	{status: []int{429}, text: re(`free-models-per-day`), verdict: Exhausted},            // OpenRouter
+	{names: []string{"openrouter_free_tier_daily"}, verdict: Exhausted},
+	{status: []int{429}, text: re(`per day \([TR]PD\).*try again in [\d.]+m?s\b`), verdict: Throttled},
+	{status: []int{429}, text: re(`per day \([TR]PD\)`), verdict: Exhausted},
+
+	// Gemini refuses a key, or its region, with a 400. FAILED_PRECONDITION alone can be about a file.
+	{names: []string{"API_KEY_INVALID"}, verdict: Exhausted, refused: Key},
+	{status: []int{400}, text: re(`^(api key (not valid|expired)|please pass a valid api key)`), verdict: Exhausted, refused: Key},
+	{status: []int{400}, names: []string{"FAILED_PRECONDITION"}, text: re(`^(user location|gemini api free tier) is not`), verdict: Exhausted, refused: Key},
+
+	// No such model.
+	{names: []string{"model_not_found", "model_decommissioned", "DeploymentNotFound"}, verdict: Exhausted, refused: Model},
+	{status: []int{404}, text: re(`^(the )?model (\S+ )?(does not exist|(is |was )?not found)` + // vLLM, Ollama
+		`|^model: \S+$` + // Anthropic
+		`|^models/\S+ is not found.*generateContent` + // Gemini
+		`|^the api deployment for this resource does not exist`, // Azure
+	), verdict: Exhausted, refused: Model},
+
+	// Mistral is short of capacity, and calls that an invalid request.
+	{status: []int{400}, text: re(`^service tier capacity exceeded`), verdict: Transient},
+}
+
+// standsFor gives the HTTP status for the name of an error that arrived inside a 200. Names that a
+// quirk settles need no entry.
+var standsFor = map[string]int{
+	"invalid_request_error": 400, "invalid_request": 400, "BadRequestError": 400, "INVALID_ARGUMENT": 400,
+	"invalid_image": 400, "invalid_image_format": 400, "invalid_image_mode": 400, "invalid_image_url": 400,
+	"invalid_base64_image": 400, "image_too_large": 400, "image_too_small": 400, "image_parse_error": 400,
+	"image_file_too_large": 400, "image_file_not_found": 400, "empty_image_file": 400,
+	"unsupported_image_media_type": 400, "failed_to_download_image": 400, "image_content_policy_violation": 400,
+
+	"authentication_error": 401, "invalid_api_key": 401, "UNAUTHENTICATED": 401,
+	"permission_error": 403, "PERMISSION_DENIED": 403,
+	"not_found_error": 404, "NOT_FOUND": 404,
+
+	"rate_limit_exceeded": 429, "rate_limit_error": 429, "rate_limited": 429, "too_many_requests": 429,
+	"slow_down": 429, "insufficient_quota": 429, "RESOURCE_EXHAUSTED": 429,
+
+	"server_error": 500, "api_error": 500, "INTERNAL": 500,
+	"server_is_overloaded": 503, "insufficient_system_resource": 503, "UNAVAILABLE": 503,
+	"overloaded_error": 529,
+}
+
+func (q *quirk) applies(status int, p *problem) bool {
+	return (q.status == nil || slices.Contains(q.status, status)) &&
+		(q.names == nil || slices.ContainsFunc(q.names, p.named)) &&
+		(q.text == nil || q.text.MatchString(p.opening())) &&
+		(q.quota == nil || q.quota.MatchString(p.quotas())) &&
+		(q.has == "" || p.object.Get(q.has).Exists())
+}
+
+// re compiles a pattern that ignores letter case.
+func re(pattern string) *regexp.Regexp { return regexp.MustCompile("(?i)" + pattern) }

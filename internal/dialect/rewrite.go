@@ -1,0 +1,89 @@
+package dialect
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+)
+
+const includeUsage = `"include_usage":true`
+
+// Edit is all that Weir may change in a request. The zero Edit changes nothing.
+type Edit struct {
+	// Model replaces the request's, or is added if there is none.
+	Model string
+	// Cap is added as the output cap if the request has none and the operation takes one.
+	Cap int
+	// CapField is the name under which a chat request gets Cap. It defaults to max_tokens.
+	CapField string
+	// AskUsage asks for usage at the end of the stream, if CanAskUsage.
+	AskUsage bool
+}
+
+// splice is text to put in place of a span of the body.
+type splice struct {
+	span
+	text string
+}
+
+// CanAskUsage reports whether the reply will lack usage unless Weir asks for it.
+func (r *Request) CanAskUsage() bool {
+	return r.Op == Chat && r.Stream && (r.fields[streamOptionsField] == span{} || r.askUsage.text != "")
+}
+
+// Rewrite returns the edited body, in pieces that share memory with Body. Every byte outside the
+// edits stays as it was, and new members go last.
+func (r *Request) Rewrite(e Edit) [][]byte {
+	if r.Op == Other {
+		return [][]byte{r.Body}
+	}
+	edits := make([]splice, 0, 3)
+	if e.Model != "" && e.Model != r.Model {
+		name, _ := json.Marshal(e.Model) // a string always encodes
+		edits = r.set(edits, fieldNames[modelField], string(name))
+	}
+	if e.Cap > 0 && r.Op != Embeddings && !r.hasCap() {
+		name := cmp.Or(e.CapField, fieldNames[maxTokensField])
+		if r.Op == Responses {
+			name = fieldNames[maxOutputTokensField]
+		}
+		edits = r.set(edits, name, strconv.Itoa(e.Cap))
+	}
+	if e.AskUsage && r.CanAskUsage() {
+		if r.askUsage.text != "" {
+			edits = append(edits, r.askUsage)
+		} else {
+			edits = r.set(edits, fieldNames[streamOptionsField], "{"+includeUsage+"}")
+		}
+	}
+	slices.SortStableFunc(edits, func(a, b splice) int { return a.start - b.start })
+
+	pieces, done := make([][]byte, 0, 2*len(edits)+1), 0
+	for _, edit := range edits {
+		if edit.start > done {
+			pieces = append(pieces, r.Body[done:edit.start])
+		}
+		pieces, done = append(pieces, []byte(edit.text)), edit.end
+	}
+	return append(pieces, r.Body[done:])
+}
+
+// set appends the edit that gives a top-level member a value.
+func (r *Request) set(edits []splice, name, value string) []splice {
+	if f := slices.Index(fieldNames[:], name); f >= 0 && r.fields[f] != (span{}) {
+		return append(edits, splice{r.fields[f], value})
+	}
+	comma := ","
+	if r.empty && len(edits) == 0 {
+		comma = ""
+	}
+	return append(edits, splice{span{r.closing, r.closing}, comma + `"` + name + `":` + value})
+}
+
+// hasCap is true even of a cap that Read made nothing of, such as llama.cpp's -1 for "no limit".
+func (r *Request) hasCap() bool {
+	return slices.ContainsFunc(r.fields[maxTokensField:], func(v span) bool {
+		return v != span{} && r.Body[v.start] != 'n'
+	})
+}

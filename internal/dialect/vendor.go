@@ -1,0 +1,157 @@
+package dialect
+
+import (
+	"net/url"
+	"strings"
+)
+
+// Vendor is how one provider's OpenAI-format endpoint differs from the others. Vendors are shared, and
+// must not be changed.
+type Vendor struct {
+	Name string
+	// CapField is the name of the output cap in a chat request.
+	CapField string
+	// KeyHeader carries the API key: as a bearer token if it is Authorization, and otherwise bare.
+	KeyHeader string
+
+	domains     []string // each with its subdomains
+	meter       meter
+	noRefund    bool // what was counted on arrival stays counted
+	freeCache   bool // input read from the prompt cache does not count
+	failedCount bool // a call that ends in an error status counts too
+}
+
+// meter is what a provider counts against a token limit when a request arrives.
+type meter uint8
+
+const (
+	inputPlusCap    meter = iota
+	largerOfTheTwo        // the input or the cap
+	inputPlusOutput       // the output as it is made, and never the cap
+	inputOnly
+)
+
+const (
+	bearer = "Authorization"
+	oldCap = "max_tokens"
+	newCap = "max_completion_tokens"
+)
+
+// vendors begins with the one that stands for all unknown servers.
+var vendors = [...]Vendor{
+	{Name: "generic", CapField: oldCap, KeyHeader: bearer},
+	{
+		Name: "openai", CapField: newCap, KeyHeader: bearer, domains: []string{"api.openai.com"},
+		meter: largerOfTheTwo, noRefund: true, failedCount: true,
+	},
+	{
+		Name: "azure", CapField: newCap, KeyHeader: "Api-Key",
+		domains:  []string{"openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "openai.azure.us"},
+		noRefund: true, failedCount: true,
+	},
+	{
+		Name: "anthropic", CapField: oldCap, KeyHeader: bearer, domains: []string{"api.anthropic.com"},
+		meter: inputPlusOutput, freeCache: true,
+	},
+	{
+		Name: "gemini", CapField: oldCap, KeyHeader: bearer, domains: []string{"generativelanguage.googleapis.com"},
+		meter: inputOnly,
+	},
+	{Name: "deepseek", CapField: oldCap, KeyHeader: bearer, domains: []string{"api.deepseek.com"}},
+	{Name: "openrouter", CapField: oldCap, KeyHeader: bearer, domains: []string{"openrouter.ai"}},
+	{Name: "groq", CapField: newCap, KeyHeader: bearer, domains: []string{"api.groq.com"}, freeCache: true},
+	{Name: "mistral", CapField: oldCap, KeyHeader: bearer, domains: []string{"mistral.ai"}},
+	{Name: "ollama", CapField: oldCap, KeyHeader: bearer, domains: []string{"ollama.com"}},
+	{Name: "vllm", CapField: oldCap, KeyHeader: bearer},
+	{Name: "llama.cpp", CapField: oldCap, KeyHeader: bearer},
+}
+
+// VendorOf returns the vendor that serves from a host, which may have a port, or the generic one.
+func VendorOf(host string) *Vendor {
+	host = strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
+	for i := range vendors {
+		for _, domain := range vendors[i].domains {
+			if sub, ok := strings.CutSuffix(host, domain); ok && (sub == "" || strings.HasSuffix(sub, ".")) {
+				return &vendors[i]
+			}
+		}
+	}
+	return &vendors[0]
+}
+
+// VendorNamed returns the vendor of that name, or nil.
+func VendorNamed(name string) *Vendor {
+	for i := range vendors {
+		if vendors[i].Name == name {
+			return &vendors[i]
+		}
+	}
+	return nil
+}
+
+// VendorNames returns every name that VendorNamed knows.
+func VendorNames() []string {
+	names := make([]string, len(vendors))
+	for i := range vendors {
+		names[i] = vendors[i].Name
+	}
+	return names
+}
+
+// Count is what an attempt counts against a limit on all tokens, on input, and on output.
+type Count struct{ Total, Input, Output int }
+
+// Reserve returns what to set aside before sending a request, and what will probably count in the end.
+// The limit is the output cap times the choices, or 0; expected is a guess at the output.
+func (v *Vendor) Reserve(input, limit, expected int) (reserved, likely Count) {
+	most := expected
+	if limit > 0 {
+		most, expected = limit, min(limit, expected)
+	}
+	reserved, likely = v.count(input, most), v.count(input, expected)
+	switch v.meter {
+	case largerOfTheTwo:
+		reserved.Total = max(input, limit)
+	case inputPlusOutput:
+		reserved = likely
+	}
+	if v.noRefund {
+		likely = reserved
+	}
+	return reserved, likely
+}
+
+// Charge returns what counts in the end, given the usage, reported or estimated. With the zero Usage
+// nothing better is known than what was reserved.
+func (v *Vendor) Charge(reserved Count, u Usage) Count {
+	if u == (Usage{}) {
+		return reserved
+	}
+	input := u.Input + u.CacheWrite
+	if !v.freeCache {
+		input += u.CacheRead
+	}
+	c := v.count(input, u.Output)
+	if v.noRefund {
+		c = Count{max(c.Total, reserved.Total), max(c.Input, reserved.Input), max(c.Output, reserved.Output)}
+	}
+	return c
+}
+
+// ChargeFailed returns what counts for an attempt that got an error status.
+func (v *Vendor) ChargeFailed(reserved Count) Count {
+	if v.failedCount {
+		return reserved
+	}
+	return Count{}
+}
+
+func (v *Vendor) count(input, output int) Count {
+	switch v.meter {
+	case inputOnly:
+		return Count{input, input, 0}
+	case largerOfTheTwo: // which the real output, being within any cap, never raises
+		return Count{input, input, output}
+	}
+	return Count{input + output, input, output}
+}
