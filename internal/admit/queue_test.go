@@ -1,0 +1,165 @@
+package admit
+
+import (
+	"math"
+	"strconv"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+type line struct {
+	queue
+	arrivals uint64
+}
+
+func newLine() *line { return &line{queue: newQueue()} }
+
+func (l *line) join(n int, class Class, caller string, weight, tokens float64) (last *waiter) {
+	for range n {
+		l.arrivals++
+		last = &waiter{Ask: Ask{Likely: Cost{Calls: 1, Tokens: tokens}, Bytes: 10, Class: class, Caller: caller, Weight: weight, Place: l.arrivals}}
+		last.until = time.Unix(int64(l.arrivals*7919%1000), 0)
+		l.add(last)
+	}
+	return last
+}
+
+func (l *line) next() *waiter {
+	w := l.head()
+	l.serve(w)
+	return w
+}
+
+func TestSharesFollowWeightsInTokens(t *testing.T) {
+	l := newLine()
+	l.join(2000, Normal, "bulk", 1, 5000)
+	l.join(20000, Normal, "chat", 1, 100)
+	l.join(20000, Normal, "paid", 3, 700)
+	got, total := map[string]float64{}, 0.0
+	for range 10000 {
+		w := l.next()
+		got[w.Caller] += w.Likely[Tokens]
+		total += w.Likely[Tokens]
+	}
+	for caller, want := range map[string]float64{"bulk": 0.2, "chat": 0.2, "paid": 0.6} {
+		if share := got[caller] / total; math.Abs(share-want) > 0.005 {
+			t.Errorf("%s got %.3f of the tokens, want %.1f", caller, share, want)
+		}
+	}
+}
+
+func TestLowerClassesGetOneTurnInTwenty(t *testing.T) {
+	l := newLine()
+	for class := range NumClasses {
+		l.join(1000, class, "", 1, 10)
+	}
+	if l.head().Class != High {
+		t.Error("high is not first")
+	}
+	var turns [NumClasses]int
+	for range 1000 {
+		turns[l.next().Class]++
+	}
+	if turns[Normal] < 45 || turns[Normal] > 50 || turns[Low] < 45 || turns[Low] > 50 {
+		t.Errorf("turns of 1000: %v", turns)
+	}
+}
+
+func TestNewcomersCannotStarveALargeRequest(t *testing.T) {
+	l := newLine()
+	l.join(1, Normal, "large", 1, 100_000)
+	second := l.join(1, Normal, "large", 1, 100_000)
+	for i := 0; second.flow != nil; i++ {
+		l.join(1, Normal, strconv.Itoa(i), 1, 100)
+		if l.next(); i > 2000 {
+			t.Fatal("still waiting after twice its own size has been served")
+		}
+	}
+}
+
+func TestARetryKeepsItsPlace(t *testing.T) {
+	l := newLine()
+	l.join(5, Normal, "", 1, 10)
+	retry := l.next()
+	if ahead := l.ahead(&retry.Ask); ahead[Calls] != 0 {
+		t.Errorf("%v calls are ahead of it", ahead[Calls])
+	}
+	if ahead := l.ahead(&Ask{Class: Normal, Place: 6}); ahead[Calls] != 4 {
+		t.Errorf("%v calls are ahead of a newcomer", ahead[Calls])
+	}
+	if l.add(retry); l.head() != retry {
+		t.Error("it is not at the head")
+	}
+}
+
+func TestVictim(t *testing.T) {
+	l := newLine()
+	l.join(1, Normal, "small", 1, 10)
+	bulk := l.join(5, Normal, "bulk", 1, 10)
+	low := l.join(2, Low, "", 1, 10)
+	if l.victim(&Ask{Class: High}) != low || l.victim(&Ask{Class: Low, Place: 99}) != nil {
+		t.Error("the newest of the lowest class should give way, and only to a higher class")
+	}
+	l.remove(low)
+	l.remove(l.victim(&Ask{Class: Normal}))
+	if l.victim(&Ask{Class: Normal, Caller: "small", Place: 99}) != bulk || l.victim(&Ask{Class: Normal, Caller: "bulk", Place: 99}) != nil {
+		t.Error("within a class, the longest flow should give way")
+	}
+}
+
+func TestQueueKeepsItsBooks(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		l, waiting := newLine(), []*waiter{}
+		t.Repeat(map[string]func(*rapid.T){
+			"join": func(t *rapid.T) {
+				class, caller := Class(rapid.IntRange(0, 2).Draw(t, "class")), rapid.StringMatching("[a-d]").Draw(t, "caller")
+				waiting = append(waiting, l.join(1, class, caller, 1, rapid.Float64Range(0, 1e6).Draw(t, "tokens")))
+			},
+			"serve": func(*rapid.T) {
+				if l.len() > 0 {
+					l.next()
+				}
+			},
+			"leave": func(t *rapid.T) {
+				if l.len() > 0 {
+					if w := rapid.SampledFrom(waiting).Draw(t, "waiter"); w.flow != nil {
+						l.remove(w)
+					}
+				}
+			},
+			"": func(t *rapid.T) {
+				n := 0
+				for _, w := range waiting {
+					if w.flow != nil {
+						n++
+					}
+				}
+				if l.len() != n || l.bytes != int64(10*n) || (l.head() == nil) != (n == 0) {
+					t.Fatalf("%d waiting, but the queue has %d and %d bytes", n, l.len(), l.bytes)
+				}
+				for i := range l.classes {
+					if c := &l.classes[i]; c.waiting == 0 && len(c.flows) > 0 {
+						t.Fatal("an empty class remembers callers")
+					}
+				}
+			},
+		})
+	})
+}
+
+func BenchmarkQueue(b *testing.B) {
+	for _, n := range []int{100, 100_000} {
+		b.Run(strconv.Itoa(n), func(b *testing.B) {
+			l := newLine()
+			for i := range n {
+				l.join(1, Class(i%3), strconv.Itoa(i%(n/10)), 1, 100)
+			}
+			for b.Loop() {
+				w := l.next()
+				l.join(1, w.Class, w.Caller, 1, 100)
+			}
+		})
+	}
+}

@@ -1,0 +1,42 @@
+package admit
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/dialect"
+)
+
+func TestStatedRule(t *testing.T) {
+	const s, minute = time.Second, time.Minute
+	for _, tt := range []struct {
+		name             string
+		unit             Unit
+		limit, remaining float64
+		reset            time.Duration
+
+		period time.Duration
+		burst  float64
+		window bool
+	}{
+		{"requests go a second's worth at once", Requests, 5000, 4999, 12 * time.Millisecond, minute, 83, true},
+		{"and at least one", Requests, 3, 2, 20 * s, minute, 1, true},
+		{"what remains bounds the burst", Requests, 6000, 9, 10 * time.Millisecond, minute, 100, true},
+		{"tokens go a minute's worth at once", Tokens, 30000, 29000, 2 * s, minute, 30000, false},
+		{"a bucket far smaller than its limit", Tokens, 4_500_000, 75_000, s, minute, 150_000, false},
+		{"a daily allowance", Requests, 1000, 999, 86400 * time.Millisecond, day, 1000, false},
+		{"a spent daily allowance", Requests, 50, 0, 6 * time.Hour, 6 * time.Hour, 50, false},
+		{"a minute's limit in debt", Tokens, 30000, 0, 65 * s, minute, 30000, false},
+		{"a counter that resets each minute", Tokens, 30000, 29000, 50 * s, minute, 30000, true},
+		{"no reset", Tokens, 30000, 100, -1, minute, 30000, false},
+		{"only a limit", Tokens, 30000, -1, -1, minute, 30000, false},
+		{"nothing left and nothing to wait for", Tokens, 6000, 0, 0, minute, 100, false},
+		{"a reset years away", Tokens, 6000, 5999, 10000 * time.Hour, day, 6000, false},
+	} {
+		r := statedRule(Rule{Unit: tt.unit}, dialect.Allowance{Limit: tt.limit, Remaining: tt.remaining, Reset: tt.reset}, Limits{})
+		if r.Limit != tt.limit || r.Period != tt.period || math.Abs(r.Burst-tt.burst) > 0.5 || r.Window != tt.window {
+			t.Errorf("%s: %+v", tt.name, r)
+		}
+	}
+}
