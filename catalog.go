@@ -1,0 +1,172 @@
+package weir
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/retry"
+)
+
+const wildcard = "*"
+
+// catalog is a resolved Config in the form that calls use. It does not change.
+type catalog struct {
+	providers map[string]*provider
+	models    map[string]*model
+	routes    map[string]*route // what a request can ask for: routes, and models with their fallbacks
+	names     []string          // of routes, sorted, without the wildcard
+	direct    *route            // for requests that go to their own URL
+	own       *provider         // its provider
+
+	maxBody, maxReply int64
+}
+
+// route is the models that a request tries, in order.
+type route struct {
+	name   string
+	models []*model
+	home   *provider // of the first model listed: whom a caller's key is meant for, if the URL does not say
+}
+
+// model is a configured model, or the pattern for those that are not listed.
+type model struct {
+	Model
+	name     string // empty for a pattern
+	provider *provider
+	retry    retry.Policy
+	rules    []dialect.Rule
+	gate     *admit.Gate // nil if each lane has its own
+	lane     *lane       // nil if the lane depends on the request
+}
+
+func (t *Transport) newCatalog(c Config) (*catalog, error) {
+	cat := &catalog{
+		providers: map[string]*provider{},
+		models:    map[string]*model{},
+		routes:    map[string]*route{},
+		maxBody:   int64(c.MaxBody),
+		maxReply:  int64(c.MaxReply),
+	}
+	var err error
+	if cat.own, err = newProvider(&c, "", Provider{StreamUsage: new(true), Pool: defaultPool()}); err != nil {
+		return nil, err
+	}
+	for name, p := range c.Providers {
+		if cat.providers[name], err = newProvider(&c, name, p); err != nil {
+			return nil, err
+		}
+	}
+
+	groups := map[string]*admit.Gate{}
+	for name, m := range c.Models {
+		cat.models[name] = t.newModel(name, m, cmp.Or(cat.providers[m.Provider], cat.own), groups)
+	}
+	unlisted := t.newModel(wildcard, Model{Policy: c.Defaults}, cat.own, groups)
+	cat.direct = &route{models: []*model{unlisted}}
+
+	for name, m := range cat.models {
+		others := slices.DeleteFunc(cat.ordered(c.Routes[m.Fallback]), func(o *model) bool { return o == m })
+		cat.routes[name] = &route{name: m.Fallback, models: append([]*model{m}, others...), home: m.provider}
+	}
+	for name, r := range c.Routes {
+		cat.routes[name] = &route{name: name, models: cat.ordered(r), home: cat.models[r.Models[0]].provider}
+	}
+	for name := range cat.routes {
+		if name != wildcard {
+			cat.names = append(cat.names, name)
+		}
+	}
+	slices.Sort(cat.names)
+	return cat, nil
+}
+
+func (t *Transport) newModel(name string, settings Model, p *provider, groups map[string]*admit.Gate) *model {
+	m := &model{Model: settings, provider: p, retry: retryPolicy(settings.Retry)}
+	if name != wildcard {
+		m.name = name
+	}
+	for _, r := range m.Rules {
+		m.rules = append(m.rules, dialect.Rule{Status: r.Status, Code: r.Code, Text: r.Text, Verdict: dialect.Verdict(r.Verdict)})
+	}
+	// What an operator sets on a listed model or a group holds whatever keys the callers bring.
+	if group := m.Limits.Group; group != "" {
+		if groups[group] == nil {
+			groups[group] = t.newGate(m)
+		}
+		m.gate = groups[group]
+	} else if m.name != "" && m.Limits != (Limits{}) {
+		m.gate = t.newGate(m)
+	}
+	if m.name != "" && p.base != nil {
+		m.lane = t.newLane(m, laneKey{model: name, host: p.base.Host})
+	}
+	return m
+}
+
+func (cat *catalog) ordered(r Route) []*model {
+	models := make([]*model, len(r.Models))
+	for i, name := range r.Models {
+		models[i] = cat.models[name]
+	}
+	if r.Order == OrderCheapest {
+		slices.SortStableFunc(models, func(a, b *model) int { return cmp.Compare(a.dearness(), b.dearness()) })
+	}
+	return models
+}
+
+func (m *model) dearness() float64 {
+	if m.Price == nil {
+		return math.Inf(1)
+	}
+	return m.Price.Input + m.Price.Output
+}
+
+func (cat *catalog) close() {
+	cat.own.close()
+	for _, p := range cat.providers {
+		p.close()
+	}
+}
+
+func (m *model) admitLimits() admit.Limits {
+	l := m.Limits
+	return admit.Limits{
+		Concurrency: value(l.Concurrency), RPM: value(l.RPM), RPD: value(l.RPD), TPM: value(l.TPM), Burst: value(l.Burst),
+		MaxWaiting: *m.Queue.MaxRequests, MaxBytes: int64(*m.Queue.MaxBytes),
+	}
+}
+
+func (m *model) breakerSettings() breaker.Settings {
+	b := m.Breaker
+	return breaker.Settings{
+		Disabled: *b.Disabled, Consecutive: value(b.ConsecutiveFailures), Rate: value(b.FailureRate),
+		Window: value(b.Window), OpenFor: value(b.OpenFor), Probes: value(b.HalfOpenCalls),
+	}
+}
+
+func retryPolicy(r Retry) retry.Policy {
+	b := retry.Backoff{Base: *r.BaseDelay, Max: *r.MaxDelay, Multiplier: *r.Multiplier, Low: 1, High: 1}
+	switch r.Jitter {
+	case JitterNone:
+	case JitterFull:
+		b.Low = 0
+	case JitterProportional:
+		b.Low, b.High = 0.5, 1.5
+	default:
+		b.Add, _ = time.ParseDuration(string(r.Jitter)) // Resolve has checked it
+	}
+	return retry.Policy{MaxRetries: *r.MaxRetries, BeforeFallback: *r.BeforeFallback, MaxThrottled: *r.MaxThrottled, Share: *r.Budget, Backoff: b}
+}
+
+// value returns what p points to, or zero.
+func value[T any](p *T) (v T) {
+	if p != nil {
+		v = *p
+	}
+	return v
+}

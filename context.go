@@ -1,0 +1,54 @@
+package weir
+
+import (
+	"context"
+	"time"
+)
+
+// Priority says which calls get a quota first when they have to queue.
+type Priority string
+
+// The priorities. A lower one still gets one turn in twenty, so that it never starves.
+const (
+	High   Priority = "high"
+	Normal Priority = "normal"
+	Low    Priority = "low"
+)
+
+// wishes are what a caller asks of one call, by context or by header.
+type wishes struct {
+	priority Priority
+	deadline time.Duration
+	affinity string
+}
+
+type wishesKey struct{}
+
+func wishesOf(ctx context.Context) wishes {
+	w, _ := ctx.Value(wishesKey{}).(wishes)
+	return w
+}
+
+// WithPriority returns a context whose calls have priority p, as the X-Weir-Priority header does.
+func WithPriority(ctx context.Context, p Priority) context.Context {
+	w := wishesOf(ctx)
+	w.priority = p
+	return context.WithValue(ctx, wishesKey{}, w)
+}
+
+// WithDeadline returns a context whose calls each have at most d to reach their first content, as
+// the X-Weir-Deadline header does. It only shortens the configured deadline. Unlike a deadline of
+// the context itself, it does not cut an answer that has begun.
+func WithDeadline(ctx context.Context, d time.Duration) context.Context {
+	w := wishesOf(ctx)
+	w.deadline = shorter(w.deadline, max(d, 1))
+	return context.WithValue(ctx, wishesKey{}, w)
+}
+
+// shorter returns the shorter of two limits, where zero is none.
+func shorter(a, b time.Duration) time.Duration {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}

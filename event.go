@@ -1,0 +1,114 @@
+package weir
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/breaker"
+)
+
+// Event is something that happened to a call. It never holds a key, a prompt or an answer.
+type Event struct {
+	Kind      EventKind
+	Time      time.Time
+	RequestID string // as in X-Weir-Request-Id
+
+	// Route is the route that the call follows, if any.
+	Route string
+	// Model is the model concerned. For one that is not listed, it is the caller's own text.
+	Model string
+	// Provider is that model's provider, or its host if it has none.
+	Provider string
+	// Attempt is the number of attempts that the call has made so far, on all models.
+	Attempt int
+
+	// Verdict and Status are those of the attempt or call that the event reports or follows from.
+	Verdict Verdict
+	Status  int
+	// Reason is a stable code for why a call fell back or failed, as in X-Weir-Reason.
+	Reason string
+	// Cause says what went wrong, for people.
+	Cause string
+
+	// Wait is the delay before a retry, the time until a breaker's next probe, the time that an
+	// attempt queued, or all the waiting of a call.
+	Wait time.Duration
+	// Duration is how long an attempt or a call took, to the end of its body.
+	Duration time.Duration
+	// FirstToken is how long a streamed attempt or call took to reach its first content.
+	FirstToken time.Duration
+	// Usage is that of an attempt, or the sum over a call's attempts.
+	Usage Usage
+
+	// Next is the model that a fallback goes to.
+	Next string
+	// Breaker is the state that a breaker has entered.
+	Breaker BreakerState
+}
+
+// EventKind is what an [Event] reports. Later versions may add kinds.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventAttempt  EventKind = "attempt"  // an attempt has ended
+	EventRetry    EventKind = "retry"    // the same model will be tried again
+	EventFallback EventKind = "fallback" // the call leaves or skips a model for another
+	EventBreaker  EventKind = "breaker"  // a model's breaker has changed state
+	EventCall     EventKind = "call"     // a call has ended; exactly one for each
+)
+
+// BreakerState is whether a model is in service.
+type BreakerState string
+
+// The states of a breaker.
+const (
+	BreakerClosed   BreakerState = "closed"
+	BreakerOpen     BreakerState = "open"
+	BreakerHalfOpen BreakerState = "half_open"
+	BreakerParked   BreakerState = "parked" // after an Exhausted verdict
+)
+
+// Usage counts tokens. Input, CacheRead, CacheWrite and Output do not overlap.
+type Usage struct {
+	Input      int `json:"input"`
+	CacheRead  int `json:"cache_read"`
+	CacheWrite int `json:"cache_write"`
+	Output     int `json:"output"`
+	// Reasoning is the part of Output that was spent on thinking.
+	Reasoning int `json:"reasoning"`
+	// Estimated is set if the provider reported nothing for an attempt that it may bill.
+	Estimated bool `json:"estimated"`
+}
+
+func (u *Usage) add(v Usage) {
+	u.Input += v.Input
+	u.CacheRead += v.CacheRead
+	u.CacheWrite += v.CacheWrite
+	u.Output += v.Output
+	u.Reasoning += v.Reasoning
+	u.Estimated = u.Estimated || v.Estimated
+}
+
+// emit completes e with what is known of the call, the option and the failure, which may be nil.
+func (c *call) emit(now time.Time, o *option, f *failure, e Event) {
+	if c.t.onEvent == nil {
+		return
+	}
+	e.Time, e.RequestID, e.Attempt = now, c.id, c.attempts
+	if c.route != nil {
+		e.Route = c.route.name
+	}
+	if o != nil {
+		e.Model, e.Provider = o.lane.key.model, o.lane.providerName()
+	}
+	if f != nil {
+		e.Verdict, e.Status, e.Reason, e.Cause = Verdict(f.Verdict), f.Status, f.reason(), f.cause
+	}
+	c.t.onEvent(c.ctx, e)
+}
+
+func (c *call) emitChange(now time.Time, o *option, f *failure, change breaker.Change) {
+	if change.To != "" {
+		c.emit(now, o, f, Event{Kind: EventBreaker, Breaker: BreakerState(change.To), Wait: change.For})
+	}
+}

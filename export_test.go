@@ -1,0 +1,15 @@
+package weir
+
+// MaxLanes is the bound on lanes, for tests.
+const MaxLanes = maxLanes
+
+// Held returns the probes and lanes that calls still hold.
+func (t *Transport) Held() (probes, lanes int) {
+	for _, l := range t.allLanes() {
+		_, n := l.breaker.Status()
+		probes += n
+	}
+	t.lanes.mu.Lock()
+	defer t.lanes.mu.Unlock()
+	return probes, len(t.lanes.lanes) - t.lanes.idle.Len()
+}

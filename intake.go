@@ -1,0 +1,145 @@
+package weir
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/dialect"
+)
+
+const (
+	maxModelName = 256
+	// forever stands for no limit, and is short enough to add to a time.
+	forever = 100 * 365 * 24 * time.Hour
+)
+
+func (t *Transport) newCall(req *http.Request) *call {
+	var id [8]byte
+	binary.BigEndian.PutUint64(id[:], rand.Uint64())
+	c := &call{t: t, catalog: t.catalog, ctx: req.Context(), req: req, id: hex.EncodeToString(id[:]), began: t.clock.Now()}
+	c.facts.Endpoint = dialect.Identify(req.Method, req.URL.Path)
+	c.ask.Place = t.arrivals.Add(1)
+	return c
+}
+
+// readHeaders gathers the caller's wishes. Where they differ, the context wins over a header.
+func (c *call) readHeaders() *failure {
+	c.wishes = wishesOf(c.ctx)
+	h := c.req.Header
+	if text := h.Get(headerDeadline); text != "" {
+		d, err := time.ParseDuration(text)
+		if err != nil || d <= 0 {
+			return invalid(headerDeadline + " must be a positive duration with a unit, such as 30s")
+		}
+		c.wishes.deadline = shorter(c.wishes.deadline, d)
+	}
+	switch cmp.Or(c.wishes.priority, Priority(strings.ToLower(h.Get(headerPriority))), Normal) {
+	case High:
+		c.ask.Class = admit.High
+	case Normal:
+		c.ask.Class = admit.Normal
+	case Low:
+		c.ask.Class = admit.Low
+	default:
+		return invalid(headerPriority + " must be high, normal or low")
+	}
+	return nil
+}
+
+// readBody reads the facts of a model call.
+func (c *call) readBody() *failure {
+	if c.req.Body == nil {
+		return invalid("the request has no body")
+	}
+	defer c.req.Body.Close()
+	if encoding := c.req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return refusal(http.StatusUnsupportedMediaType, codeInvalid, "a compressed request body is not supported")
+	}
+	body, err := readAll(c.req.Body, c.req.ContentLength, c.catalog.maxBody)
+	if errors.Is(err, errTooLong) {
+		return refusal(http.StatusRequestEntityTooLarge, codeTooLarge, fmt.Sprintf("the request body is over the limit of %d bytes (max_body)", c.catalog.maxBody))
+	}
+	if err != nil {
+		return invalid("the request body could not be read: " + err.Error())
+	}
+	facts, err := dialect.Read(c.facts.Endpoint, body)
+	if err != nil {
+		return invalid(err.Error())
+	}
+	c.facts, c.ask.Bytes = facts, int64(len(body))
+	if len(facts.Model) > maxModelName {
+		return invalid(fmt.Sprintf("the model's name is over the limit of %d bytes", maxModelName))
+	}
+	return nil
+}
+
+var errTooLong = errors.New("too long")
+
+// readAll reads up to limit bytes. length is what was announced, or not positive if nothing was.
+func readAll(r io.Reader, length, limit int64) ([]byte, error) {
+	if length > limit {
+		return nil, errTooLong
+	}
+	// An announced length is trusted only so far before the bytes have come.
+	buf := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), 1<<20)+bytes.MinRead))
+	n, err := buf.ReadFrom(io.LimitReader(r, limit+1))
+	if n > limit {
+		return nil, errTooLong
+	}
+	return buf.Bytes(), err
+}
+
+// plan finds the models that can serve the call, and sets its deadline.
+func (c *call) plan() *failure {
+	cat, name, hosted := c.catalog, c.facts.Model, c.req.URL.Host != ""
+	c.route = cmp.Or(cat.routes[name], cat.routes[wildcard])
+	switch {
+	case name == "" && !hosted:
+		return invalid(`the request names no "model"`)
+	case name == "" || c.route == nil && hosted:
+		c.route = cat.direct
+	case c.route == nil:
+		return refusal(http.StatusNotFound, codeNoModel, fmt.Sprintf("there is no model %q; the models are: %s", name, strings.Join(cat.names, ", ")))
+	}
+
+	key := dialect.CallerKey(c.req.Header)
+	c.ask.Caller = key
+	c.options = make([]option, 0, len(c.route.models))
+	for _, m := range c.route.models {
+		o := option{model: m, lane: m.lane, callerKey: m.provider.takesKeyOf(c.req, c.route.home)}
+		if o.lane == nil || o.callerKey && key != "" {
+			k := laneKey{model: cmp.Or(m.name, name), host: cmp.Or(m.provider.base, c.req.URL).Host}
+			if o.callerKey && key != "" {
+				k.credential = digestOf(key)
+			}
+			if o.lane = c.t.lanes.hold(c.t, m, k); o.lane == nil {
+				return refusal(http.StatusTooManyRequests, codeQueueFull, fmt.Sprintf("%d pairs of model and key are in use already", maxLanes))
+			}
+		}
+		c.options = append(c.options, o)
+	}
+	c.setDeadline(*c.route.models[0].Deadline)
+	return nil
+}
+
+func (c *call) setDeadline(configured time.Duration) {
+	// The SDK should get Weir's account of what went wrong before it gives up by itself.
+	announced := dialect.AnnouncedTimeout(c.req.Header)
+	announced -= min(announced/50, time.Second)
+
+	c.deadline = c.began.Add(cmp.Or(shorter(shorter(configured, c.wishes.deadline), announced), forever))
+	c.horizon = c.deadline
+	if d, ok := c.ctx.Deadline(); ok && d.Before(c.horizon) {
+		c.horizon = d
+	}
+}

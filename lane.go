@@ -1,0 +1,122 @@
+package weir
+
+import (
+	"container/list"
+	"crypto/sha256"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/retry"
+)
+
+// maxLanes bounds the lanes that callers can bring about with new model names, hosts and keys.
+const maxLanes = 4096
+
+// lane is the live state of one model at one host under one key.
+type lane struct {
+	key      laneKey
+	model    *model
+	vendor   *dialect.Vendor
+	gate     *admit.Gate
+	breaker  *breaker.Breaker
+	budget   retry.Budget
+	estimate estimator
+
+	refusesUsage *atomic.Bool
+	parkedBy     atomic.Pointer[failure] // what callers are told while it is parked
+	riders       atomic.Int64            // callers waiting for the breaker
+
+	// Guarded by laneCache.mu.
+	users int
+	idle  *list.Element
+}
+
+type laneKey struct {
+	model, host string
+	credential  digest // zero under a configured key
+}
+
+// digest stands for a caller's key, which is not kept.
+type digest [16]byte
+
+func digestOf(key string) digest {
+	sum := sha256.Sum256([]byte(key))
+	return digest(sum[:])
+}
+
+func (t *Transport) newLane(m *model, key laneKey) *lane {
+	l := &lane{
+		key:          key,
+		model:        m,
+		vendor:       dialect.VendorNamed(m.provider.Vendor),
+		gate:         m.gate,
+		breaker:      breaker.New(m.breakerSettings()),
+		refusesUsage: &m.provider.refusesUsage,
+	}
+	if l.gate == nil {
+		l.gate = t.newGate(m)
+	}
+	if m.provider.base == nil {
+		l.vendor, l.refusesUsage = dialect.VendorOf(key.host), new(atomic.Bool)
+	}
+	return l
+}
+
+func (t *Transport) newGate(m *model) *admit.Gate {
+	return admit.NewGate(t.clock, new(admit.Memory), m.admitLimits())
+}
+
+// laneCache holds the lanes that depend on the request. When it is full, the one that has been
+// unused longest makes room.
+type laneCache struct {
+	mu    sync.Mutex // guards the rest, and the users and idle of each lane
+	lanes map[laneKey]*lane
+	idle  list.List // of *lane, oldest first
+}
+
+// hold returns the lane for key, which must be released. It returns nil if all are in use.
+func (c *laneCache) hold(t *Transport, m *model, key laneKey) *lane {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := c.lanes[key]
+	if l == nil {
+		if len(c.lanes) == maxLanes {
+			if c.idle.Len() == 0 {
+				return nil
+			}
+			delete(c.lanes, c.idle.Remove(c.idle.Front()).(*lane).key)
+		}
+		if c.lanes == nil {
+			c.lanes = map[laneKey]*lane{}
+		}
+		l = t.newLane(m, key)
+		c.lanes[key] = l
+	}
+	if l.idle != nil {
+		c.idle.Remove(l.idle)
+		l.idle = nil
+	}
+	l.users++
+	return l
+}
+
+func (c *laneCache) release(l *lane) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l.users--; l.users == 0 {
+		l.idle = c.idle.PushBack(l)
+	}
+}
+
+func (c *laneCache) all() []*lane {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	lanes := make([]*lane, 0, len(c.lanes))
+	for _, l := range c.lanes {
+		lanes = append(lanes, l)
+	}
+	return lanes
+}

@@ -1,0 +1,113 @@
+package weir
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/retry"
+)
+
+// passThrough relays a request that is not a model call, reading neither body. It is sent again
+// only if that cannot do anything twice: it is a GET or HEAD, or no connection was made.
+func (c *call) passThrough() (*http.Response, error) {
+	p, path := c.destination()
+	if p == nil {
+		closeBody(c.req)
+		return c.fail(refusal(http.StatusNotFound, codeNoPath, fmt.Sprintf("%s %q is not a model call, and no single provider stands to take it", c.req.Method, c.req.URL.Path)))
+	}
+	m := c.catalog.direct.models[0]
+	c.setDeadline(*m.Deadline)
+	empty := c.req.Body == nil || c.req.Body == http.NoBody
+	harmless := empty && (c.req.Method == http.MethodGet || c.req.Method == http.MethodHead)
+	// A client above Weir that follows a redirect drops only some kinds of key.
+	redirected := c.req.Response != nil
+
+	var tally retry.Tally
+	for {
+		x := &exchange{provider: p, timeouts: &m.Timeouts}
+		x.clock = c.t.clock
+		out := c.req.WithContext(x.watch(c.ctx))
+		p.address(out, path, p.APIKey == "" && !redirected)
+		if c.attempts++; c.attempts > 1 && !empty {
+			out.Body, _ = c.req.GetBody()
+		}
+		if empty { // an upload takes as long as it takes
+			x.start(deadlineTimeout, c.began, c.deadline.Sub(c.began))
+		}
+		resp, err := p.sender.RoundTrip(out)
+		x.clear(deadlineTimeout)
+
+		var f *failure
+		now, safe := c.t.clock.Now(), harmless
+		switch {
+		case err != nil:
+			f = x.interruption(c.ctx, err)
+			safe = harmless || p.pool != nil && !x.connected.Load() && (empty || c.req.GetBody != nil)
+		case resp.StatusCode >= 400:
+			body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
+			resp.Body.Close()
+			f = &failure{Fault: dialect.Judge(resp.StatusCode, resp.Header, body, now, m.rules), header: resp.Header, cause: fmt.Sprintf("status %d", resp.StatusCode)}
+			f.Body = body
+			p.redact(f)
+		default:
+			resp.Body = &watchedBody{resp.Body, &x.watchdog}
+			c.stamp(resp, "")
+			c.end(now, nil, resp.StatusCode, time.Time{})
+			return resp, nil
+		}
+		x.stop()
+
+		if !safe {
+			return c.fail(f)
+		}
+		delay, again := m.retry.Next(now, retry.Failure{Verdict: f.Verdict, Dice: rand.Float64()}, &tally, &p.budget)
+		delay = max(delay, f.Wait)
+		if !again || !now.Add(delay).Before(c.horizon) || c.waited+delay > cmp.Or(*m.Queue.MaxWait, forever) {
+			return c.fail(f)
+		}
+		c.emit(now, nil, f, Event{Kind: EventRetry, Wait: delay})
+		if c.waited += delay; !c.t.clock.Sleep(c.ctx, delay) {
+			return c.fail(f)
+		}
+	}
+}
+
+// destination returns where a request that names no model goes: to its own URL or, if that has no
+// host, to the provider of "*" or the only one there is.
+func (c *call) destination() (*provider, string) {
+	cat := c.catalog
+	if c.req.URL.Host != "" {
+		return cat.own, ""
+	}
+	below, ok := strings.CutPrefix(path.Clean(c.req.URL.Path), "/v1/")
+	if !ok {
+		return nil, ""
+	}
+	if m := cat.models[wildcard]; m != nil && m.provider.base != nil {
+		return m.provider, "/" + below
+	}
+	for _, p := range cat.providers {
+		if len(cat.providers) == 1 {
+			return p, "/" + below
+		}
+	}
+	return nil, ""
+}
+
+// watchedBody ends its exchange when it is closed.
+type watchedBody struct {
+	io.ReadCloser
+	watchdog *watchdog
+}
+
+func (b *watchedBody) Close() error {
+	defer b.watchdog.stop()
+	return b.ReadCloser.Close()
+}

@@ -1,0 +1,168 @@
+package weir
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/retry"
+)
+
+// A connection that dies silently is found by TCP keep-alives and, under HTTP/2, by pings.
+// Otherwise every retry would hang on it.
+const (
+	keepAlive   = 15 * time.Second
+	pingAfter   = 15 * time.Second
+	pingTimeout = 10 * time.Second
+)
+
+// provider is a server and the connections to it.
+type provider struct {
+	Provider
+	name   string
+	base   *url.URL    // nil for the host of each request
+	header http.Header // set on every request: the key, and Headers
+	sender http.RoundTripper
+	pool   *http.Transport // nil under Config.Base
+
+	refusesUsage atomic.Bool  // it has been seen to reject stream_options
+	budget       retry.Budget // for requests that are not model calls
+}
+
+func newProvider(c *Config, name string, settings Provider) (*provider, error) {
+	p := &provider{Provider: settings, name: name, header: http.Header{}, sender: c.Base}
+	if p.BaseURL != "" {
+		p.base, _ = url.Parse(p.BaseURL) // Resolve has checked it
+		p.base.Path = strings.TrimRight(p.base.Path, "/")
+	}
+	for k, v := range p.Headers {
+		p.header.Set(k, v)
+	}
+	if p.APIKey != "" {
+		header := cmp.Or(p.AuthHeader, dialect.VendorNamed(p.Vendor).KeyHeader, "Authorization")
+		if strings.EqualFold(header, "Authorization") {
+			p.header.Set(header, "Bearer "+p.APIKey)
+		} else {
+			p.header.Set(header, p.APIKey)
+		}
+	}
+	if p.sender != nil {
+		return p, nil
+	}
+	var err error
+	if p.pool, err = newPool(settings, longestConnect(c, name)); err != nil {
+		return nil, &ConfigError{Path: []string{"providers", name, "ca_file"}, Problem: err.Error()}
+	}
+	p.sender = p.pool
+	return p, nil
+}
+
+// longestConnect returns the longest connect timeout among a provider's models, or zero for none.
+// Each attempt keeps its own, but a dial outlives the attempt that began it.
+func longestConnect(c *Config, provider string) time.Duration {
+	longest := *c.Defaults.Timeouts.Connect
+	for _, m := range c.Models {
+		if d := *m.Timeouts.Connect; m.Provider == provider && longest != 0 && (d == 0 || d > longest) {
+			longest = d
+		}
+	}
+	return longest
+}
+
+func newPool(p Provider, connect time.Duration) (*http.Transport, error) {
+	pool := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: connect, KeepAlive: keepAlive}).DialContext,
+		TLSHandshakeTimeout: connect,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
+		MaxConnsPerHost:     *p.Pool.Connections,
+		MaxIdleConns:        *p.Pool.IdleConnections,
+		MaxIdleConnsPerHost: cmp.Or(*p.Pool.IdleConnections, math.MaxInt),
+		IdleConnTimeout:     *p.Pool.IdleTime,
+	}
+	if p.Proxy != "" {
+		proxy, _ := url.Parse(p.Proxy) // Resolve has checked it
+		pool.Proxy = http.ProxyURL(proxy)
+	}
+	if p.CAFile == "" {
+		return pool, nil
+	}
+	pem, err := os.ReadFile(p.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, err
+	}
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, errors.New(p.CAFile + " holds no PEM certificate")
+	}
+	pool.TLSClientConfig = &tls.Config{RootCAs: roots}
+	return pool, nil
+}
+
+func (p *provider) close() {
+	if p.pool != nil {
+		p.pool.CloseIdleConnections()
+	}
+}
+
+// takesKeyOf reports whether the key in req was meant for p. It goes to no other provider.
+func (p *provider) takesKeyOf(req *http.Request, home *provider) bool {
+	switch {
+	case p.APIKey != "":
+		return false
+	case p.base == nil:
+		return true
+	case req.URL.Host == "":
+		return p == home
+	}
+	return req.URL.Host == p.base.Host
+}
+
+// address points out, a shallow copy of the caller's request, at path below p's base URL.
+func (p *provider) address(out *http.Request, path string, callerKey bool) {
+	header := make(http.Header, len(out.Header)+len(p.header)+1)
+	for name, values := range out.Header {
+		if !strings.HasPrefix(name, headerPrefix) {
+			header[name] = values
+		}
+	}
+	if !callerKey {
+		dialect.DropKeys(header)
+	}
+	for name, values := range p.header {
+		header[name] = values
+	}
+	out.Header, out.RequestURI = header, ""
+	if p.base == nil {
+		return
+	}
+	u := *p.base
+	u.Path, u.RawPath = u.Path+path, ""
+	if u.RawQuery == "" {
+		u.RawQuery = out.URL.RawQuery
+	}
+	out.URL, out.Host = &u, ""
+}
+
+// redact takes the configured key out of an error in which the provider has echoed it.
+func (p *provider) redact(f *failure) {
+	if p.APIKey != "" {
+		f.Body = bytes.ReplaceAll(f.Body, []byte(p.APIKey), []byte("[redacted]"))
+		f.Code = strings.ReplaceAll(f.Code, p.APIKey, "[redacted]")
+	}
+}

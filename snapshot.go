@@ -1,0 +1,99 @@
+package weir
+
+import (
+	"cmp"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/admit"
+)
+
+// Snapshot is the state of a [Transport] at one moment.
+type Snapshot struct {
+	Time time.Time `json:"time"`
+	// Models has the listed models and the others in recent use, sorted by name. One that callers
+	// use with their own keys appears once for each.
+	Models []ModelStatus `json:"models"`
+}
+
+// ModelStatus is the state of one model under one key.
+type ModelStatus struct {
+	Model string `json:"model"`
+	// Provider is the model's provider, or its host if it has none.
+	Provider string `json:"provider"`
+	// Key is the start of a digest of the caller's key. It is empty under a configured key.
+	Key     string       `json:"key,omitempty"`
+	Breaker BreakerState `json:"breaker"`
+
+	// The rest describes the model's quota, which it shares with the others of its Group.
+	Group    string `json:"group,omitempty"`
+	InFlight int    `json:"in_flight"`
+	Waiting  int    `json:"waiting"`
+	// Paused is how long the quota is known to admit nothing.
+	Paused time.Duration `json:"paused_ns"`
+	Limits []LimitStatus `json:"limits"`
+}
+
+// LimitStatus is one limit in force.
+type LimitStatus struct {
+	// Unit is "concurrency", "requests", "tokens", "input_tokens" or "output_tokens".
+	Unit string `json:"unit"`
+	// Source is "configured", or "stated" by the provider's headers.
+	Source string        `json:"source"`
+	Limit  float64       `json:"limit"`
+	Period time.Duration `json:"period_ns"` // zero for concurrency
+	// Remaining is how much could be spent at once.
+	Remaining float64 `json:"remaining"`
+}
+
+// Snapshot returns the present state of every model.
+func (t *Transport) Snapshot() Snapshot {
+	lanes := t.allLanes()
+	s := Snapshot{Time: t.clock.Now(), Models: make([]ModelStatus, len(lanes))}
+	for i, l := range lanes {
+		s.Models[i] = l.status(s.Time)
+	}
+	slices.SortFunc(s.Models, func(a, b ModelStatus) int {
+		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.Key, b.Key))
+	})
+	return s
+}
+
+func (t *Transport) allLanes() []*lane {
+	lanes := t.lanes.all()
+	for _, m := range t.catalog.models {
+		if m.lane != nil {
+			lanes = append(lanes, m.lane)
+		}
+	}
+	return lanes
+}
+
+func (l *lane) status(now time.Time) ModelStatus {
+	state, _ := l.breaker.Status()
+	q := l.gate.Status(now)
+	s := ModelStatus{
+		Model: l.key.model, Provider: l.providerName(), Breaker: BreakerState(state),
+		Group: l.model.Limits.Group, InFlight: q.InFlight, Waiting: q.Waiting, Paused: q.Closed,
+	}
+	if l.key.credential != (digest{}) {
+		s.Key = hex.EncodeToString(l.key.credential[:4])
+	}
+	if slots := q.Rules.Slots; slots > 0 {
+		s.Limits = append(s.Limits, LimitStatus{"concurrency", "configured", float64(slots), 0, float64(max(0, slots-q.InFlight))})
+	}
+	units := [admit.NumUnits]string{"requests", "requests", "tokens", "input_tokens", "output_tokens"}
+	for i, r := range q.Rules.Meters {
+		source := "configured"
+		if i >= admit.Stated {
+			source = "stated"
+		}
+		if r.Limit > 0 {
+			s.Limits = append(s.Limits, LimitStatus{units[r.Unit], source, r.Limit, r.Period, max(0, r.Burst-q.Used[i])})
+		}
+	}
+	return s
+}
+
+func (l *lane) providerName() string { return cmp.Or(l.model.provider.name, l.key.host) }

@@ -1,0 +1,84 @@
+package weir
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/dialect"
+)
+
+// Transport is an [http.RoundTripper] that defends calls to LLM APIs. It is safe for concurrent
+// use. Make one for the whole program: it can keep to a quota only with the calls that it sees.
+type Transport struct {
+	clock    clock.Clock
+	onEvent  func(context.Context, Event)
+	catalog  *catalog
+	lanes    laneCache
+	arrivals atomic.Uint64
+}
+
+// New returns a Transport for c. If c is not valid, the error joins a [*ConfigError] for each problem.
+func New(c Config) (*Transport, error) {
+	c, err := c.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	t := &Transport{onEvent: c.OnEvent}
+	if keeper, ok := c.Base.(clock.Keeper); ok {
+		t.clock = keeper.Clock()
+	}
+	if t.catalog, err = t.newCatalog(c); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Client returns an HTTP client that sends through t and follows no redirects.
+func (t *Transport) Client() *http.Client {
+	return &http.Client{
+		Transport:     t,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// RoundTrip serves one call, with as many attempts on as many models as it takes.
+//
+// The model named in the body is looked up among the routes and models of the [Config]. If it is
+// not there, the request goes to its own URL; a request whose URL has no host gets a 404 instead.
+// Requests that are not model calls pass through, and are retried only where that is safe.
+//
+// RoundTrip returns an error only when the request's context has ended. Every other failure is a
+// response: the provider's own where there is one, and otherwise an error in the caller's format.
+// That keeps an SDK's retries from multiplying Weir's. A stream that breaks after its first
+// content ends with an error event, after which reading the body returns a [*StreamError].
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	c := t.newCall(req)
+	if f := c.readHeaders(); f != nil {
+		closeBody(req)
+		return c.fail(f)
+	}
+	if c.facts.Op == dialect.Other {
+		return c.passThrough()
+	}
+	if f := c.readBody(); f != nil {
+		return c.fail(f)
+	}
+	if f := c.plan(); f != nil {
+		return c.fail(f)
+	}
+	return c.run()
+}
+
+// Close releases the idle connections. Calls in flight run to their end.
+func (t *Transport) Close() error {
+	t.catalog.close()
+	return nil
+}
+
+func closeBody(req *http.Request) {
+	if req.Body != nil {
+		req.Body.Close()
+	}
+}
