@@ -29,6 +29,9 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		serveCommand(),
+		checkCommand(),
+		simCommand(),
 		versionCommand(),
 	)
 	return root
