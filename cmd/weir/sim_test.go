@@ -1,0 +1,104 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/weirtest"
+)
+
+func TestSimServesUntilItsContextEnds(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	r, w := io.Pipe()
+	cmd := simCommand()
+	cmd.SetOut(w)
+	cmd.SetArgs(strings.Fields("--listen 127.0.0.1:0 --rpm 1 --first-token 0s --fault stall=1"))
+	go func() { w.CloseWithError(cmd.ExecuteContext(ctx)) }()
+
+	out := bufio.NewReader(r)
+	line, err := out.ReadString('\n')
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, base, _ := strings.Cut(strings.TrimSpace(line), " at ")
+	for _, want := range []int{200, 429} { // the first is still stalled when the command stops
+		resp, err := http.Post(base+"/chat/completions", "", strings.NewReader(`{"model":"m","messages":[],"stream":true}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer resp.Body.Close()
+		if resp.StatusCode != want {
+			t.Errorf("status %d, want %d", resp.StatusCode, want)
+		}
+	}
+	stop()
+	if summary, err := io.ReadAll(out); err != nil || !strings.Contains(string(summary), "Calls: 2 (0 answered, 1 refused") {
+		t.Errorf("ended with %q, %v", summary, err)
+	}
+}
+
+func TestSimNamesBadFlags(t *testing.T) {
+	for args, want := range map[string]string{
+		"--rpm -1 --tail 2":     "--rpm must not be negative\n--tail must be from 0 to 1",
+		"--spread NaN":          "--spread must be from 0 to 3",
+		"--burst 5":             "--burst needs --rpm",
+		"--window leaky":        `--window: "leaky" is not one of bucket, fixed, sliding`,
+		"--hints loud":          `--hints: "loud"`,
+		"--listen 127.0.0.1":    "missing port",
+		"--listen :0":           "not a loopback address",
+		"--fault 200":           `--fault 200: "200" is neither a status`,
+		"--fault rest=2":        `"rest" is neither a status`,
+		"--fault 503:20":        `"20" is not a share`,
+		"--fault 503:NaN":       `"NaN" is not a share`,
+		"--fault 503@40s-10s":   `"40s-10s" is not a span`,
+		"--fault reset=-1":      `"-1" is not a number of tokens`,
+		"--fault drip":          "as in drip=2s",
+		"--fault 429=2":         "as in 429=2s",
+		"--fault blackhole=10s": "blackhole takes no value",
+	} {
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		cmd := simCommand()
+		cmd.SetOut(io.Discard)
+		cmd.SetErr(io.Discard)
+		cmd.SetArgs(strings.Fields("--listen 127.0.0.1:0 " + args))
+		if err := cmd.ExecuteContext(ended); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", args, err, want)
+		}
+	}
+}
+
+func TestParseScript(t *testing.T) {
+	for spec, want := range map[string]weirtest.Fault{
+		"503":          weirtest.Status(503),
+		"503:0":        {},
+		"503:1@0s-20s": weirtest.Status(503),
+		"503@20s-1m":   {},
+		"429=1500ms":   weirtest.Status(429).WithHeader("Retry-After", "2"),
+		"no-credit":    weirtest.NoCredit(),
+		"drop":         weirtest.Drop(),
+		"blackhole":    weirtest.BlackHole(),
+		"error":        weirtest.ErrorAfter(0),
+		"reset=1":      weirtest.ResetAfter(1),
+		"tear=2":       weirtest.TearAfter(2),
+		"end=3":        weirtest.EndAfter(3),
+		"stall=4":      weirtest.StallAfter(4, 0),
+		"keepalive=5":  weirtest.StallAfter(5, time.Second),
+		"drip=2s":      weirtest.Drip(2 * time.Second),
+		"no-done":      weirtest.NoDone(),
+	} {
+		script, err := parseScript(spec, 1)
+		if err != nil {
+			t.Errorf("%s: %v", spec, err)
+		} else if got := script(weirtest.Call{Seq: 2, Elapsed: 10 * time.Second}); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, want %+v", spec, got, want)
+		}
+	}
+}
