@@ -58,16 +58,19 @@ func broken(message string) Fault {
 // judge gives the fallback verdict if no rule or quirk applies.
 func (p *problem) judge(status int, fallback Verdict, h http.Header, now time.Time, rules []Rule) Fault {
 	f := Fault{Verdict: fallback, Status: status, Code: p.code(), Wait: p.wait(status, h, now)}
-	if rule := p.rule(status, rules); rule != nil {
+	rule, q := p.rule(status, rules), p.quirk(status)
+	switch {
+	case rule != nil:
 		f.Verdict = rule.Verdict
-	} else if q := p.quirk(status); q != nil {
+	case q != nil:
 		f.Verdict, f.Refused = q.verdict, q.refused
 		if q.falseHint {
 			f.Wait = 0
 		}
-	} else if status == http.StatusUnauthorized || status == http.StatusForbidden {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		f.Refused = Key
-	} else if f.Wait >= longWait && fallback != CallerFault {
+	}
+	if rule == nil && f.Wait >= longWait && f.Verdict != CallerFault && f.Verdict != TooLarge {
 		f.Verdict = Exhausted
 	}
 	f.Tokens = f.Verdict == Throttled && (p.named("tokens") || aboutTokens.MatchString(p.opening()+p.quotas()))

@@ -15,7 +15,7 @@ const maxErrorBytes = 64 << 10
 // problem is a provider's error, out of whichever envelope it came in.
 type problem struct {
 	body    string
-	object  gjson.Result // the error itself; not always an object
+	object  gjson.Result // the error itself, if it is an object
 	message string
 	names   []string // its codes and types, the most specific first
 }
@@ -44,11 +44,15 @@ func readProblem(body []byte) problem {
 	if root.IsArray() {
 		root = root.Get("0")
 	}
+	if !root.IsObject() {
+		p.message = root.Str
+		return p
+	}
 	inner := root.Get("error")
 	if p.object = root; inner.IsObject() {
 		p.object = inner
 	}
-	p.message = cmp.Or(p.object.Get("message").String(), inner.Str, root.Get("detail").String(), root.Str)
+	p.message = cmp.Or(p.object.Get("message").String(), inner.Str, root.Get("detail").String())
 	for _, path := range namePaths {
 		for _, v := range p.object.Get(path).Array() {
 			if name := v.String(); name != "" && name != "error" {
