@@ -105,7 +105,7 @@ func (c Config) groups() map[string]Policy {
 			groups[name] = g
 		}
 	}
-	join(c.Defaults)
+	join(Policy{Limits: c.Defaults.Limits})
 	for _, m := range c.Models {
 		join(m.Policy)
 	}

@@ -17,8 +17,10 @@ import (
 	"github.com/weir/weir/internal/suggest"
 )
 
-// maxBreakerWindow bounds what a breaker remembers.
-const maxBreakerWindow = 10_000
+const (
+	maxBreakerWindow = 10_000 // calls that a breaker remembers
+	maxChoices       = 30     // names that a message lists
+)
 
 // ConfigError is one problem in a [Config]. It never quotes a key, a header's value or a URL.
 type ConfigError struct {
@@ -233,7 +235,7 @@ func oneOf[T ~string](s setting, kind string, word T, known ...T) {
 		names[i] = string(k)
 	}
 	hint := suggest.Hint(string(word), names)
-	if hint == "" && len(names) > 0 {
+	if hint == "" && len(names) > 0 && len(names) <= maxChoices {
 		hint = "; choose from " + strings.Join(names, ", ")
 	}
 	s.fail("unknown %s %q%s", kind, word, hint)
