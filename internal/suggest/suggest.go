@@ -7,20 +7,28 @@ import (
 )
 
 // Hint returns an ending for a message about an unknown word, such as `; did you mean "rpm"?`.
-// It is empty if nothing in known is close. Of equally close names, the first is chosen.
+// It is empty if nothing in known is close.
 func Hint(word string, known []string) string {
+	if name := Closest(word, known); name != "" {
+		return fmt.Sprintf("; did you mean %q?", name)
+	}
+	return ""
+}
+
+// Closest returns the first of the names most like word, or "" if none is close. It ignores case.
+func Closest(word string, known []string) string {
 	word = strings.ToLower(word)
-	hint, allowed := "", max(1, len(word)/3)
+	best, allowed := "", max(1, len(word)/3)
 	for _, name := range known {
 		// Lengths alone rule out most names, and every name for a huge word.
 		if max(len(word)-len(name), len(name)-len(word)) > allowed {
 			continue
 		}
 		if d := distance(word, strings.ToLower(name)); d <= allowed && d < len(name) {
-			hint, allowed = fmt.Sprintf("; did you mean %q?", name), d-1
+			best, allowed = name, d-1
 		}
 	}
-	return hint
+	return best
 }
 
 // distance counts the insertions, deletions, changes and swaps of neighbours that turn a into b.
