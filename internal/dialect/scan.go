@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"math/bits"
 	"strconv"
 	"unicode/utf8"
 )
@@ -76,8 +77,10 @@ func (s *scanner) take(c byte) bool {
 }
 
 func (s *scanner) space() {
-	for c := s.peek(); c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r'); c = s.peek() {
-		s.i++
+	for ; s.i < len(s.b); s.i++ {
+		if c := s.b[s.i]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return
+		}
 	}
 }
 
@@ -86,7 +89,7 @@ func (s *scanner) space() {
 func (s *scanner) members() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for more := s.open('{', '}'); more; more = s.next('}') {
-			key := unescape(s.key())
+			key := s.name()
 			at := s.i
 			if yield(key); s.i == at {
 				s.skip()
@@ -137,6 +140,29 @@ func (s *scanner) next(right byte) bool {
 	return false
 }
 
+// name moves past a key and its colon, and returns the key decoded. Keys are most of the work in a
+// stream's events, so the usual plain one is found and checked in the same pass.
+func (s *scanner) name() []byte {
+	if s.peek() == '"' {
+		b := s.b[s.i+1:]
+		for n := 0; n+8 < len(b); n += 8 {
+			w := b[n : n+8]
+			stops := matches(w, '"') | matches(w, '\\') | binary.LittleEndian.Uint64(w)&^low7
+			if stops == 0 {
+				continue
+			}
+			if n += bits.TrailingZeros64(stops) / 8; b[n] != '"' || b[n+1] != ':' {
+				break
+			}
+			s.i += n + len(`"":`)
+			s.space()
+			return b[:n]
+		}
+	}
+	return unescape(s.key())
+}
+
+// key moves past a key and its colon, and returns the key still escaped.
 func (s *scanner) key() []byte {
 	if s.peek() != '"' {
 		s.unexpected("a key in double quotes is missing")
@@ -270,9 +296,11 @@ func pastEscapedQuotes(b []byte, i int) int {
 	return i
 }
 
+// The lowest bit, and all but the top bit, of each byte in a word.
+const ones, low7 = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+
 // matches returns a word with the top bit set in each of b's first eight bytes that equals c.
 func matches(b []byte, c byte) uint64 {
-	const ones, low7 = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
 	x := binary.LittleEndian.Uint64(b) ^ ones*uint64(c)
 	return ^((x&low7 + low7) | x | low7)
 }
