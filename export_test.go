@@ -1,5 +1,10 @@
 package weir
 
+import (
+	"context"
+	"net"
+)
+
 // MaxLanes is the bound on lanes, for tests.
 const MaxLanes = maxLanes
 
@@ -12,4 +17,9 @@ func (t *Transport) Held() (probes, lanes int) {
 	t.lanes.mu.Lock()
 	defer t.lanes.mu.Unlock()
 	return probes, len(t.lanes.lanes) - t.lanes.idle.Len()
+}
+
+// Dial replaces the network under a provider's pool.
+func (t *Transport) Dial(provider string, dial func(ctx context.Context, network, address string) (net.Conn, error)) {
+	t.catalog.providers[provider].pool.DialContext = dial
 }

@@ -112,7 +112,7 @@ func newRig(t fataler, p weir.Policy, providers ...http.RoundTripper) *rig {
 // rigFor sends requests for the host "b" to the last provider, and all others to the first.
 func rigFor(t fataler, c weir.Config, providers ...http.RoundTripper) *rig {
 	t.Helper()
-	r := &rig{began: time.Now()}
+	var r *rig
 	c.Base = roundTripper(func(req *http.Request) (*http.Response, error) {
 		var body []byte
 		if req.Body != nil {
@@ -129,6 +129,14 @@ func rigFor(t fataler, c weir.Config, providers ...http.RoundTripper) *rig {
 		}
 		return providers[0].RoundTrip(req)
 	})
+	r = recorded(t, c)
+	return r
+}
+
+// recorded records only events.
+func recorded(t fataler, c weir.Config) *rig {
+	t.Helper()
+	r := &rig{began: time.Now()}
 	c.OnEvent = func(_ context.Context, e weir.Event) {
 		r.mu.Lock()
 		defer r.mu.Unlock()

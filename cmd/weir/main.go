@@ -32,6 +32,7 @@ func rootCommand() *cobra.Command {
 		serveCommand(),
 		checkCommand(),
 		simCommand(),
+		demoCommand(),
 		versionCommand(),
 	)
 	return root

@@ -1,0 +1,15 @@
+# The race detector needs a C compiler. Where there is none, the tests run without it.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build test lint
+
+build:
+	go build -o weir ./cmd/weir
+
+test:
+	go test $(RACE) ./...
+	cd e2e && go test $(RACE) ./...
+
+lint:
+	go build ./... && go vet ./... && go mod tidy -diff && golangci-lint run
+	cd e2e && go vet ./... && go mod tidy -diff && golangci-lint run

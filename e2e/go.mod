@@ -1,0 +1,18 @@
+module github.com/weir/weir/e2e
+
+go 1.26.0
+
+require (
+	github.com/openai/openai-go/v3 v3.105.0
+	github.com/weir/weir v0.0.0
+)
+
+require (
+	github.com/coder/websocket v1.8.15 // indirect
+	github.com/tidwall/gjson v1.21.0 // indirect
+	github.com/tidwall/match v1.1.1 // indirect
+	github.com/tidwall/pretty v1.3.0 // indirect
+	github.com/tidwall/sjson v1.2.5 // indirect
+)
+
+replace github.com/weir/weir => ../
