@@ -80,7 +80,7 @@ func (l *lane) status(now time.Time) ModelStatus {
 	if l.key.credential != (digest{}) {
 		s.Key = hex.EncodeToString(l.key.credential[:4])
 	}
-	if slots := q.Rules.Slots; slots > 0 {
+	if slots := q.Rules.Slots(); slots > 0 {
 		s.Limits = append(s.Limits, LimitStatus{"concurrency", "configured", float64(slots), 0, float64(max(0, slots-q.InFlight))})
 	}
 	units := [admit.NumUnits]string{"requests", "requests", "tokens", "input_tokens", "output_tokens"}

@@ -133,6 +133,12 @@ func (g *Gate) takeLocked(now time.Time, a *Ask) (t Ticket, answer Answer) {
 	g.mu.Lock()
 
 	g.used, g.usedAt = answer.Used, now
+	if answer.Learned != nil && answer.Learned.Version > g.rules.Version {
+		g.rules = g.rules.adopt(answer.Learned)
+		for i := range g.stated.heard {
+			g.stated.heard[i] = now
+		}
+	}
 	if !answer.Granted {
 		g.closeLocked(now, answer.Firm)
 		return Ticket{}, answer
@@ -182,8 +188,8 @@ func (g *Gate) expectLocked(now time.Time, a *Ask) time.Duration {
 			wait = max(wait, need/r.Rate())
 		}
 	}
-	if g.rules.Slots > 0 { // calls vary much in length, so count on half the usual
-		wait = max(wait, ahead[Calls]/float64(g.rules.Slots)*g.held/2)
+	if slots := g.rules.Slots(); slots > 0 { // calls vary much in length, so count on half the usual
+		wait = max(wait, ahead[Calls]/float64(slots)*g.held/2)
 	}
 	return closed + seconds(wait)
 }

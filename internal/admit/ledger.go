@@ -23,13 +23,21 @@ type Answer struct {
 	// gate will see it freed. Firm is the part that no refund of tokens can shorten.
 	Wait, Firm time.Duration
 	Used       [NumMeters]float64
+	// Learned is not nil if another replica has learned rules of a later Version. Their learned
+	// part was enforced in place of the one given.
+	Learned *Rules
 }
 
-// Receipt marks where in a ledger's history an attempt was admitted.
+// Receipt marks where in a ledger's history an attempt was admitted. Its figures include that attempt.
 type Receipt struct {
-	At     time.Time
-	Number uint64
-	Spent  [dialect.NumAllowances]float64
+	At       time.Time // by the clock of the caller of Take
+	Number   uint64
+	InFlight int
+	// Spent is, for each meter, all that it ever took less what it refunded.
+	// For a stated meter it also has the refill that a full bucket lost.
+	Spent [NumMeters]float64
+	// Private is the ledger's own, such as the name of a lease.
+	Private [3]int64
 }
 
 // Amendment is news about an admitted attempt.
@@ -38,6 +46,7 @@ type Amendment struct {
 	Release bool // its slot is free
 	Delta   Cost // what it cost beyond what was taken; negative for a refund
 	Pause   time.Duration
+	Drain   bool // the guessed buckets are empty now
 
 	// Remaining is what the provider said was left, where Read is set. That was when the attempt
 	// arrived: long ago for a slow answer, but just now for one that was Refused.
@@ -85,7 +94,7 @@ func (l *Memory) Take(now time.Time, rules *Rules, cost Cost) (a Answer) {
 		}
 	}
 	a.Wait = max(a.Wait, a.Firm)
-	a.Granted = a.Wait == 0 && (rules.Slots == 0 || l.slots < rules.Slots)
+	a.Granted = a.Wait == 0 && (rules.Slots() == 0 || l.slots < rules.Slots())
 
 	if a.Granted {
 		l.slots++
@@ -97,9 +106,9 @@ func (l *Memory) Take(now time.Time, rules *Rules, cost Cost) (a Answer) {
 			r := &rules.Meters[i]
 			l.meters[i].take(now, cost[r.Unit], r)
 		}
-		a.Receipt = Receipt{At: now, Number: l.number}
-		for i := range a.Receipt.Spent {
-			a.Receipt.Spent[i] = l.meters[Stated+i].spent
+		a.Receipt = Receipt{At: now, Number: l.number, InFlight: l.slots}
+		for i := range l.meters {
+			a.Receipt.Spent[i] = l.meters[i].spent
 		}
 	}
 	for i := range l.meters {
@@ -128,6 +137,9 @@ func (l *Memory) Amend(now time.Time, rules *Rules, a Amendment) {
 			l.meters[i].correct(a.Receipt.At, a.Delta[r.Unit], r)
 		}
 	}
+	for i := GuessedRequests; a.Drain && i < Stated; i++ {
+		l.meters[i].level(0, false, &rules.Meters[i])
+	}
 	for i, left := range a.Remaining {
 		m, r := &l.meters[Stated+i], &rules.Meters[Stated+i]
 		switch {
@@ -137,7 +149,7 @@ func (l *Memory) Amend(now time.Time, rules *Rules, a Amendment) {
 			m.level(left, false, r)
 		case a.Receipt.Number > m.read:
 			m.read = a.Receipt.Number
-			m.level(left+now.Sub(a.Receipt.At).Seconds()*r.Rate()-(m.spent-a.Receipt.Spent[i]), true, r)
+			m.level(left+now.Sub(a.Receipt.At).Seconds()*r.Rate()-(m.spent-a.Receipt.Spent[Stated+i]), true, r)
 		}
 	}
 }
@@ -151,9 +163,11 @@ func (l *Memory) advanceLocked(now time.Time, rules *Rules) (time.Time, *Rules) 
 	elapsed := max(0, now.Sub(l.at))
 	l.at = l.at.Add(elapsed)
 	for i := range l.meters {
-		l.meters[i].advance(l.at, elapsed, &l.rules.Meters[i])
+		if lost := l.meters[i].advance(l.at, elapsed, &l.rules.Meters[i]); i >= Stated {
+			l.meters[i].spent += lost
+		}
 	}
-	if rules.version > l.rules.version {
+	if rules.Version >= l.rules.Version {
 		l.rules = rules
 	}
 	return l.at, l.rules

@@ -11,8 +11,8 @@ const epsilon = 1e-6
 // meter keeps the books for one Rule. The zero meter is full.
 type meter struct {
 	used float64 // of the bucket; above the rule's Burst it is a debt
-	// spent is all that was ever taken, and the refill that a full bucket lost. The difference
-	// between two moments turns a reading of the first into the level at the second.
+	// spent is described at Receipt.Spent. Its growth between two moments turns a reading of the
+	// first into the level at the second.
 	spent  float64
 	read   uint64 // the number of the newest receipt whose reading was applied
 	log    []bin
@@ -30,19 +30,21 @@ func binEnd(t time.Time, r *Rule) time.Time {
 }
 
 // advance refills the bucket for the time that ended at now, and drops what has left the window.
-func (m *meter) advance(now time.Time, elapsed time.Duration, r *Rule) {
+// It returns the refill for which there was no room.
+func (m *meter) advance(now time.Time, elapsed time.Duration, r *Rule) (lost float64) {
 	if r.Limit == 0 {
 		m.used, m.log, m.logged = 0, nil, 0
-		return
+		return 0
 	}
 	m.used -= elapsed.Seconds() * r.Rate()
 	if m.used < 0 {
-		m.spent, m.used = m.spent-m.used, 0
+		lost, m.used = -m.used, 0
 	}
 	for len(m.log) > 0 && (!r.Window || now.Sub(m.log[0].end) >= r.Span()) {
 		m.logged -= m.log[0].amount
 		m.log = m.log[1:]
 	}
+	return lost
 }
 
 // wait returns the time until n can be taken. More than the bucket holds waits for a full one.

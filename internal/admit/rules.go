@@ -40,6 +40,8 @@ const (
 	RPM = iota
 	RPD
 	TPM
+	GuessedRequests // the first of the learned meters
+	GuessedTokens
 	Stated    // the first of dialect.NumAllowances, in their order
 	NumMeters = Stated + dialect.NumAllowances
 )
@@ -70,9 +72,46 @@ func (r *Rule) Span() time.Duration { return time.Duration(windowMargin * float6
 // Rules are all that a ledger enforces. They are never changed, only replaced.
 type Rules struct {
 	Meters [NumMeters]Rule
-	Slots  int // zero means any number
+	// Concurrency is configured and GuessedSlots is learned. Zero means any number.
+	Concurrency, GuessedSlots int
 
-	version uint64
+	// Guess is the reasoning behind what is guessed. A ledger only keeps it.
+	Guess Guess
+	// Version orders what has been learned, across replicas: it is the time of the last change in
+	// microseconds, or one more than the version before if that is later. Zero means nothing yet.
+	Version int64
+}
+
+// Slots returns how many attempts may be in flight, or zero for any number.
+func (r *Rules) Slots() int {
+	if r.Concurrency == 0 || r.GuessedSlots != 0 && r.GuessedSlots < r.Concurrency {
+		return r.GuessedSlots
+	}
+	return r.Concurrency
+}
+
+// revise returns a copy to change.
+func (r *Rules) revise(now time.Time) *Rules {
+	next := *r
+	next.Version = max(r.Version+1, now.UnixMicro())
+	return &next
+}
+
+// with returns rules in which one meter is set to m, copying them only if that is a change.
+func (r *Rules) with(now time.Time, meter int, m Rule) *Rules {
+	if r.Meters[meter] != m {
+		r = r.revise(now)
+		r.Meters[meter] = m
+	}
+	return r
+}
+
+// adopt returns the learned part of other with the configured part of r.
+func (r *Rules) adopt(other *Rules) *Rules {
+	next := *other
+	next.Concurrency = r.Concurrency
+	copy(next.Meters[:GuessedRequests], r.Meters[:])
+	return &next
 }
 
 // clip lowers a cost to the limits, so that an estimate above a whole limit goes out by itself
@@ -96,11 +135,12 @@ type Limits struct {
 }
 
 func (l Limits) rules() *Rules {
-	r := &Rules{Slots: l.Concurrency}
+	r := &Rules{Concurrency: l.Concurrency}
 	rpm, rpd, tpm := float64(l.RPM), float64(l.RPD), float64(l.TPM)
 	r.Meters[RPM] = Rule{Unit: Calls, Limit: rpm, Period: time.Minute, Burst: l.burst(rpm), Window: true}
 	r.Meters[RPD] = Rule{Unit: Calls, Limit: rpd, Period: day, Burst: rpd, Window: true}
 	r.Meters[TPM] = Rule{Unit: Tokens, Limit: tpm, Period: time.Minute, Burst: tpm}
+	r.Meters[GuessedRequests].Unit, r.Meters[GuessedTokens].Unit = Requests, Tokens
 	for i := range dialect.NumAllowances {
 		r.Meters[Stated+i].Unit = statedUnit(i)
 	}

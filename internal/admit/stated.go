@@ -74,7 +74,7 @@ func statedRule(old Rule, a dialect.Allowance, limits Limits) Rule {
 
 // stated follows the limits that a provider states.
 type stated struct {
-	until [dialect.NumAllowances]time.Time // when each is forgotten
+	heard [dialect.NumAllowances]time.Time
 }
 
 // hear returns rules with the allowances in force, and notes their readings in a.
@@ -84,11 +84,8 @@ func (s *stated) hear(now time.Time, rules *Rules, allowances *Allowances, limit
 			continue
 		}
 		r := statedRule(rules.Meters[Stated+i], allowance, limits)
-		rules = rules.with(Stated+i, r)
-		s.until[i] = now.Add(statedMemory)
-		if r.Period > time.Minute {
-			s.until[i] = now.Add(statedLongMemory)
-		}
+		rules = rules.with(now, Stated+i, r)
+		s.heard[i] = now
 		a.Remaining[i], a.Read[i] = allowance.Remaining, allowance.Remaining >= 0
 	}
 	return rules
@@ -96,21 +93,18 @@ func (s *stated) hear(now time.Time, rules *Rules, allowances *Allowances, limit
 
 // forget returns rules without the limits that have not been heard for long.
 func (s *stated) forget(now time.Time, rules *Rules) *Rules {
-	for i := range s.until {
-		if r := &rules.Meters[Stated+i]; r.Limit > 0 && now.After(s.until[i]) {
-			rules = rules.with(Stated+i, Rule{Unit: r.Unit})
+	for i := range s.heard {
+		r := &rules.Meters[Stated+i]
+		if r.Limit == 0 {
+			continue
+		}
+		memory := statedMemory
+		if r.Period > time.Minute {
+			memory = statedLongMemory
+		}
+		if now.Sub(s.heard[i]) > memory {
+			rules = rules.with(now, Stated+i, Rule{Unit: r.Unit})
 		}
 	}
 	return rules
-}
-
-// with returns rules in which one meter is set to m, copying them only if that is a change.
-func (r *Rules) with(meter int, m Rule) *Rules {
-	if r.Meters[meter] == m {
-		return r
-	}
-	next := *r
-	next.Meters[meter] = m
-	next.version++
-	return &next
 }

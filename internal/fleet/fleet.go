@@ -1,0 +1,29 @@
+// Package fleet is the seam between the engine and a store that replicas share.
+package fleet
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/breaker"
+)
+
+// Store shares quotas and breakers between replicas. It is safe for concurrent use.
+//
+// Quotas and breakers are named by short hexadecimal digests, which are the same on every replica
+// and hold no credential.
+type Store interface {
+	// Ledger returns the books of a quota. It does no I/O, and the ledger needs no closing.
+	Ledger(quota string) admit.Ledger
+	// Tell passes a change of a breaker on to the other replicas. It does not block.
+	Tell(name string, change breaker.Change)
+	// Heard returns the latest that another replica has told of a breaker. It does no I/O.
+	Heard(name string) (News, bool)
+}
+
+// News is a change of a breaker on another replica.
+type News struct {
+	Serial uint64 // differs from that of all earlier news of this breaker
+	State  breaker.State
+	Until  time.Time // of the next probe, by this replica's clock
+}
