@@ -28,6 +28,7 @@ type attempt struct {
 	reserved, likely dialect.Count
 	askUsage         bool
 	fallback         bool // another model was at hand
+	role             Role
 
 	ticket admit.Ticket
 	permit breaker.Permit
@@ -187,7 +188,7 @@ func (a *attempt) settle(f *failure, answer dialect.Answer) *failure {
 	o.lane.gate.Settle(now, &a.ticket, outcome)
 
 	c.usage.add(usage)
-	e := Event{Kind: EventAttempt, Verdict: OK, Status: a.status, Wait: a.queued, Duration: now.Sub(a.began), Usage: usage}
+	e := Event{Kind: EventAttempt, Role: a.role, Verdict: OK, Status: a.status, Wait: a.queued, Duration: now.Sub(a.began), Usage: usage}
 	if !a.firstToken.IsZero() {
 		e.FirstToken = a.firstToken.Sub(a.began)
 	}
@@ -215,7 +216,7 @@ func (a *attempt) account(f *failure, answer dialect.Answer) (Usage, admit.Outco
 	case f != nil && f.unsent:
 		return Usage{}, outcome
 	case f != nil && f.Verdict == dialect.Throttled && answer.OutputBytes == 0:
-		outcome.Refused = true
+		outcome.Refused, outcome.Tokens = true, f.Tokens
 		return Usage{}, outcome
 	case a.status >= 300 || a.status == 0 && a.provider.pool != nil && !a.written.Load():
 		outcome.Charged = admit.CostOf(l.vendor.ChargeFailed(a.reserved))
@@ -224,7 +225,13 @@ func (a *attempt) account(f *failure, answer dialect.Answer) (Usage, admit.Outco
 		u = dialect.Usage{Input: a.input, Output: (answer.OutputBytes + bytesPerToken - 1) / bytesPerToken}
 	}
 	outcome.Charged = admit.CostOf(l.vendor.Charge(a.reserved, u))
-	return Usage{u.Input, u.CacheRead, u.CacheWrite, u.Output, u.Reasoning, !u.Reported}, outcome
+	usage := Usage{Input: u.Input, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Output: u.Output, Reasoning: u.Reasoning, Estimated: !u.Reported}
+	if price := a.option.model.Price; price != nil {
+		usage.Cost = price.Cost(usage)
+	} else {
+		usage.Unpriced = u.Input+u.CacheRead+u.CacheWrite+u.Output > 0
+	}
+	return usage, outcome
 }
 
 // report tells the breaker.

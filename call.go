@@ -32,6 +32,7 @@ type call struct {
 	horizon  time.Time // that or the context's, whichever is sooner: no wait may outlast it
 
 	attempts int
+	role     Role          // of the latest
 	queued   time.Duration // for quota
 	waited   time.Duration // that, backoff and breakers
 	usage    Usage
@@ -83,7 +84,7 @@ func (c *call) react(a *attempt, f *failure) {
 	o.notBefore = now.Add(delay)
 
 	switch tooLong := fallback && o.queued+wait > *o.model.Queue.SpillAfter; {
-	case !again, f.unsent,
+	case !again, f.unsent, f.NoRetry,
 		outlook.Wait > 0 && outlook.Ride == nil,
 		!now.Add(wait).Before(c.horizon),
 		f.Wait > c.patience(now, o),
@@ -104,7 +105,7 @@ func (c *call) react(a *attempt, f *failure) {
 
 // end closes the books of a call, once. f is nil if it was answered.
 func (c *call) end(now time.Time, f *failure, status int, firstToken time.Time) {
-	e := Event{Kind: EventCall, Verdict: OK, Status: status, Wait: c.waited, Duration: now.Sub(c.began), Usage: c.usage}
+	e := Event{Kind: EventCall, Role: c.role, Verdict: OK, Status: status, Wait: c.waited, Duration: now.Sub(c.began), Usage: c.usage}
 	if !firstToken.IsZero() {
 		e.FirstToken = firstToken.Sub(c.began)
 	}

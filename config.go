@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"time"
+
+	"github.com/weir/weir/internal/fleet"
 )
 
 // Config says how a [Transport] behaves. It mirrors the engine's part of weir.yaml.
@@ -31,10 +33,17 @@ type Config struct {
 	// Base sends every request in place of Weir's own connection pools. The Proxy, CAFile and Pool
 	// of providers then have no effect.
 	Base http.RoundTripper `yaml:"-"`
+	// Store shares quotas, breakers and spend with other processes. Nil means that nothing is
+	// shared, and that spend lasts as long as the Transport.
+	Store Store `yaml:"-"`
 	// OnEvent is told what happens, with the context of the call concerned. It is called from many
 	// goroutines, on the path of requests and with no lock held, so it should return quickly.
 	OnEvent func(context.Context, Event) `yaml:"-"`
 }
+
+// Store is where replicas keep what they share. Package weirredis makes one. Its methods are
+// internal to Weir, and may change.
+type Store interface{ fleet.Store }
 
 // Bytes is a size. In a file it may have a unit, as in 64MiB.
 type Bytes int64
@@ -70,8 +79,12 @@ type Provider struct {
 // API is a wire format.
 type API string
 
-// OpenAI is the format of chat completions, responses and embeddings.
-const OpenAI API = "openai"
+// The formats.
+const (
+	OpenAI    API = "openai"    // chat completions, responses and embeddings
+	Anthropic API = "anthropic" // messages
+	Gemini    API = "gemini"    // generateContent
+)
 
 // Pool sizes a provider's keep-alive connections. Nil means the default, and zero no limit.
 type Pool struct {

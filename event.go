@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/dialect"
 )
 
 // Event is something that happened to a call. It never holds a key, a prompt or an answer.
@@ -12,14 +13,28 @@ type Event struct {
 	Time      time.Time
 	RequestID string // as in X-Weir-Request-Id
 
+	// Began is when the call arrived.
+	Began time.Time
+	// Operation is "chat", "responses", "embeddings", "messages", "generate_content" or
+	// "count_tokens". It is empty for a request that is not a model call.
+	Operation string
+	// Stream says that the caller asked for a stream.
+	Stream bool
+
+	// Client is the name of the client that made the call, if any.
+	Client string
 	// Route is the route that the call follows, if any.
 	Route string
 	// Model is the model concerned. For one that is not listed, it is the caller's own text.
 	Model string
 	// Provider is that model's provider, or its host if it has none.
 	Provider string
+	// Vendor names whose habits that provider has, such as "anthropic" or "generic".
+	Vendor string
 	// Attempt is the number of attempts that the call has made so far, on all models.
 	Attempt int
+	// Role says why an attempt was made. For a call it is that of the attempt that ended it.
+	Role Role
 
 	// Verdict and Status are those of the attempt or call that the event reports or follows from.
 	Verdict Verdict
@@ -43,7 +58,20 @@ type Event struct {
 	Next string
 	// Breaker is the state that a breaker has entered.
 	Breaker BreakerState
+	// Budget is the state of the client's budget, for an EventBudget.
+	Budget BudgetStatus
 }
+
+// Role is why an attempt was made.
+type Role string
+
+// The roles.
+const (
+	RoleFirst    Role = "first"    // the first attempt, on the model of first choice
+	RoleRetry    Role = "retry"    // a later one on that model
+	RoleFallback Role = "fallback" // any attempt on another model
+	RoleHedge    Role = "hedge"    // one started beside a slow one
+)
 
 // EventKind is what an [Event] reports. Later versions may add kinds.
 type EventKind string
@@ -54,6 +82,7 @@ const (
 	EventRetry    EventKind = "retry"    // the same model will be tried again
 	EventFallback EventKind = "fallback" // the call leaves or skips a model for another
 	EventBreaker  EventKind = "breaker"  // a model's breaker has changed state
+	EventBudget   EventKind = "budget"   // a client's budget has reached another level
 	EventCall     EventKind = "call"     // a call has ended; exactly one for each
 )
 
@@ -68,7 +97,7 @@ const (
 	BreakerParked   BreakerState = "parked" // after an Exhausted verdict
 )
 
-// Usage counts tokens. Input, CacheRead, CacheWrite and Output do not overlap.
+// Usage counts tokens and their cost. Input, CacheRead, CacheWrite and Output do not overlap.
 type Usage struct {
 	Input      int `json:"input"`
 	CacheRead  int `json:"cache_read"`
@@ -78,6 +107,10 @@ type Usage struct {
 	Reasoning int `json:"reasoning"`
 	// Estimated is set if the provider reported nothing for an attempt that it may bill.
 	Estimated bool `json:"estimated"`
+	// Cost is what the tokens cost, leaving out those of a model with no price.
+	Cost USD `json:"cost"`
+	// Unpriced is set if there were such tokens. Their cost is unknown, not zero.
+	Unpriced bool `json:"unpriced"`
 }
 
 func (u *Usage) add(v Usage) {
@@ -86,8 +119,12 @@ func (u *Usage) add(v Usage) {
 	u.CacheWrite += v.CacheWrite
 	u.Output += v.Output
 	u.Reasoning += v.Reasoning
+	u.Cost += v.Cost
+	u.Unpriced = u.Unpriced || v.Unpriced
 	u.Estimated = u.Estimated || v.Estimated
 }
+
+var operations = [...]string{dialect.Chat: "chat", dialect.Responses: "responses", dialect.Embeddings: "embeddings"}
 
 // emit completes e with what is known of the call, the option and the failure, which may be nil.
 func (c *call) emit(now time.Time, o *option, f *failure, e Event) {
@@ -95,11 +132,13 @@ func (c *call) emit(now time.Time, o *option, f *failure, e Event) {
 		return
 	}
 	e.Time, e.RequestID, e.Attempt = now, c.id, c.attempts
+	e.Began, e.Operation, e.Stream = c.began, operations[c.facts.Op], c.facts.Stream
 	if c.route != nil {
 		e.Route = c.route.name
 	}
 	if o != nil {
 		e.Model, e.Provider = o.lane.key.model, o.lane.providerName()
+		e.Vendor = o.lane.vendor.Name
 	}
 	if f != nil {
 		e.Verdict, e.Status, e.Reason, e.Cause = Verdict(f.Verdict), f.Status, f.reason(), f.cause

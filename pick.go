@@ -201,6 +201,15 @@ func (c *call) admit(o *option) *attempt {
 	if !o.tried {
 		o.lane.budget.Deposit(a.began)
 	}
+	switch {
+	case o != &c.options[0]:
+		a.role = RoleFallback
+	case o.tried:
+		a.role = RoleRetry
+	default:
+		a.role = RoleFirst
+	}
+	c.role = a.role
 	c.attempts++
 	o.tried, o.failure = true, nil
 	a.ticket, a.permit, a.fallback = ticket, permit, fallback

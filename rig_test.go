@@ -220,7 +220,9 @@ func (r reply) text() (s string) {
 	return s + gjson.Get(r.body, "choices.0.message.content").Str
 }
 
-func (r reply) whole() bool { return r.err == nil && r.status == 200 && strings.HasSuffix(r.text(), ".") }
+func (r reply) whole() bool {
+	return r.err == nil && r.status == 200 && strings.HasSuffix(r.text(), ".")
+}
 
 func (r reply) want(t *testing.T, status int, header ...string) {
 	t.Helper()

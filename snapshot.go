@@ -15,6 +15,27 @@ type Snapshot struct {
 	// Models has the listed models and the others in recent use, sorted by name. One that callers
 	// use with their own keys appears once for each.
 	Models []ModelStatus `json:"models"`
+	// Clients has the configured clients, sorted by name.
+	Clients []ClientStatus `json:"clients,omitempty"`
+}
+
+// ClientStatus is the state of one client.
+type ClientStatus struct {
+	Client   string `json:"client"`
+	InFlight int    `json:"in_flight"`
+	// Waiting counts the calls that wait for the client's own limits.
+	Waiting int          `json:"waiting"`
+	Budget  BudgetStatus `json:"budget,omitzero"`
+}
+
+// BudgetStatus is the state of a budget. It is zero for a client that has none.
+type BudgetStatus struct {
+	Limit USD `json:"limit"`
+	Spent USD `json:"spent"`
+	// Level is 0, 80 once that percentage is spent, or 100 once a call has been refused or all is spent.
+	Level int `json:"level"`
+	// Renews is when the next period begins.
+	Renews time.Time `json:"renews"`
 }
 
 // ModelStatus is the state of one model under one key.
@@ -25,6 +46,7 @@ type ModelStatus struct {
 	// Key is the start of a digest of the caller's key. It is empty under a configured key.
 	Key     string       `json:"key,omitempty"`
 	Breaker BreakerState `json:"breaker"`
+	Priced  bool         `json:"priced"`
 
 	// The rest describes the model's quota, which it shares with the others of its Group.
 	Group    string `json:"group,omitempty"`
@@ -39,7 +61,7 @@ type ModelStatus struct {
 type LimitStatus struct {
 	// Unit is "concurrency", "requests", "tokens", "input_tokens" or "output_tokens".
 	Unit string `json:"unit"`
-	// Source is "configured", or "stated" by the provider's headers.
+	// Source is "configured", "stated" by the provider's headers, or "guessed" from its refusals.
 	Source string        `json:"source"`
 	Limit  float64       `json:"limit"`
 	Period time.Duration `json:"period_ns"` // zero for concurrency
@@ -74,7 +96,7 @@ func (l *lane) status(now time.Time) ModelStatus {
 	state, _ := l.breaker.Status()
 	q := l.gate.Status(now)
 	s := ModelStatus{
-		Model: l.key.model, Provider: l.providerName(), Breaker: BreakerState(state),
+		Model: l.key.model, Provider: l.providerName(), Breaker: BreakerState(state), Priced: l.model.Price != nil,
 		Group: l.model.Limits.Group, InFlight: q.InFlight, Waiting: q.Waiting, Paused: q.Closed,
 	}
 	if l.key.credential != (digest{}) {

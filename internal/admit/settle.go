@@ -6,6 +6,7 @@ import "time"
 type Outcome struct {
 	Charged    Cost
 	Refused    bool          // with a 429, so that it cost only the call
+	Tokens     bool          // that 429 named a limit on tokens
 	Pause      time.Duration // that the provider asked for
 	Allowances *Allowances   // nil if the reply stated none, or they were heard before
 }

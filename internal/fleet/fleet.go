@@ -6,13 +6,16 @@ import (
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/spend"
 )
 
-// Store shares quotas and breakers between replicas. It is safe for concurrent use.
+// Store shares quotas, breakers and spend between replicas. It is safe for concurrent use.
 //
 // Quotas and breakers are named by short hexadecimal digests, which are the same on every replica
 // and hold no credential.
 type Store interface {
+	spend.Book
+
 	// Ledger returns the books of a quota. It does no I/O, and the ledger needs no closing.
 	Ledger(quota string) admit.Ledger
 	// Tell passes a change of a breaker on to the other replicas. It does not block.
@@ -27,3 +30,15 @@ type News struct {
 	State  breaker.State
 	Until  time.Time // of the next probe, by this replica's clock
 }
+
+// Alone is the Store of a process that shares nothing. The zero Alone is ready.
+type Alone struct{ spend.Memory }
+
+// Ledger implements Store.
+func (*Alone) Ledger(string) admit.Ledger { return new(admit.Memory) }
+
+// Tell implements Store.
+func (*Alone) Tell(string, breaker.Change) {}
+
+// Heard implements Store.
+func (*Alone) Heard(string) (News, bool) { return News{}, false }
