@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -17,8 +18,17 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal kills
 	if err := rootCommand().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "weir:", err)
+		if e, ok := errors.AsType[exitCoder](err); ok {
+			os.Exit(e.ExitCode())
+		}
 		os.Exit(1)
 	}
+}
+
+// exitCoder is an error that chooses the exit status. Any other gives 1.
+type exitCoder interface {
+	error
+	ExitCode() int
 }
 
 func rootCommand() *cobra.Command {
