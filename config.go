@@ -53,7 +53,7 @@ type Provider struct {
 	// API is the format that the server speaks. Empty means [OpenAI].
 	API API `yaml:"api"`
 	// BaseURL includes the version, as in https://api.openai.com/v1.
-	BaseURL string `yaml:"base_url"`
+	BaseURL string `yaml:"base_url" secret:"url"`
 	// APIKey replaces the caller's key. Without one, the caller's key is passed on if it was meant
 	// for this provider: the request's URL has the same host or, where it has none, this is the
 	// provider of the first model listed.

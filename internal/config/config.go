@@ -1,7 +1,8 @@
 // Package config reads weir.yaml, and writes the settings in effect.
 //
 // Both directions are driven by the yaml tags of [File], so a new key needs only a field. A field
-// tagged secret:"true" is masked when shown, and one tagged secret:"url" has its password masked.
+// tagged secret:"true" is masked when shown, and one tagged secret:"url" has its password
+// and query masked.
 package config
 
 import (

@@ -74,6 +74,13 @@ func conceal(s, secret string) string {
 		return s
 	}
 	if u, err := url.Parse(s); secret == "url" && err == nil {
+		query := u.Query()
+		for name := range query {
+			if name != "api-version" {
+				query.Set(name, mask)
+			}
+		}
+		u.RawQuery = query.Encode()
 		return u.Redacted()
 	}
 	return mask
