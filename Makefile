@@ -1,7 +1,7 @@
 # The race detector needs a C compiler. Where there is none, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build test lint
+.PHONY: build test lint schedule
 
 build:
 	go build -o weir ./cmd/weir
@@ -13,3 +13,7 @@ test:
 lint:
 	go build ./... && go vet ./... && go mod tidy -diff && golangci-lint run
 	cd e2e && go vet ./... && go mod tidy -diff && golangci-lint run
+
+# The scheduling benchmark. TRACE names a CSV file to replay in place of generated traffic.
+schedule:
+	cd internal/schedule && go test -run Table -timeout 0 -table -trace "$(abspath $(TRACE))"

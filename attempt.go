@@ -115,25 +115,31 @@ func (a *attempt) receiveWhole(resp *http.Response, body []byte) (*http.Response
 		return nil, a.settle(a.inBand(fault, resp.Header), answer)
 	}
 	setBody(resp, body)
-	a.commit(resp)
+	a.commit(resp, answer.ID)
 	a.settle(nil, answer)
 	a.call.end(a.clock.Now(), nil, a.status, time.Time{})
 	return resp, nil
 }
 
-// commit makes resp the answer to the call. There is no other attempt after this.
-func (a *attempt) commit(resp *http.Response) {
+// commit makes resp, whose provider calls it id, the answer to the call. There is no other attempt after this.
+func (a *attempt) commit(resp *http.Response, id string) {
 	c, o := a.call, a.option
 	reason := ""
 	if c.diverted != nil {
 		reason = c.diverted.fallbackReason()
 	}
 	c.stamp(resp, reason)
+	c.remember(o, id)
 	if o.withoutUsage { // only now is it certain that the field was the trouble
 		o.lane.refusesUsage.Store(true)
 	}
 	c.facts.Body = nil
 	a.forgetBody()
+}
+
+// final reports whether f ends the call, since no other attempt could fare better.
+func (a *attempt) final(f *failure) bool {
+	return f.Verdict == dialect.Abandoned || f.Verdict == dialect.CallerFault && !a.refusedUsage(f) && !f.NotIssuer
 }
 
 func (a *attempt) refusedUsage(f *failure) bool { return a.askUsage && f.UsageField }
@@ -248,6 +254,9 @@ func (a *attempt) report(now time.Time, f *failure) {
 		outcome = breaker.Stall
 	case f.countsAgainstModel():
 		outcome = breaker.Failure
+	}
+	if outcome != breaker.Neutral {
+		l.health.record(f != nil)
 	}
 	a.call.emitChange(now, a.option, f, l.breaker.Report(now, a.permit, outcome))
 }

@@ -23,9 +23,10 @@ type call struct {
 	wishes  wishes
 	ask     admit.Ask // the part that every attempt shares
 
-	route   *route
-	options []option
-	current *option // the last one turned to
+	route        *route
+	options      []option
+	current      *option // the last one turned to
+	conversation uint64  // on a balanced route
 
 	began    time.Time
 	deadline time.Time // Weir's own, up to commit
@@ -55,7 +56,7 @@ func (c *call) run() (*http.Response, error) {
 		if f == nil {
 			return resp, nil
 		}
-		if f.Verdict == dialect.CallerFault && !a.refusedUsage(f) || f.Verdict == dialect.Abandoned {
+		if a.final(f) {
 			return c.fail(f)
 		}
 		c.react(a, f)

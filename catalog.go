@@ -30,7 +30,9 @@ type catalog struct {
 type route struct {
 	name   string
 	models []*model
-	home   *provider // of the first model listed: whom a caller's key is meant for, if the URL does not say
+	// balanced is the index from which the models may be put in any order, or their number.
+	balanced int
+	home     *provider // of the first model listed: whom a caller's key is meant for, if the URL does not say
 }
 
 // model is a configured model, or the pattern for those that are not listed.
@@ -67,14 +69,14 @@ func (t *Transport) newCatalog(c Config) (*catalog, error) {
 		cat.models[name] = t.newModel(name, m, cmp.Or(cat.providers[m.Provider], cat.own), groups)
 	}
 	unlisted := t.newModel(wildcard, Model{Policy: c.Defaults}, cat.own, groups)
-	cat.direct = &route{models: []*model{unlisted}}
+	cat.direct = &route{models: []*model{unlisted}, balanced: 1}
 
 	for name, m := range cat.models {
 		others := slices.DeleteFunc(cat.ordered(c.Routes[m.Fallback]), func(o *model) bool { return o == m })
-		cat.routes[name] = &route{name: m.Fallback, models: append([]*model{m}, others...), home: m.provider}
+		cat.routes[name] = newRoute(m.Fallback, c.Routes[m.Fallback], m.provider, []*model{m}, others)
 	}
 	for name, r := range c.Routes {
-		cat.routes[name] = &route{name: name, models: cat.ordered(r), home: cat.models[r.Models[0]].provider}
+		cat.routes[name] = newRoute(name, r, cat.models[r.Models[0]].provider, nil, cat.ordered(r))
 	}
 	for name := range cat.routes {
 		if name != wildcard {
@@ -83,6 +85,15 @@ func (t *Transport) newCatalog(c Config) (*catalog, error) {
 	}
 	slices.Sort(cat.names)
 	return cat, nil
+}
+
+// newRoute returns the route that tries the model asked for by name, if any, and then the others.
+func newRoute(name string, settings Route, home *provider, named, others []*model) *route {
+	r := &route{name: name, models: append(named, others...), balanced: len(named), home: home}
+	if settings.Order != OrderBalanced {
+		r.balanced = len(r.models)
+	}
+	return r
 }
 
 func (t *Transport) newModel(name string, settings Model, p *provider, groups map[string]*admit.Gate) *model {

@@ -137,4 +137,5 @@ type Order string
 const (
 	OrderListed   Order = "listed"   // as written
 	OrderCheapest Order = "cheapest" // by input plus output price, with unpriced models last
+	OrderBalanced Order = "balanced" // by free quota and health, keeping each conversation on one model
 )

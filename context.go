@@ -45,6 +45,14 @@ func WithDeadline(ctx context.Context, d time.Duration) context.Context {
 	return context.WithValue(ctx, wishesKey{}, w)
 }
 
+// WithAffinity returns a context whose calls belong to one conversation, as the X-Weir-Affinity
+// header says. A balanced route keeps them on one model while that is healthy and has room.
+func WithAffinity(ctx context.Context, conversation string) context.Context {
+	w := wishesOf(ctx)
+	w.affinity = conversation
+	return context.WithValue(ctx, wishesKey{}, w)
+}
+
 // shorter returns the shorter of two limits, where zero is none.
 func shorter(a, b time.Duration) time.Duration {
 	if a == 0 || b != 0 && b < a {

@@ -17,6 +17,7 @@ const (
 	headerPrefix   = "X-Weir-"
 	headerPriority = "X-Weir-Priority"
 	headerDeadline = "X-Weir-Deadline"
+	headerAffinity = "X-Weir-Affinity"
 	headerModel    = "X-Weir-Model"
 	headerAttempts = "X-Weir-Attempts"
 	headerWaited   = "X-Weir-Waited-Ms"

@@ -43,6 +43,7 @@ func (c *call) readHeaders() *failure {
 		}
 		c.wishes.deadline = shorter(c.wishes.deadline, d)
 	}
+	c.wishes.affinity = cmp.Or(c.wishes.affinity, h.Get(headerAffinity))
 	switch cmp.Or(c.wishes.priority, Priority(strings.ToLower(h.Get(headerPriority))), Normal) {
 	case High:
 		c.ask.Class = admit.High
@@ -128,7 +129,9 @@ func (c *call) plan() *failure {
 		}
 		c.options = append(c.options, o)
 	}
-	c.setDeadline(*c.route.models[0].Deadline)
+	c.balance()
+	c.pin()
+	c.setDeadline(*c.options[0].model.Deadline)
 	return nil
 }
 

@@ -24,6 +24,7 @@ type lane struct {
 	breaker  *breaker.Breaker
 	budget   retry.Budget
 	estimate estimator
+	health   health
 
 	refusesUsage *atomic.Bool
 	parkedBy     atomic.Pointer[failure] // what callers are told while it is parked

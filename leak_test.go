@@ -3,6 +3,7 @@ package weir_test
 import (
 	"context"
 	"io"
+	"net/http"
 	"sync"
 	"testing"
 	"time"
@@ -80,7 +81,7 @@ func TestNothingLeaks(t *testing.T) {
 					}
 					defer resp.Body.Close()
 					body, err := io.ReadAll(resp.Body)
-					if text := (reply{body: string(body)}).text(); resp.StatusCode == 200 && err == nil && text != weirtest.Text(16) {
+					if text := (reply{body: string(body)}).text(); resp.StatusCode == http.StatusOK && err == nil && text != weirtest.Text(16) {
 						t.Errorf("passed off as whole: %q", text)
 					}
 				})

@@ -21,6 +21,7 @@ type option struct {
 	lane      *lane
 	callerKey bool // the caller's key is sent, so its refusal is the caller's matter
 
+	standing     float64 // in a balanced route
 	tally        retry.Tally
 	tried        bool
 	spent        bool          // it will not be tried again

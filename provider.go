@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"maps"
 	"math"
 	"net"
 	"net/http"
@@ -144,9 +145,7 @@ func (p *provider) address(out *http.Request, path string, callerKey bool) {
 	if !callerKey {
 		dialect.DropKeys(header)
 	}
-	for name, values := range p.header {
-		header[name] = values
-	}
+	maps.Copy(header, p.header)
 	out.Header, out.RequestURI = header, ""
 	if p.base == nil {
 		return

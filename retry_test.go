@@ -131,6 +131,9 @@ func TestWaitHints(t *testing.T) {
 	}
 	virtual(t, "garbage", func(t *testing.T) {
 		r := newRig(t, weir.Policy{Retry: weir.Retry{Jitter: weir.JitterNone}}, until(2*second, canned(429, limited, "Retry-After", "soon")))
+		r.chat(plain).want(t, 200)
+		equal(t, "the first retry, by the backoff", r.sent[1].at, 500*ms)
+		r = newRig(t, weir.Policy{Retry: weir.Retry{Jitter: weir.JitterNone}}, until(2*second, canned(503, limited, "Retry-After", "soon")))
 		equal(t, "took", r.chat(plain).took, 3500*ms)
 	})
 	virtual(t, "a group is paused together", func(t *testing.T) {

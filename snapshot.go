@@ -103,13 +103,19 @@ func (l *lane) status(now time.Time) ModelStatus {
 		s.Key = hex.EncodeToString(l.key.credential[:4])
 	}
 	if slots := q.Rules.Slots(); slots > 0 {
-		s.Limits = append(s.Limits, LimitStatus{"concurrency", "configured", float64(slots), 0, float64(max(0, slots-q.InFlight))})
+		source := "configured"
+		if slots != q.Rules.Concurrency {
+			source = "guessed"
+		}
+		s.Limits = append(s.Limits, LimitStatus{"concurrency", source, float64(slots), 0, float64(max(0, slots-q.InFlight))})
 	}
 	units := [admit.NumUnits]string{"requests", "requests", "tokens", "input_tokens", "output_tokens"}
 	for i, r := range q.Rules.Meters {
 		source := "configured"
 		if i >= admit.Stated {
 			source = "stated"
+		} else if i >= admit.GuessedRequests {
+			source = "guessed"
 		}
 		if r.Limit > 0 {
 			s.Limits = append(s.Limits, LimitStatus{units[r.Unit], source, r.Limit, r.Period, max(0, r.Burst-q.Used[i])})

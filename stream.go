@@ -94,7 +94,7 @@ func (a *attempt) receiveStream(resp *http.Response, body io.Reader) (*http.Resp
 	s.header = resp.Header.Clone()
 	resp.Body, resp.ContentLength = s, -1
 	delete(resp.Header, "Content-Length")
-	a.commit(resp)
+	a.commit(resp, s.judge.ID)
 	if over {
 		s.conclude(nil)
 	} else {

@@ -16,6 +16,8 @@ type Transport struct {
 	onEvent  func(context.Context, Event)
 	catalog  *catalog
 	lanes    laneCache
+	homes    recall // the models of conversations
+	issuers  recall // and of responses
 	arrivals atomic.Uint64
 }
 

@@ -101,7 +101,7 @@ func isHeaderValue(v string) bool {
 }
 
 func (r Route) validate(s setting, models map[string]Model) {
-	oneOf(s.at("order"), "order", r.Order, OrderListed, OrderCheapest)
+	oneOf(s.at("order"), "order", r.Order, OrderListed, OrderCheapest, OrderBalanced)
 	s.at("models").check(len(r.Models) > 0, "a route needs at least one model")
 	for i, name := range r.Models {
 		item := s.at("models", strconv.Itoa(i))

@@ -35,6 +35,8 @@ func (a *Ask) weight() float64 {
 type Ticket struct {
 	receipt      Receipt
 	cost, likely Cost
+	rules        *Rules  // under which it was admitted
+	recent       traffic // what came before it
 }
 
 // Refusal says why an attempt was not admitted. The zero Refusal means that it was.
@@ -63,6 +65,7 @@ type Gate struct {
 	mu     sync.Mutex // guards the rest; never held while the ledger is asked
 	rules  *Rules
 	stated stated
+	guess  guesser
 	queue  queue
 
 	timer       *time.Timer // runs dispatch, and only while the queue is not empty
@@ -143,7 +146,8 @@ func (g *Gate) takeLocked(now time.Time, a *Ask) (t Ticket, answer Answer) {
 		g.closeLocked(now, answer.Firm)
 		return Ticket{}, answer
 	}
-	t.receipt = answer.Receipt
+	t.receipt, t.rules = answer.Receipt, g.rules
+	g.rules = g.guess.admitted(now, g.rules, &t, g.queue.len() > 0)
 	g.inFlight++
 	g.refundable.add(t.cost, 1)
 	g.refundable.add(t.likely, -1)
@@ -180,11 +184,17 @@ func (g *Gate) fullLocked(bytes int64) bool {
 func (g *Gate) expectLocked(now time.Time, a *Ask) time.Duration {
 	closed := g.closedLocked(now)
 	ahead := g.queue.ahead(a)
-	var wait float64
+	var wait, trust float64
+	if g.rules.Guess.settled() {
+		trust = 0.5
+	}
 	for i := range g.rules.Meters {
 		if r := &g.rules.Meters[i]; r.Limit > 0 {
 			used := g.used[i] - g.refundable[r.Unit] - (now.Sub(g.usedAt)+closed).Seconds()*r.Rate()
 			need := max(0, used) + ahead[r.Unit] + min(a.Cost[r.Unit], r.Burst) - r.Burst
+			if i == GuessedRequests || i == GuessedTokens {
+				need *= trust
+			}
 			wait = max(wait, need/r.Rate())
 		}
 	}

@@ -61,10 +61,18 @@ type Rule struct {
 const (
 	rateMargin   = 0.99
 	windowMargin = 1.005
+	// A bucket of one call cannot save up a margin, so each gap needs its own.
+	gapMargin = 10 * time.Millisecond
 )
 
 // Rate is what the bucket gains in a second.
-func (r *Rule) Rate() float64 { return rateMargin * r.Limit / r.Period.Seconds() }
+func (r *Rule) Rate() float64 {
+	rate := rateMargin * r.Limit / r.Period.Seconds()
+	if r.Window && r.Burst < 2 {
+		return 1 / (1/rate + gapMargin.Seconds())
+	}
+	return rate
+}
 
 // Span is how long spending stays in the window.
 func (r *Rule) Span() time.Duration { return time.Duration(windowMargin * float64(r.Period)) }

@@ -36,6 +36,11 @@ func (g *Gate) Settle(now time.Time, t *Ticket, o Outcome) {
 	if a.Delta[Requests] == 0 {
 		g.held += (now.Sub(t.receipt.At).Seconds() - g.held) / 16
 	}
+	if o.Refused && !explains(o.Allowances, t) {
+		g.rules, g.firm = g.guess.refused(now, g.rules, t, o.Tokens, g.queue.len() > 0, &a), time.Time{}
+	} else if a.Delta[Requests] == 0 {
+		g.guess.served(g.rules, t)
+	}
 	g.amendLocked(now, a, o.Allowances)
 }
 
@@ -68,49 +73,7 @@ func (g *Gate) amendLocked(now time.Time, a Amendment, allowances *Allowances) {
 }
 
 func (g *Gate) forgetLocked(now time.Time) {
-	if rules := g.stated.forget(now, g.rules); rules != g.rules {
+	if rules := g.guess.forget(now, g.stated.forget(now, g.rules)); rules != g.rules {
 		g.rules, g.firm = rules, time.Time{}
 	}
-}
-
-// Closed returns the time for which the quota is known to admit nothing.
-func (g *Gate) Closed(now time.Time) time.Duration {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.forgetLocked(now)
-	return g.closedLocked(now)
-}
-
-// CountsTokens reports whether any limit in force is on tokens.
-func (g *Gate) CountsTokens() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for i := range g.rules.Meters {
-		if r := &g.rules.Meters[i]; r.Limit > 0 && r.Unit >= Tokens {
-			return true
-		}
-	}
-	return false
-}
-
-// Status is a gate's state at one moment.
-type Status struct {
-	Rules             *Rules
-	Used              [NumMeters]float64 // of each bucket
-	InFlight, Waiting int
-	Closed            time.Duration
-}
-
-// Status returns what the gate knows without asking its ledger.
-func (g *Gate) Status(now time.Time) Status {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.forgetLocked(now)
-	s := Status{Rules: g.rules, InFlight: g.inFlight, Waiting: g.queue.len(), Closed: g.closedLocked(now)}
-	for i := range s.Used {
-		if r := &g.rules.Meters[i]; r.Limit > 0 {
-			s.Used[i] = max(0, g.used[i]-now.Sub(g.usedAt).Seconds()*r.Rate())
-		}
-	}
-	return s
 }

@@ -61,6 +61,8 @@ type Fault struct {
 	Tokens bool
 	// UsageField says that the server objects to stream_options.
 	UsageField bool
+	// NotIssuer says that the request cites a response that this server does not have. Another may.
+	NotIssuer bool
 	// NoRetry says that the server asked not to be sent this request again (x-should-retry: false),
 	// as a gateway does that has already retried it. That says nothing about other models.
 	NoRetry bool

@@ -75,6 +75,7 @@ func (p *problem) judge(status int, fallback Verdict, h http.Header, now time.Ti
 	}
 	f.Tokens = f.Verdict == Throttled && (p.named("tokens") || aboutTokens.MatchString(p.opening()+p.quotas()))
 	f.UsageField = (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity) && p.blamesUsageField()
+	f.NotIssuer = f.Verdict == CallerFault && p.named("previous_response_not_found")
 	return f
 }
 

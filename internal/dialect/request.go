@@ -28,6 +28,7 @@ type Request struct {
 
 	fields   [numFields]span // of the values in Body
 	askUsage splice          // sets include_usage within stream_options, if that is there to be edited
+	prompt   int             // offset of the conversation
 	closing  int             // offset of the closing brace
 	empty    bool            // the object has no members
 }
@@ -84,7 +85,10 @@ func (r *Request) readOpenAI(s *scanner) {
 	for key := range s.members() {
 		r.empty = false
 		switch string(key) {
-		case "messages", "input", "instructions", "prompt":
+		case "messages", "input":
+			r.prompt = s.i
+			fallthrough
+		case "instructions", "prompt":
 			size += promptSize(s)
 			continue
 		case "tools", "functions", "response_format", "text":
@@ -185,4 +189,28 @@ func (r *Request) readStreamOptions(s *scanner) {
 	if !given {
 		r.askUsage = splice{span{s.i - 1, s.i - 1}, member}
 	}
+}
+
+// Opening returns the conversation up to and including the first message from the user. Later turns
+// repeat it, while conversations that only share a system prompt differ in it.
+func (r *Request) Opening() []byte {
+	if r.prompt == 0 {
+		return nil
+	}
+	s, end := scan(r.Body[r.prompt:], MaxDepth), 0
+	for range s.elements() {
+		user := false
+		for key := range s.members() {
+			user = string(key) == "role" && string(s.str()) == "user" || user
+		}
+		if user {
+			end = s.i
+			s.fail("enough has been read")
+		}
+	}
+	if end == 0 {
+		s = scan(r.Body[r.prompt:], MaxDepth)
+		return s.skip()
+	}
+	return bytes.TrimSpace(s.b[:end])
 }
