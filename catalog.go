@@ -107,11 +107,11 @@ func (t *Transport) newModel(name string, settings Model, p *provider, groups ma
 	// What an operator sets on a listed model or a group holds whatever keys the callers bring.
 	if group := m.Limits.Group; group != "" {
 		if groups[group] == nil {
-			groups[group] = t.newGate(m)
+			groups[group] = t.newGate(m, sharedName("group", group))
 		}
 		m.gate = groups[group]
 	} else if m.name != "" && m.Limits != (Limits{}) {
-		m.gate = t.newGate(m)
+		m.gate = t.newGate(m, sharedName("model", name))
 	}
 	if m.name != "" && p.base != nil {
 		m.lane = t.newLane(m, laneKey{model: name, host: p.base.Host})

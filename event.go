@@ -148,6 +148,9 @@ func (c *call) emit(now time.Time, o *option, f *failure, e Event) {
 
 func (c *call) emitChange(now time.Time, o *option, f *failure, change breaker.Change) {
 	if change.To != "" {
+		if change.To != breaker.HalfOpen {
+			c.t.store.Tell(o.lane.name, change)
+		}
 		c.emit(now, o, f, Event{Kind: EventBreaker, Breaker: BreakerState(change.To), Wait: change.For})
 	}
 }

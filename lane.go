@@ -3,8 +3,13 @@ package weir
 import (
 	"container/list"
 	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
@@ -18,6 +23,7 @@ const maxLanes = 4096
 // lane is the live state of one model at one host under one key.
 type lane struct {
 	key      laneKey
+	name     string // among replicas
 	model    *model
 	vendor   *dialect.Vendor
 	gate     *admit.Gate
@@ -28,6 +34,7 @@ type lane struct {
 
 	refusesUsage *atomic.Bool
 	parkedBy     atomic.Pointer[failure] // what callers are told while it is parked
+	heard        atomic.Uint64           // the serial of the last news from another replica
 	riders       atomic.Int64            // callers waiting for the breaker
 
 	// Guarded by laneCache.mu.
@@ -51,6 +58,7 @@ func digestOf(key string) digest {
 func (t *Transport) newLane(m *model, key laneKey) *lane {
 	l := &lane{
 		key:          key,
+		name:         sharedName(key.model, key.host, string(key.credential[:])),
 		model:        m,
 		vendor:       dialect.VendorNamed(m.provider.Vendor),
 		gate:         m.gate,
@@ -58,7 +66,7 @@ func (t *Transport) newLane(m *model, key laneKey) *lane {
 		refusesUsage: &m.provider.refusesUsage,
 	}
 	if l.gate == nil {
-		l.gate = t.newGate(m)
+		l.gate = t.newGate(m, l.name)
 	}
 	if m.provider.base == nil {
 		l.vendor, l.refusesUsage = dialect.VendorOf(key.host), new(atomic.Bool)
@@ -66,8 +74,34 @@ func (t *Transport) newLane(m *model, key laneKey) *lane {
 	return l
 }
 
-func (t *Transport) newGate(m *model) *admit.Gate {
-	return admit.NewGate(t.clock, new(admit.Memory), m.admitLimits())
+func (t *Transport) newGate(m *model, name string) *admit.Gate {
+	return admit.NewGate(t.clock, t.store.Ledger(name), m.admitLimits())
+}
+
+// sharedName returns the name by which replicas know a quota or a breaker.
+func sharedName(parts ...string) string {
+	sum := digestOf(strings.Join(parts, "\x00"))
+	return hex.EncodeToString(sum[:])
+}
+
+// listen brings the breaker of o into line with what other replicas have found.
+func (c *call) listen(now time.Time, o *option) {
+	l := o.lane
+	news, ok := c.t.store.Heard(l.name)
+	if !ok || l.heard.Swap(news.Serial) == news.Serial {
+		return
+	}
+	var f *failure
+	if news.State != breaker.Closed {
+		f = refusal(http.StatusServiceUnavailable, codeCircuitOpen, fmt.Sprintf("another replica has taken %q out of service", l.key.model))
+		if f.Verdict = dialect.Transient; news.State == breaker.Parked {
+			f.Verdict = dialect.Exhausted
+			l.parkedBy.Store(f)
+		}
+	}
+	if change := l.breaker.Adopt(now, news.State, news.Until.Sub(now)); change.To != "" {
+		c.emit(now, o, f, Event{Kind: EventBreaker, Breaker: BreakerState(change.To), Wait: change.For})
+	}
 }
 
 // laneCache holds the lanes that depend on the request. When it is full, the one that has been

@@ -63,7 +63,8 @@ func (c *call) pick() *option {
 			return nil
 		}
 		for i := range c.options {
-			if o := &c.options[i]; o.atHand(now) {
+			o := &c.options[i]
+			if c.listen(now, o); o.atHand(now) {
 				return c.turnTo(now, o)
 			}
 		}

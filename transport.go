@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/fleet"
 )
 
 // Transport is an [http.RoundTripper] that defends calls to LLM APIs. It is safe for concurrent
@@ -14,6 +15,7 @@ import (
 type Transport struct {
 	clock    clock.Clock
 	onEvent  func(context.Context, Event)
+	store    fleet.Store
 	catalog  *catalog
 	lanes    laneCache
 	homes    recall // the models of conversations
@@ -27,7 +29,10 @@ func New(c Config) (*Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Transport{onEvent: c.OnEvent}
+	t := &Transport{onEvent: c.OnEvent, store: c.Store}
+	if c.Store == nil {
+		t.store = new(fleet.Alone)
+	}
 	if keeper, ok := c.Base.(clock.Keeper); ok {
 		t.clock = keeper.Clock()
 	}

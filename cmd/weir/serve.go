@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/gateway"
+	"github.com/weir/weir/weirredis"
 )
 
 func serveCommand() *cobra.Command {
@@ -35,6 +37,20 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			file.OnEvent = gateway.Log(log)
+			if file.Redis.URL != "" {
+				store, err := openRedis(file.Redis, func(err error) {
+					if err != nil {
+						log.Warn("redis lost", "cause", err)
+					} else {
+						log.Info("redis back")
+					}
+				})
+				if err != nil {
+					return err
+				}
+				defer store.Close()
+				file.Store = store
+			}
 			t, err := weir.New(file.Config)
 			if err != nil {
 				return err
@@ -89,4 +105,12 @@ func (f *logFlags) logger(w io.Writer) (*slog.Logger, error) {
 		return slog.New(slog.NewJSONHandler(w, options)), nil
 	}
 	return nil, fmt.Errorf("--log-format: %q is not text or json", f.format)
+}
+
+func openRedis(r config.Redis, onChange func(error)) (*weirredis.Store, error) {
+	roots, err := config.Authorities(r.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	return weirredis.Open(r.URL, weirredis.Options{Prefix: r.Prefix, TLS: &tls.Config{RootCAs: roots}, OnChange: onChange})
 }

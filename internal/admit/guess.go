@@ -31,6 +31,7 @@ type Guess struct {
 
 // Mark is where the books stood at a refusal.
 type Mark struct {
+	Books            int64
 	At               time.Time
 	Requests, Tokens float64 // accepted so far
 	InFlight         int     // beside the one refused
@@ -65,6 +66,12 @@ func (s *guesser) admitted(now time.Time, rules *Rules, t *Ticket, waited bool) 
 	g := &rules.Guess
 	if g.Rate == 0 {
 		return rules
+	}
+	if m := markOf(t); m.Books != g.Marks[0].Books { // Redis has been lost or found, and counts begin anew
+		moved := *g
+		moved.Marks, moved.Level, moved.At = [8]Mark{m}, m, now
+		moved.Level.InFlight = g.Level.InFlight
+		return rules.guessing(now, moved, moved.factor(m))
 	}
 	s.slack = s.slack || !waited
 	factor := g.factor(markOf(t))
@@ -130,7 +137,7 @@ func (s *guesser) forget(now time.Time, rules *Rules) *Rules {
 
 func markOf(t *Ticket) Mark {
 	r := &t.receipt
-	return Mark{r.At, r.Spent[GuessedRequests] - 1, r.Spent[GuessedTokens] - t.cost[Tokens], r.InFlight - 1}
+	return Mark{r.Books, r.At, r.Spent[GuessedRequests] - 1, r.Spent[GuessedTokens] - t.cost[Tokens], r.InFlight - 1}
 }
 
 // since returns the calls accepted since an earlier mark, their number or their tokens, and the seconds.

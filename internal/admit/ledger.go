@@ -31,13 +31,14 @@ type Answer struct {
 // Receipt marks where in a ledger's history an attempt was admitted. Its figures include that attempt.
 type Receipt struct {
 	At       time.Time // by the clock of the caller of Take
+	Books    int64     // differs between ledgers whose figures cannot be compared
 	Number   uint64
 	InFlight int
 	// Spent is, for each meter, all that it ever took less what it refunded.
 	// For a stated meter it also has the refill that a full bucket lost.
 	Spent [NumMeters]float64
 	// Private is the ledger's own, such as the name of a lease.
-	Private [3]int64
+	Private [2]int64
 }
 
 // Amendment is news about an admitted attempt.
@@ -152,6 +153,27 @@ func (l *Memory) Amend(now time.Time, rules *Rules, a Amendment) {
 			m.level(left+now.Sub(a.Receipt.At).Seconds()*r.Rate()-(m.spent-a.Receipt.Spent[Stated+i]), true, r)
 		}
 	}
+}
+
+// Assume starts the books at a time with so much of each bucket in use.
+func (l *Memory) Assume(at time.Time, rules *Rules, used [NumMeters]float64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.at, l.rules = at, rules
+	for i := range l.meters {
+		l.meters[i].used = used[i]
+	}
+}
+
+// Used returns how much of each bucket is in use.
+func (l *Memory) Used(now time.Time) (used [NumMeters]float64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.advanceLocked(now, l.rules)
+	for i := range l.meters {
+		used[i] = l.meters[i].used
+	}
+	return used
 }
 
 // advanceLocked brings the meters up to now, under the rules that held meanwhile. Callers get the

@@ -239,13 +239,24 @@ func (b *Breaker) Park(now time.Time, p Permit, hint time.Duration) Change {
 	return c
 }
 
+// Adopt enters the state that another replica has, in which the next probe is due after rest. News of
+// an opening that has already run its time is ignored.
+func (b *Breaker) Adopt(now time.Time, s State, rest time.Duration) Change {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if s == Closed && b.state == Closed || s != Closed && rest <= 0 || s == Open && b.settings.Disabled {
+		return Change{}
+	}
+	return b.enterLocked(now, s, max(rest, 0))
+}
+
 func (b *Breaker) openLocked(now time.Time) Change {
 	rest := firstProbe
 	switch {
 	case b.settings.textbook():
 		rest = b.settings.OpenFor
 	case b.state == HalfOpen:
-		rest = min(2*b.rest, slowestProbe)
+		rest = min(2*max(b.rest, firstProbe), slowestProbe)
 	}
 	return b.enterLocked(now, Open, rest)
 }

@@ -11,9 +11,11 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"os"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/weir/weir"
 )
@@ -27,8 +29,16 @@ const (
 type File struct {
 	// Listen is the gateway's address.
 	Listen string `yaml:"listen"`
+	Redis  Redis  `yaml:"redis"`
 
 	weir.Config `yaml:",inline"`
+}
+
+// Redis is where replicas keep what they share.
+type Redis struct {
+	URL    string `yaml:"url" secret:"url"`
+	Prefix string `yaml:"prefix"`
+	CAFile string `yaml:"ca_file"`
 }
 
 // Load is [Parse] for the file at path and the process's environment. It also checks the files
@@ -97,6 +107,12 @@ func (f File) validate() (errs []*weir.ConfigError) {
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		fail("must be a host and a port, as in "+defaultListen, "listen")
 	}
+	if u, err := url.Parse(f.Redis.URL); f.Redis != (Redis{}) && (err != nil || u.Host == "" || u.Scheme != "redis" && u.Scheme != "rediss") {
+		fail("must be like redis://127.0.0.1:6379, or begin with rediss:// for TLS", "redis", "url")
+	}
+	if strings.ContainsAny(f.Redis.Prefix, "{}") {
+		fail("must not hold braces", "redis", "prefix")
+	}
 	if len(f.Models) == 0 {
 		fail(`at least one model is required; the name "*" stands for any`, "models")
 	}
@@ -116,17 +132,30 @@ func (f File) validate() (errs []*weir.ConfigError) {
 }
 
 func (f File) validateFiles() (errs []*weir.ConfigError) {
-	for name, p := range f.Providers {
-		if p.CAFile == "" {
-			continue
-		}
-		pem, err := os.ReadFile(p.CAFile)
-		if err == nil && !x509.NewCertPool().AppendCertsFromPEM(pem) {
-			err = errors.New(p.CAFile + " holds no PEM certificate")
-		}
-		if err != nil {
-			errs = append(errs, &weir.ConfigError{Path: []string{"providers", name, "ca_file"}, Problem: err.Error()})
+	check := func(file string, path ...string) {
+		if _, err := Authorities(file); err != nil {
+			errs = append(errs, &weir.ConfigError{Path: path, Problem: err.Error()})
 		}
 	}
+	for name, p := range f.Providers {
+		check(p.CAFile, "providers", name, "ca_file")
+	}
+	check(f.Redis.CAFile, "redis", "ca_file")
 	return errs
+}
+
+// Authorities reads a PEM file of certificate authorities. For no file it returns nil, the system's.
+func Authorities(file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, errors.New(file + " holds no PEM certificate")
+	}
+	return pool, nil
 }

@@ -1,0 +1,124 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/weir/weir/internal/testenv"
+)
+
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "weir-e2e")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "weir")
+	build := exec.Command("go", "build", "-o", binary, "./cmd/weir")
+	build.Dir = ".."
+	if out, err := build.CombinedOutput(); err != nil {
+		panic(string(out))
+	}
+	m.Run()
+}
+
+// process is a run of the weir command, which ends with its test at the latest.
+type process struct {
+	*exec.Cmd
+	url string
+
+	mu     sync.Mutex // guards output
+	output bytes.Buffer
+}
+
+func (p *process) Write(b []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.Write(b)
+}
+
+func (p *process) said() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.String()
+}
+
+func start(t *testing.T, dir string, args ...string) *process {
+	t.Helper()
+	p := &process{Cmd: exec.Command(binary, args...)}
+	p.Dir, p.Stdout, p.Stderr = dir, p, p
+	if err := p.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if p.kill(); t.Failed() {
+			said := p.said()
+			t.Log(said[max(0, len(said)-3000):])
+		}
+	})
+	return p
+}
+
+func (p *process) kill() { _, _ = p.Process.Kill(), p.Wait() }
+
+// listening waits until the process says where it serves.
+func (p *process) listening(t *testing.T) *process {
+	t.Helper()
+	testenv.Eventually(t, "weir listens", func() bool {
+		_, rest, _ := strings.Cut(p.said(), "url=")
+		url, _, whole := strings.Cut(rest, "/v1")
+		p.url = url
+		return whole
+	})
+	return p
+}
+
+func write(t *testing.T, dir, name, format string, args ...any) {
+	t.Helper()
+	if err := os.WriteFile(filepath.Join(dir, name), fmt.Appendf(nil, format, args...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// serve starts a gateway with a configuration.
+func serve(t *testing.T, format string, args ...any) *process {
+	t.Helper()
+	dir := t.TempDir()
+	write(t, dir, "weir.yaml", format, args...)
+	return start(t, dir, "serve", "--listen", "127.0.0.1:0").listening(t)
+}
+
+// send makes a request, a POST if it has a body, and returns the reply. The status is 0 if it broke.
+func send(url, body string, header ...string) (status int, reply string) {
+	req, _ := http.NewRequest(http.MethodGet, url, nil)
+	if body != "" {
+		req, _ = http.NewRequest(http.MethodPost, url, strings.NewReader(body))
+	}
+	for i := 0; i < len(header); i += 2 {
+		req.Header.Set(header[i], header[i+1])
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer resp.Body.Close()
+	b, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return 0, err.Error()
+	}
+	return resp.StatusCode, string(b)
+}
+
+func (p *process) chat(model string, header ...string) (status int, reply string) {
+	return send(p.url+"/v1/chat/completions", `{"model":"`+model+`","messages":[{"role":"user","content":"Hello."}]}`, header...)
+}
