@@ -9,6 +9,9 @@ build:
 test:
 	go test $(RACE) ./...
 	cd e2e && go test $(RACE) ./...
+	@python3 -c 'import openai' 2>/dev/null || echo "skipped: the Python SDK (pip install openai)"
+	@cd e2e/sdks && node --input-type=module -e 'import "openai"' 2>/dev/null || echo "skipped: the Node SDK (npm install, in e2e/sdks)"
+	@for p in redis-server; do command -v $$p >/dev/null || echo "skipped: the tests that need $$p"; done
 
 lint:
 	go build ./... && go vet ./... && go mod tidy -diff && golangci-lint run

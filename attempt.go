@@ -5,14 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/translate"
 )
 
 // maxErrorBody is how much of a provider's error is kept.
@@ -23,6 +24,8 @@ type attempt struct {
 	exchange
 	call   *call
 	option *option
+	wire   *dialect.Request // the call's facts, or those of its translation
+	out    *http.Request
 
 	input            int // estimated tokens
 	reserved, likely dialect.Count
@@ -39,54 +42,82 @@ type attempt struct {
 	allowances admit.Allowances
 	unheard    bool // allowances have yet to be told to the gate
 	firstToken time.Time
+	begun      atomic.Bool // there has been content
+
+	// What fetch has found: a failure, or a response with its whole body or its stream.
+	failure *failure
+	answer  dialect.Answer
+	resp    *http.Response
+	whole   []byte
+	stream  *stream
 }
 
 func (c *call) newAttempt(o *option) *attempt {
 	m, l := o.model, o.lane
-	a := &attempt{call: c, option: o}
+	a := &attempt{call: c, option: o, wire: &c.facts}
+	if o.translation != nil {
+		a.wire = &o.translation.facts
+	}
 	a.clock, a.provider, a.timeouts = c.t.clock, m.provider, &m.Timeouts
 
-	limit := c.facts.Cap
-	if limit == 0 && c.facts.Op != dialect.Embeddings {
+	limit := a.wire.Cap
+	if limit == 0 && a.wire.Op.HasOutput() {
 		limit = value(m.MaxTokens)
 	}
-	input, output := l.estimate.tokens(&c.facts)
+	input, output := l.estimate.tokens(a.wire)
 	a.input = input
-	a.reserved, a.likely = l.vendor.Reserve(input, limit*c.facts.Choices, output)
+	a.reserved, a.likely = l.vendor.Reserve(input, limit*a.wire.Choices, output)
+	a.askUsage = a.wire.CanAskUsage() && !c.signed && *a.provider.StreamUsage && !o.withoutUsage && !l.refusesUsage.Load() &&
+		(m.Price != nil || l.gate.CountsTokens())
 	return a
 }
 
-// send makes the attempt. It returns either the caller's response or, having settled, a failure.
-func (a *attempt) send() (*http.Response, *failure) {
-	c, o := a.call, a.option
-	a.askUsage = c.facts.CanAskUsage() && *a.provider.StreamUsage && !o.withoutUsage && !o.lane.refusesUsage.Load() &&
-		(o.model.Price != nil || o.lane.gate.CountsTokens())
-	req := a.request()
+// fetch sends the request and reads the reply as far as it takes to commit to it. It changes nothing
+// in the call, so two attempts can fetch at once.
+func (a *attempt) fetch() {
 	a.startTimeouts()
-	resp, err := a.provider.sender.RoundTrip(req)
-	if err != nil {
-		return nil, a.settle(a.interruption(c.ctx, err), dialect.Answer{})
+	resp, err := a.provider.sender.RoundTrip(a.out)
+	if a.out = nil; err != nil {
+		a.failure = a.interruption(a.call.ctx, err)
+		return
 	}
-	a.status = resp.StatusCode
+	a.resp, a.status = resp, resp.StatusCode
 	a.allowances, a.unheard = dialect.ReadAllowances(resp.Header, a.clock.Now())
 
-	body, err := decoded(resp)
-	switch {
+	switch body, err := decoded(resp); {
 	case err != nil:
-		resp.Body.Close()
-		return nil, a.settle(a.interruption(c.ctx, err), dialect.Answer{})
+		a.failure = a.interruption(a.call.ctx, err)
 	case resp.StatusCode >= 300:
-		defer resp.Body.Close()
-		return nil, a.settle(a.judgeError(resp, body), dialect.Answer{})
-	case c.facts.Stream || strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"):
-		return a.receiveStream(resp, body)
+		a.failure = a.judgeError(resp, body)
+	case a.wire.Stream || strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"):
+		a.fetchStream(body)
+	default:
+		if whole, err := readAll(body, resp.ContentLength, a.call.catalog.maxReply); err != nil {
+			a.failure = a.unreadable(err)
+		} else {
+			a.judgeWhole(whole)
+		}
 	}
-	defer resp.Body.Close()
-	whole, err := readAll(body, resp.ContentLength, c.catalog.maxReply)
-	if err != nil {
-		return nil, a.settle(a.unreadable(err), dialect.Answer{})
+	if a.stream == nil {
+		resp.Body.Close()
 	}
-	return a.receiveWhole(resp, whole)
+}
+
+// finish acts on what was fetched. It returns either the caller's response or, having settled, a failure.
+func (a *attempt) finish() (*http.Response, *failure) {
+	a.call.role = a.role
+	switch {
+	case a.failure != nil:
+		return nil, a.settle(a.failure, a.answer)
+	case a.stream != nil:
+		a.stream.commit()
+	default:
+		setBody(a.resp, a.whole)
+		a.commit()
+		a.settle(nil, a.answer)
+		a.call.end(a.clock.Now(), nil, a.status, time.Time{})
+	}
+	return a.resp, nil
 }
 
 // decoded returns the reply's body, undoing a gzip that net/http did not ask for.
@@ -108,38 +139,46 @@ func (a *attempt) unreadable(err error) *failure {
 	return f
 }
 
-// receiveWhole commits to an unstreamed reply if it is sound.
-func (a *attempt) receiveWhole(resp *http.Response, body []byte) (*http.Response, *failure) {
-	answer, fault := a.call.facts.Whole(resp.Header, body, a.clock.Now(), a.option.model.rules)
-	if fault.Verdict != dialect.OK {
-		return nil, a.settle(a.inBand(fault, resp.Header), answer)
+// judgeWhole judges an unstreamed reply.
+func (a *attempt) judgeWhole(body []byte) {
+	var fault dialect.Fault
+	switch a.answer, fault = a.wire.Whole(a.resp.Header, body, a.clock.Now(), a.option.model.rules); {
+	case fault.Verdict != dialect.OK:
+		a.failure = a.inBand(fault, a.resp.Header)
+	case a.option.translation != nil:
+		a.whole = translate.Reply(body, a.answer.Usage, a.clock.Now())
+	default:
+		a.whole = body
 	}
-	setBody(resp, body)
-	a.commit(resp, answer.ID)
-	a.settle(nil, answer)
-	a.call.end(a.clock.Now(), nil, a.status, time.Time{})
-	return resp, nil
 }
 
-// commit makes resp, whose provider calls it id, the answer to the call. There is no other attempt after this.
-func (a *attempt) commit(resp *http.Response, id string) {
+// commit makes a's response the answer to the call. There is no other attempt after this.
+func (a *attempt) commit() {
 	c, o := a.call, a.option
 	reason := ""
 	if c.diverted != nil {
 		reason = c.diverted.fallbackReason()
 	}
-	c.stamp(resp, reason)
-	c.remember(o, id)
+	c.stamp(a.resp, reason)
+	c.remember(o, a.answer.ID)
 	if o.withoutUsage { // only now is it certain that the field was the trouble
 		o.lane.refusesUsage.Store(true)
 	}
+	if o.translation != nil {
+		o.translation.mark(a.resp)
+	}
 	c.facts.Body = nil
+	for i := range c.options {
+		if t := c.options[i].translation; t != nil {
+			t.facts.Body = nil
+		}
+	}
 	a.forgetBody()
 }
 
 // final reports whether f ends the call, since no other attempt could fare better.
 func (a *attempt) final(f *failure) bool {
-	return f.Verdict == dialect.Abandoned || f.Verdict == dialect.CallerFault && !a.refusedUsage(f) && !f.NotIssuer
+	return f.Verdict == dialect.Abandoned || f.Verdict == dialect.CallerFault && !a.refusedUsage(f) && !f.Foreign
 }
 
 func (a *attempt) refusedUsage(f *failure) bool { return a.askUsage && f.UsageField }
@@ -151,7 +190,11 @@ func (a *attempt) judgeError(resp *http.Response, body io.Reader) *failure {
 	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // if it breaks off, the status still tells
 	fault := dialect.Judge(resp.StatusCode, resp.Header, text, a.clock.Now(), a.option.model.rules)
 	fault.Body = text
-	return a.attribute(&failure{Fault: fault, header: resp.Header, cause: fmt.Sprintf("status %d", resp.StatusCode)})
+	f := &failure{Fault: fault, header: resp.Header, api: a.wire.API, cause: fmt.Sprintf("status %d", resp.StatusCode)}
+	if a.provider.API == Gemini && a.wire.API == dialect.OpenAI { // it wraps its errors in an array
+		f.api = ""
+	}
+	return a.attribute(f)
 }
 
 // inBand turns a failure inside a 200 into the HTTP error that it stands for.
@@ -161,7 +204,7 @@ func (a *attempt) inBand(fault dialect.Fault, header http.Header) *failure {
 	}
 	header = header.Clone()
 	header.Set("Content-Type", "application/json")
-	return a.attribute(&failure{Fault: fault, header: header, cause: "an error inside a 200"})
+	return a.attribute(&failure{Fault: fault, header: header, api: dialect.OpenAI, cause: "an error inside a 200"})
 }
 
 // attribute settles whose matter a provider's refusal is. What the caller named, be it a key or a
@@ -180,83 +223,4 @@ func (a *attempt) attribute(f *failure) *failure {
 		f.Status, f.code = http.StatusBadGateway, codeCredentials
 	}
 	return f
-}
-
-// settle ends the attempt, exactly once: it frees the slot, corrects the tokens, tells the breaker
-// and emits the event. f is nil for a whole answer, and is returned.
-func (a *attempt) settle(f *failure, answer dialect.Answer) *failure {
-	a.stop()
-	c, o, now := a.call, a.option, a.clock.Now()
-	usage, outcome := a.account(f, answer)
-	if f != nil && f.unsent {
-		c.attempts--
-	}
-	o.lane.gate.Settle(now, &a.ticket, outcome)
-
-	c.usage.add(usage)
-	e := Event{Kind: EventAttempt, Role: a.role, Verdict: OK, Status: a.status, Wait: a.queued, Duration: now.Sub(a.began), Usage: usage}
-	if !a.firstToken.IsZero() {
-		e.FirstToken = a.firstToken.Sub(a.began)
-	}
-	c.emit(now, o, f, e)
-	a.report(now, f)
-	return f
-}
-
-// account works out what the attempt used, and what of that counts against its quota.
-func (a *attempt) account(f *failure, answer dialect.Answer) (Usage, admit.Outcome) {
-	l, u := a.option.lane, answer.Usage
-	var outcome admit.Outcome
-	if a.unheard {
-		outcome.Allowances = &a.allowances
-	}
-	if f != nil && f.Wait > 0 && (f.Verdict == dialect.Throttled || f.countsAgainstModel()) {
-		outcome.Pause = a.option.model.retry.Backoff.Hinted(f.Wait, rand.Float64())
-	}
-
-	switch {
-	case u.Reported:
-		if f == nil {
-			l.estimate.learn(&a.call.facts, u)
-		}
-	case f != nil && f.unsent:
-		return Usage{}, outcome
-	case f != nil && f.Verdict == dialect.Throttled && answer.OutputBytes == 0:
-		outcome.Refused, outcome.Tokens = true, f.Tokens
-		return Usage{}, outcome
-	case a.status >= 300 || a.status == 0 && a.provider.pool != nil && !a.written.Load():
-		outcome.Charged = admit.CostOf(l.vendor.ChargeFailed(a.reserved))
-		return Usage{}, outcome
-	default: // the provider has seen the prompt, and may bill it
-		u = dialect.Usage{Input: a.input, Output: (answer.OutputBytes + bytesPerToken - 1) / bytesPerToken}
-	}
-	outcome.Charged = admit.CostOf(l.vendor.Charge(a.reserved, u))
-	usage := Usage{Input: u.Input, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Output: u.Output, Reasoning: u.Reasoning, Estimated: !u.Reported}
-	if price := a.option.model.Price; price != nil {
-		usage.Cost = price.Cost(usage)
-	} else {
-		usage.Unpriced = u.Input+u.CacheRead+u.CacheWrite+u.Output > 0
-	}
-	return usage, outcome
-}
-
-// report tells the breaker.
-func (a *attempt) report(now time.Time, f *failure) {
-	l, outcome := a.option.lane, breaker.Neutral
-	switch {
-	case f == nil:
-		outcome = breaker.Success
-	case f.Verdict == dialect.Exhausted:
-		l.parkedBy.Store(f)
-		a.call.emitChange(now, a.option, f, l.breaker.Park(now, a.permit, f.Wait))
-		return
-	case f.Verdict == dialect.Stalled:
-		outcome = breaker.Stall
-	case f.countsAgainstModel():
-		outcome = breaker.Failure
-	}
-	if outcome != breaker.Neutral {
-		l.health.record(f != nil)
-	}
-	a.call.emitChange(now, a.option, f, l.breaker.Report(now, a.permit, outcome))
 }

@@ -21,13 +21,7 @@ func (c *call) balance() {
 	if len(options) < 2 {
 		return
 	}
-	if c.conversation = hash([]byte(c.route.name), []byte(c.wishes.affinity)); c.wishes.affinity == "" {
-		opening := c.facts.Opening()
-		// The ends tell conversations apart, and hashing all of a long prompt would be slow.
-		const ends = 2 << 10
-		c.conversation = hash([]byte(c.route.name), opening[:min(len(opening), ends)], opening[max(0, len(opening)-ends):])
-	}
-
+	c.identify()
 	ask := admit.Ask{Likely: admit.CostOf(dialect.Count{Total: c.facts.Input + firstOutput, Input: c.facts.Input, Output: firstOutput})}
 	most := 1.0
 	for i := range options {
@@ -52,6 +46,30 @@ func (c *call) balance() {
 	slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(b.standing, a.standing) })
 }
 
+// identify works out which conversation the call belongs to.
+func (c *call) identify() {
+	if c.conversation = hash([]byte(c.route.name), []byte(c.wishes.affinity)); c.wishes.affinity == "" {
+		opening := c.facts.Opening()
+		// The ends tell conversations apart, and hashing all of a long prompt would be slow.
+		const ends = 2 << 10
+		c.conversation = hash([]byte(c.route.name), opening[:min(len(opening), ends)], opening[max(0, len(opening)-ends):])
+	}
+}
+
+// preferIssuer puts first the model that last served a conversation with sealed reasoning in it.
+func (c *call) preferIssuer() {
+	if !c.facts.Sealed || len(c.options) < 2 {
+		return
+	}
+	c.identify()
+	home := c.t.homes.get(c.conversation)
+	if i := slices.IndexFunc(c.options, func(o option) bool { return o.model.name == home }); i > 0 {
+		issuer := c.options[i]
+		copy(c.options[1:], c.options[:i])
+		c.options[0] = issuer
+	}
+}
+
 // pin leaves a call that cites an earlier response only the model that issued it: no other has it.
 func (c *call) pin() {
 	if c.facts.Previous == "" || len(c.options) < 2 {
@@ -64,12 +82,15 @@ func (c *call) pin() {
 	}
 	c.options[0], c.options[i] = c.options[i], c.options[0]
 	for i := range c.options[1:] {
-		c.options[1+i].spent = true
+		c.options[1+i].spent, c.options[1+i].failure = true, c.options[1+i].unfit("another model issued the response that it cites")
 	}
 }
 
 // remember notes that o has answered the call, and under what id.
 func (c *call) remember(o *option, id string) {
+	if c.conversation == 0 && o != &c.options[0] { // its answer may be sealed
+		c.identify()
+	}
 	if c.conversation != 0 {
 		c.t.homes.put(c.conversation, o.model.name)
 	}

@@ -20,13 +20,15 @@ type call struct {
 	req     *http.Request
 	id      string
 	facts   dialect.Request
+	key     string // the caller's
+	signed  bool
 	wishes  wishes
 	ask     admit.Ask // the part that every attempt shares
 
 	route        *route
 	options      []option
 	current      *option // the last one turned to
-	conversation uint64  // on a balanced route
+	conversation uint64  // if it has been worked out
 
 	began    time.Time
 	deadline time.Time // Weir's own, up to commit
@@ -52,7 +54,8 @@ func (c *call) run() (*http.Response, error) {
 		if a == nil {
 			continue // o has no room for now, or its breaker has opened meanwhile
 		}
-		resp, f := a.send()
+		a = c.race(a)
+		resp, f := a.finish()
 		if f == nil {
 			return resp, nil
 		}
@@ -70,6 +73,10 @@ func (c *call) react(a *attempt, f *failure) {
 	if a.refusedUsage(f) {
 		o.withoutUsage = true
 		c.emit(now, o, f, Event{Kind: EventRetry})
+		return
+	}
+	if f.Foreign { // which must not hide what went wrong with the model that could have served
+		c.ruleOut(o, f)
 		return
 	}
 	if !f.unsent {
@@ -90,7 +97,7 @@ func (c *call) react(a *attempt, f *failure) {
 		!now.Add(wait).Before(c.horizon),
 		f.Wait > c.patience(now, o),
 		f.Wait > 0 && tooLong && f.Verdict != dialect.Throttled:
-		o.spent = true
+		o.spent, o.curtailed = true, fallback && !f.NoRetry && (f.Verdict == dialect.Transient || f.Verdict == dialect.ServerFault)
 		if f.countsAgainstModel() {
 			c.emitChange(now, o, f, o.lane.breaker.GiveUp(now, a.permit))
 		}

@@ -32,6 +32,7 @@ type route struct {
 	models []*model
 	// balanced is the index from which the models may be put in any order, or their number.
 	balanced int
+	whole    bool
 	home     *provider // of the first model listed: whom a caller's key is meant for, if the URL does not say
 }
 
@@ -89,7 +90,7 @@ func (t *Transport) newCatalog(c Config) (*catalog, error) {
 
 // newRoute returns the route that tries the model asked for by name, if any, and then the others.
 func newRoute(name string, settings Route, home *provider, named, others []*model) *route {
-	r := &route{name: name, models: append(named, others...), balanced: len(named), home: home}
+	r := &route{name: name, models: append(named, others...), balanced: len(named), whole: settings.Stream == StreamWhole, home: home}
 	if settings.Order != OrderBalanced {
 		r.balanced = len(r.models)
 	}
@@ -114,7 +115,7 @@ func (t *Transport) newModel(name string, settings Model, p *provider, groups ma
 		m.gate = t.newGate(m, sharedName("model", name))
 	}
 	if m.name != "" && p.base != nil {
-		m.lane = t.newLane(m, laneKey{model: name, host: p.base.Host})
+		m.lane = t.newLane(m, laneKey{model: name, host: p.base.Host}, "")
 	}
 	return m
 }

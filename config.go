@@ -50,7 +50,8 @@ type Bytes int64
 
 // Provider is a server, and the way to reach it.
 type Provider struct {
-	// API is the format that the server speaks. Empty means [OpenAI].
+	// API is the format that the server speaks. Empty means that it is told from BaseURL, and is
+	// otherwise [OpenAI].
 	API API `yaml:"api"`
 	// BaseURL includes the version, as in https://api.openai.com/v1.
 	BaseURL string `yaml:"base_url" secret:"url"`
@@ -65,6 +66,10 @@ type Provider struct {
 	// Vendor names whose habits the server has, such as how it counts tokens against a limit.
 	// Empty means that it is told from the host of BaseURL.
 	Vendor string `yaml:"vendor"`
+	// CapField is the name under which OpenAI chat requests give it their output cap: "max_tokens" or
+	// "max_completion_tokens". Empty means the vendor's, to which a caller's own cap is renamed only
+	// where the other name is known to fail.
+	CapField string `yaml:"cap_field"`
 	// StreamUsage says whether Weir may ask OpenAI-style streams to report their usage, which it
 	// does where tokens are limited or priced. Nil means true.
 	StreamUsage *bool `yaml:"stream_usage"`
@@ -120,6 +125,8 @@ type Price struct {
 	// cache. Nil means the price of Input.
 	CacheRead  *float64 `yaml:"cache_read"`
 	CacheWrite *float64 `yaml:"cache_write"`
+	// CacheWrite1h prices writes that Anthropic keeps for an hour. Nil means the price of CacheWrite.
+	CacheWrite1h *float64 `yaml:"cache_write_1h"`
 }
 
 // Route is a list of models that stand in for one another.
@@ -128,7 +135,18 @@ type Route struct {
 	Models []string `yaml:"models"`
 	// Order is the order in which they are tried. Empty means [OrderListed].
 	Order Order `yaml:"order"`
+	// Stream says when a stream is handed on. Empty means [StreamLive].
+	Stream StreamMode `yaml:"stream"`
 }
+
+// StreamMode is when a route hands a stream on to its caller.
+type StreamMode string
+
+// The modes of a stream.
+const (
+	StreamLive  StreamMode = "live"  // from its first content
+	StreamWhole StreamMode = "whole" // once it is complete, so that it can be retried wherever it breaks
+)
 
 // Order is the order in which a route tries its models.
 type Order string

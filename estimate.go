@@ -31,7 +31,10 @@ func (e *estimator) tokens(r *dialect.Request) (input, output int) {
 		input = int(float64(input) * min(max((e.reported+prior)/(e.estimated+prior), 0.25), 4))
 		output = int(e.output / e.calls)
 	}
-	if r.Op == dialect.Embeddings {
+	if r.Op == dialect.CountTokens {
+		return 0, 0
+	}
+	if !r.Op.HasOutput() {
 		return input, 0
 	}
 	return input, output * r.Choices

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/breaker"
-	"github.com/weir/weir/internal/dialect"
 )
 
 // Event is something that happened to a call. It never holds a key, a prompt or an answer.
@@ -103,6 +102,8 @@ type Usage struct {
 	CacheRead  int `json:"cache_read"`
 	CacheWrite int `json:"cache_write"`
 	Output     int `json:"output"`
+	// CacheWrite1h is the part of CacheWrite that is kept for an hour.
+	CacheWrite1h int `json:"cache_write_1h"`
 	// Reasoning is the part of Output that was spent on thinking.
 	Reasoning int `json:"reasoning"`
 	// Estimated is set if the provider reported nothing for an attempt that it may bill.
@@ -117,6 +118,7 @@ func (u *Usage) add(v Usage) {
 	u.Input += v.Input
 	u.CacheRead += v.CacheRead
 	u.CacheWrite += v.CacheWrite
+	u.CacheWrite1h += v.CacheWrite1h
 	u.Output += v.Output
 	u.Reasoning += v.Reasoning
 	u.Cost += v.Cost
@@ -124,15 +126,13 @@ func (u *Usage) add(v Usage) {
 	u.Estimated = u.Estimated || v.Estimated
 }
 
-var operations = [...]string{dialect.Chat: "chat", dialect.Responses: "responses", dialect.Embeddings: "embeddings"}
-
 // emit completes e with what is known of the call, the option and the failure, which may be nil.
 func (c *call) emit(now time.Time, o *option, f *failure, e Event) {
 	if c.t.onEvent == nil {
 		return
 	}
 	e.Time, e.RequestID, e.Attempt = now, c.id, c.attempts
-	e.Began, e.Operation, e.Stream = c.began, operations[c.facts.Op], c.facts.Stream
+	e.Began, e.Operation, e.Stream = c.began, c.facts.Op.String(), c.facts.Stream
 	if c.route != nil {
 		e.Route = c.route.name
 	}

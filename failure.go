@@ -22,12 +22,14 @@ const (
 	headerAttempts = "X-Weir-Attempts"
 	headerWaited   = "X-Weir-Waited-Ms"
 	headerReason   = "X-Weir-Reason"
+	headerDropped  = "X-Weir-Dropped"
 	headerID       = "X-Weir-Request-Id"
 )
 
 // The codes of Weir's own errors.
 const (
 	codeInvalid     = "invalid_request"
+	codeUnsupported = "unsupported_request"
 	codeTooLarge    = "request_too_large"
 	codeNoModel     = "model_not_found"
 	codeNoPath      = "not_found"
@@ -45,6 +47,7 @@ const (
 type failure struct {
 	dialect.Fault
 	header http.Header // of the provider's reply, whose body is Fault.Body
+	api    dialect.API // the format of that body, or empty if SDKs cannot read it as it is
 	code   string      // of Weir's own error; empty for a provider's reply
 	cause  string      // for logs, and the message of Weir's own error; never the provider's words
 	unsent bool        // the attempt never left Weir
@@ -65,7 +68,7 @@ func (f *failure) reason() string { return cmp.Or(f.code, string(f.Verdict)) }
 
 // fallbackReason is the verdict that sent a call elsewhere, or the refusal where there was no attempt.
 func (f *failure) fallbackReason() string {
-	if f.code == codeCircuitOpen || f.code == codeQueueFull {
+	if f.code == codeCircuitOpen || f.code == codeQueueFull || f.code == codeUnsupported {
 		return f.code
 	}
 	return string(f.Verdict)
@@ -84,12 +87,13 @@ func (c *call) explain() *failure {
 	case c.last != nil:
 		return c.last
 	}
-	soonest := &c.options[0]
+	var soonest *option
 	for i := range c.options {
-		if o := &c.options[i]; o.reopens(now) < soonest.reopens(now) {
+		if o := &c.options[i]; !o.ruledOut() && (soonest == nil || o.reopens(now) < soonest.reopens(now)) {
 			soonest = o
 		}
 	}
+	soonest = cmp.Or(soonest, &c.options[0])
 	c.current = soonest
 	return soonest.obstacle(now)
 }
@@ -108,6 +112,10 @@ func (c *call) fail(f *failure) (*http.Response, error) {
 	header, body := f.header.Clone(), f.Body
 	if f.code != "" {
 		header, body = http.Header{"Content-Type": {"application/json"}}, c.facts.ErrorBody(f.Status, f.code, "weir: "+f.cause)
+	}
+	if f.code == "" && f.api != c.facts.API {
+		body = c.facts.Reword(f.Status, body)
+		header.Set("Content-Type", "application/json")
 	}
 	if wait := c.retryAfter(now, f); wait > 0 {
 		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
@@ -133,6 +141,9 @@ func (c *call) retryAfter(now time.Time, f *failure) (wait time.Duration) {
 	}
 	for i := range c.options {
 		o := &c.options[i]
+		if o.ruledOut() {
+			continue
+		}
 		reopens := o.reopens(now)
 		if why := o.failure; why != nil && why.Verdict == dialect.Exhausted {
 			reopens = max(reopens, why.Wait)

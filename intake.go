@@ -27,7 +27,8 @@ func (t *Transport) newCall(req *http.Request) *call {
 	var id [8]byte
 	binary.BigEndian.PutUint64(id[:], rand.Uint64())
 	c := &call{t: t, catalog: t.catalog, ctx: req.Context(), req: req, id: hex.EncodeToString(id[:]), began: t.clock.Now()}
-	c.facts.Endpoint = dialect.Identify(req.Method, req.URL.Path)
+	c.facts.Endpoint = dialect.Identify(req)
+	c.key, c.signed = dialect.CallerKey(req), req.URL.Host != "" && dialect.Signed(req.Header)
 	c.ask.Place = t.arrivals.Add(1)
 	return c
 }
@@ -107,29 +108,33 @@ func (c *call) plan() *failure {
 	switch {
 	case name == "" && !hosted:
 		return invalid(`the request names no "model"`)
-	case name == "" || c.route == nil && hosted:
+	case name == "" || c.route == nil && hosted || c.signed:
 		c.route = cat.direct
 	case c.route == nil:
 		return refusal(http.StatusNotFound, codeNoModel, fmt.Sprintf("there is no model %q; the models are: %s", name, strings.Join(cat.names, ", ")))
 	}
 
-	key := dialect.CallerKey(c.req.Header)
+	key, counting := c.key, c.facts.Op == dialect.CountTokens
 	c.ask.Caller = key
 	c.options = make([]option, 0, len(c.route.models))
 	for _, m := range c.route.models {
 		o := option{model: m, lane: m.lane, callerKey: m.provider.takesKeyOf(c.req, c.route.home)}
-		if o.lane == nil || o.callerKey && key != "" {
-			k := laneKey{model: cmp.Or(m.name, name), host: cmp.Or(m.provider.base, c.req.URL).Host}
+		if o.lane == nil || o.callerKey && key != "" || counting {
+			k := laneKey{model: cmp.Or(m.name, name), host: cmp.Or(m.provider.base, c.req.URL).Host, counting: counting}
 			if o.callerKey && key != "" {
 				k.credential = digestOf(key)
 			}
-			if o.lane = c.t.lanes.hold(c.t, m, k); o.lane == nil {
+			if o.lane = c.t.lanes.hold(c.t, m, k, c.facts.API); o.lane == nil {
 				return refusal(http.StatusTooManyRequests, codeQueueFull, fmt.Sprintf("%d pairs of model and key are in use already", maxLanes))
 			}
+		}
+		if !m.speaks(c.facts.Endpoint) {
+			o.spent, o.failure = true, o.unfit(fmt.Sprintf("its provider speaks the %s format, and this is a %s call in the %s format", m.provider.API, c.facts.Op, c.facts.API))
 		}
 		c.options = append(c.options, o)
 	}
 	c.balance()
+	c.preferIssuer()
 	c.pin()
 	c.setDeadline(*c.options[0].model.Deadline)
 	return nil

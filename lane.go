@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,7 @@ type lane struct {
 	budget   retry.Budget
 	estimate estimator
 	health   health
+	hedges   hedgeBudget
 
 	refusesUsage *atomic.Bool
 	parkedBy     atomic.Pointer[failure] // what callers are told while it is parked
@@ -45,6 +47,7 @@ type lane struct {
 type laneKey struct {
 	model, host string
 	credential  digest // zero under a configured key
+	counting    bool   // providers ration the counting of tokens apart from the model
 }
 
 // digest stands for a caller's key, which is not kept.
@@ -55,21 +58,26 @@ func digestOf(key string) digest {
 	return digest(sum[:])
 }
 
-func (t *Transport) newLane(m *model, key laneKey) *lane {
+// newLane makes a lane. api is the format of its first request, if the provider is not configured.
+func (t *Transport) newLane(m *model, key laneKey, api dialect.API) *lane {
 	l := &lane{
 		key:          key,
-		name:         sharedName(key.model, key.host, string(key.credential[:])),
+		name:         sharedName(key.model, key.host, string(key.credential[:]), strconv.FormatBool(key.counting)),
 		model:        m,
-		vendor:       dialect.VendorNamed(m.provider.Vendor),
+		vendor:       m.provider.vendor,
 		gate:         m.gate,
 		breaker:      breaker.New(m.breakerSettings()),
 		refusesUsage: &m.provider.refusesUsage,
 	}
-	if l.gate == nil {
+	if key.counting {
+		limits := m.admitLimits()
+		l.gate = admit.NewGate(t.clock, t.store.Ledger(l.name), admit.Limits{MaxWaiting: limits.MaxWaiting, MaxBytes: limits.MaxBytes})
+		l.breaker = breaker.New(breaker.Settings{Disabled: true})
+	} else if l.gate == nil {
 		l.gate = t.newGate(m, l.name)
 	}
 	if m.provider.base == nil {
-		l.vendor, l.refusesUsage = dialect.VendorOf(key.host), new(atomic.Bool)
+		l.vendor, l.refusesUsage = dialect.VendorFor(key.host, api), new(atomic.Bool)
 	}
 	return l
 }
@@ -113,7 +121,7 @@ type laneCache struct {
 }
 
 // hold returns the lane for key, which must be released. It returns nil if all are in use.
-func (c *laneCache) hold(t *Transport, m *model, key laneKey) *lane {
+func (c *laneCache) hold(t *Transport, m *model, key laneKey, api dialect.API) *lane {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l := c.lanes[key]
@@ -127,7 +135,7 @@ func (c *laneCache) hold(t *Transport, m *model, key laneKey) *lane {
 		if c.lanes == nil {
 			c.lanes = map[laneKey]*lane{}
 		}
-		l = t.newLane(m, key)
+		l = t.newLane(m, key, api)
 		c.lanes[key] = l
 	}
 	if l.idle != nil {

@@ -53,6 +53,13 @@ func TestNothingLeaks(t *testing.T) {
 		if rapid.Bool().Draw(t, "the caller's key") {
 			c.Providers["a"] = weir.Provider{BaseURL: "http://a/v1"}
 		}
+		if rapid.Bool().Draw(t, "hedged") {
+			c.Defaults.Hedge = weir.Hedge{After: new(300 * ms), Budget: new(1.0)}
+		}
+		if rapid.Bool().Draw(t, "whole and translated") {
+			c.Routes["chat"] = weir.Route{Models: c.Routes["chat"].Models, Stream: weir.StreamWhole}
+			c.Providers["b"] = weir.Provider{API: weir.Anthropic, BaseURL: "http://b/v1"}
+		}
 		calls := rapid.SliceOfN(callers, 1, 40).Draw(t, "calls")
 
 		rapid.SyncTest(t, func(t *rapid.T) {

@@ -2,7 +2,6 @@ package weir
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,8 +11,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
-
-	"github.com/weir/weir/internal/dialect"
 )
 
 // smallBody fits in a socket's buffer, so writing it cannot stall. Such a body is sent as a
@@ -63,19 +60,15 @@ func (x *exchange) watch(ctx context.Context) context.Context {
 
 // request returns the attempt's own request, leaving the caller's as it is.
 func (a *attempt) request() *http.Request {
-	c, o := a.call, a.option
-	out := c.req.WithContext(a.watch(c.ctx))
-	a.provider.address(out, c.facts.Path, o.callerKey)
-	// Weir has to read the reply, so net/http is left to ask for gzip and to undo it.
-	delete(out.Header, "Accept-Encoding")
-	delete(out.Header, "Content-Length")
+	out := a.call.req.WithContext(a.watch(a.call.ctx))
+	a.address(out)
+	if !a.call.signed {
+		// Weir has to read the reply, so net/http is left to ask for gzip and to undo it.
+		delete(out.Header, "Accept-Encoding")
+		delete(out.Header, "Content-Length")
+	}
 
-	a.pieces = c.facts.Rewrite(dialect.Edit{
-		Model:    cmp.Or(o.model.Name, o.model.name),
-		Cap:      value(o.model.MaxTokens),
-		CapField: o.lane.vendor.CapField,
-		AskUsage: a.askUsage,
-	})
+	a.pieces = a.wire.Rewrite(a.edit())
 	for _, piece := range a.pieces {
 		a.size += len(piece)
 	}

@@ -34,7 +34,7 @@ func (c *call) passThrough() (*http.Response, error) {
 		x := &exchange{provider: p, timeouts: &m.Timeouts}
 		x.clock = c.t.clock
 		out := c.req.WithContext(x.watch(c.ctx))
-		p.address(out, path, p.APIKey == "" && !redirected)
+		p.address(out, path, c.facts.API, p.APIKey == "" && !redirected)
 		if c.attempts++; c.attempts > 1 && !empty {
 			out.Body, _ = c.req.GetBody()
 		}
@@ -53,7 +53,7 @@ func (c *call) passThrough() (*http.Response, error) {
 		case resp.StatusCode >= 400:
 			body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
 			resp.Body.Close()
-			f = &failure{Fault: dialect.Judge(resp.StatusCode, resp.Header, body, now, m.rules), header: resp.Header, cause: fmt.Sprintf("status %d", resp.StatusCode)}
+			f = &failure{Fault: dialect.Judge(resp.StatusCode, resp.Header, body, now, m.rules), header: resp.Header, api: c.facts.API, cause: fmt.Sprintf("status %d", resp.StatusCode)}
 			f.Body = body
 			p.redact(f)
 		default:
@@ -80,25 +80,29 @@ func (c *call) passThrough() (*http.Response, error) {
 }
 
 // destination returns where a request that names no model goes: to its own URL or, if that has no
-// host, to the provider of "*" or the only one there is.
+// host, to the provider of "*" or the only one of its format.
 func (c *call) destination() (*provider, string) {
 	cat := c.catalog
 	if c.req.URL.Host != "" {
 		return cat.own, ""
 	}
-	below, ok := strings.CutPrefix(path.Clean(c.req.URL.Path), "/v1/")
-	if !ok {
+	version, below, _ := strings.Cut(strings.TrimPrefix(path.Clean(c.req.URL.Path), "/"), "/")
+	if version != "v1" && version != "v1beta" && version != "openai" || below == "" {
 		return nil, ""
 	}
 	if m := cat.models[wildcard]; m != nil && m.provider.base != nil {
 		return m.provider, "/" + below
 	}
+	var only *provider
 	for _, p := range cat.providers {
-		if len(cat.providers) == 1 {
-			return p, "/" + below
+		if dialect.API(p.API) == c.facts.API || len(cat.providers) == 1 {
+			if only != nil {
+				return nil, ""
+			}
+			only = p
 		}
 	}
-	return nil, ""
+	return only, "/" + below
 }
 
 // watchedBody ends its exchange when it is closed.

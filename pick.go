@@ -21,10 +21,14 @@ type option struct {
 	lane      *lane
 	callerKey bool // the caller's key is sent, so its refusal is the caller's matter
 
+	fitted      bool
+	translation *translation // nil if it takes the caller's format
+
 	standing     float64 // in a balanced route
 	tally        retry.Tally
 	tried        bool
 	spent        bool          // it will not be tried again
+	curtailed    bool          // only because another was at hand
 	passed       bool          // it kept the call waiting too long, and is now a last resort
 	withoutUsage bool          // it refused stream_options
 	notBefore    time.Time     // the end of a backoff
@@ -39,6 +43,9 @@ func (o *option) atHand(now time.Time) bool {
 		o.lane.breaker.Look(now, false).Wait == 0 &&
 		o.lane.gate.Closed(now) <= max(0, *o.model.Queue.SpillAfter-o.queued)
 }
+
+// ruledOut reports whether o is not for this request, however healthy it is.
+func (o *option) ruledOut() bool { return o.failure != nil && o.failure.Foreign }
 
 // reopens returns the time until o is expected to take calls, or zero if that is now or unknown.
 func (o *option) reopens(now time.Time) time.Duration {
@@ -173,37 +180,13 @@ func (c *call) admit(o *option) *attempt {
 		return nil
 	}
 
-	a := c.newAttempt(o)
-	ask, fallback := c.ask, c.hasFallback(now, o)
-	ask.Cost, ask.Likely, ask.Patience = admit.CostOf(a.reserved), admit.CostOf(a.likely), c.patience(now, o)
-	if fallback {
-		ask.Patience = min(ask.Patience, *o.model.Queue.SpillAfter-o.queued)
-	} else if len(c.options) > 1 {
-		ask.Recheck = recheck
+	if f := c.fit(o); f != nil {
+		c.ruleOut(o, f)
+		return nil
 	}
-	ticket, refused := o.lane.gate.Admit(c.ctx, now, ask)
-	a.began = c.t.clock.Now()
-	a.queued = a.began.Sub(now)
-	o.queued += a.queued
-	c.queued += a.queued
-	c.waited += a.queued
 
-	if refused.Cause != 0 {
-		o.passed, o.spent = true, !fallback && refused.Cause != admit.Recheck
-		o.readyAt, o.failure = a.began.Add(refused.Wait), o.noRoom(refused.Cause)
-		return nil
-	}
-	// The permit comes last, so that a probe never sits in a queue.
-	permit, change, ok := o.lane.breaker.Allow(a.began, !fallback)
-	if !ok {
-		o.lane.gate.Return(a.began, &ticket)
-		return nil
-	}
-	c.emitChange(a.began, o, nil, change)
-	if !o.tried {
-		o.lane.budget.Deposit(a.began)
-	}
-	switch {
+	a := c.newAttempt(o)
+	switch a.fallback = c.hasFallback(now, o); {
 	case o != &c.options[0]:
 		a.role = RoleFallback
 	case o.tried:
@@ -211,9 +194,51 @@ func (c *call) admit(o *option) *attempt {
 	default:
 		a.role = RoleFirst
 	}
-	c.role = a.role
+	patience, look := c.patience(now, o), time.Duration(0)
+	if a.fallback {
+		patience = min(patience, *o.model.Queue.SpillAfter-o.queued)
+	} else if len(c.options) > 1 {
+		look = recheck
+	}
+	refused := a.acquire(now, patience, look)
+	o.queued += a.queued
+	c.queued += a.queued
+	c.waited += a.queued
+
+	switch {
+	case refused == nil:
+		if !o.tried {
+			o.lane.budget.Deposit(a.began)
+		}
+		o.tried, o.failure = true, nil
+		return a
+	case refused.Cause != 0:
+		o.passed, o.spent = true, !a.fallback && refused.Cause != admit.Recheck
+		o.readyAt, o.failure = a.began.Add(refused.Wait), o.noRoom(refused.Cause)
+	}
+	return nil
+}
+
+// acquire gets a its ticket and its permit, and makes its request. It returns the gate's refusal, the
+// zero Refusal if it is the breaker that refuses, or else nil.
+func (a *attempt) acquire(now time.Time, patience, recheck time.Duration) *admit.Refusal {
+	c, l := a.call, a.option.lane
+	ask := c.ask
+	ask.Cost, ask.Likely, ask.Patience, ask.Recheck = admit.CostOf(a.reserved), admit.CostOf(a.likely), patience, recheck
+	var refused admit.Refusal
+	a.ticket, refused = l.gate.Admit(c.ctx, now, ask)
+	a.began = c.t.clock.Now()
+	if a.queued = a.began.Sub(now); refused.Cause != 0 {
+		return new(refused)
+	}
+	// The permit comes last, so that a probe never sits in a queue.
+	permit, change, ok := l.breaker.Allow(a.began, !a.fallback)
+	if !ok {
+		l.gate.Return(a.began, &a.ticket)
+		return new(admit.Refusal)
+	}
+	c.emitChange(a.began, a.option, nil, change)
 	c.attempts++
-	o.tried, o.failure = true, nil
-	a.ticket, a.permit, a.fallback = ticket, permit, fallback
-	return a
+	a.permit, a.out = permit, a.request()
+	return nil
 }

@@ -18,6 +18,7 @@ type Policy struct {
 	Timeouts Timeouts `yaml:"timeouts"`
 	Retry    Retry    `yaml:"retry"`
 	Breaker  Breaker  `yaml:"breaker"`
+	Hedge    Hedge    `yaml:"hedge"`
 
 	// Rules are tried in order on every failure, before Weir's own judgement. A model's rules
 	// replace those of the defaults.
@@ -121,6 +122,15 @@ type Breaker struct {
 	OpenFor *time.Duration `yaml:"open_for"`
 	// HalfOpenCalls is how many probes it then lets through, all of which must pass. The default is 1.
 	HalfOpenCalls *int `yaml:"half_open_calls"`
+}
+
+// Hedge starts a second attempt beside a slow one on the same model, and keeps the first to commit.
+// A hedge takes only quota that is free at once, and is billed like any attempt.
+type Hedge struct {
+	// After is how long an attempt may go without content. By default there are no hedges.
+	After *time.Duration `yaml:"after"`
+	// Budget bounds hedges as a share of attempts. The default is 0.1.
+	Budget *float64 `yaml:"budget"`
 }
 
 // Rule gives a verdict to the failures that match all of its conditions. It needs at least one.

@@ -32,8 +32,9 @@ const (
 type provider struct {
 	Provider
 	name   string
-	base   *url.URL    // nil for the host of each request
-	header http.Header // set on every request: the key, and Headers
+	base   *url.URL // nil for the host of each request
+	vendor *dialect.Vendor
+	header http.Header // set on every request
 	sender http.RoundTripper
 	pool   *http.Transport // nil under Config.Base
 
@@ -42,21 +43,13 @@ type provider struct {
 }
 
 func newProvider(c *Config, name string, settings Provider) (*provider, error) {
-	p := &provider{Provider: settings, name: name, header: http.Header{}, sender: c.Base}
+	p := &provider{Provider: settings, name: name, vendor: dialect.VendorNamed(settings.Vendor), header: http.Header{}, sender: c.Base}
 	if p.BaseURL != "" {
 		p.base, _ = url.Parse(p.BaseURL) // Resolve has checked it
 		p.base.Path = strings.TrimRight(p.base.Path, "/")
 	}
 	for k, v := range p.Headers {
 		p.header.Set(k, v)
-	}
-	if p.APIKey != "" {
-		header := cmp.Or(p.AuthHeader, dialect.VendorNamed(p.Vendor).KeyHeader, "Authorization")
-		if strings.EqualFold(header, "Authorization") {
-			p.header.Set(header, "Bearer "+p.APIKey)
-		} else {
-			p.header.Set(header, p.APIKey)
-		}
 	}
 	if p.sender != nil {
 		return p, nil
@@ -134,11 +127,12 @@ func (p *provider) takesKeyOf(req *http.Request, home *provider) bool {
 	return req.URL.Host == p.base.Host
 }
 
-// address points out, a shallow copy of the caller's request, at path below p's base URL.
-func (p *provider) address(out *http.Request, path string, callerKey bool) {
+// address points out, a shallow copy of the caller's request, at path below p's base URL. api is
+// the format of what is sent.
+func (p *provider) address(out *http.Request, path string, api dialect.API, callerKey bool) {
 	header := make(http.Header, len(out.Header)+len(p.header)+1)
 	for name, values := range out.Header {
-		if !strings.HasPrefix(name, headerPrefix) {
+		if !strings.HasPrefix(name, headerPrefix) || p.base == nil && dialect.Signed(out.Header) {
 			header[name] = values
 		}
 	}
@@ -150,10 +144,18 @@ func (p *provider) address(out *http.Request, path string, callerKey bool) {
 	if p.base == nil {
 		return
 	}
-	u := *p.base
+	if api.Complete(header); p.APIKey != "" {
+		dialect.SetKey(header, p.AuthHeader, api, p.vendor, p.APIKey)
+	}
+	u, query := *p.base, out.URL.RawQuery
+	if !callerKey {
+		query = dialect.DropQueryKey(query)
+	}
 	u.Path, u.RawPath = u.Path+path, ""
 	if u.RawQuery == "" {
-		u.RawQuery = out.URL.RawQuery
+		u.RawQuery = query
+	} else if api == dialect.Gemini && query != "" { // which says whether to stream
+		u.RawQuery += "&" + query
 	}
 	out.URL, out.Host = &u, ""
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/dialect"
@@ -12,8 +13,8 @@ import (
 // Resolve returns the settings in effect: c with everything inherited and every default filled in.
 // It does not change c, and resolving the result changes nothing.
 //
-// What stays nil has no fixed default: Limits, MaxTokens, Timeouts.FirstToken, Price, and the
-// settings of a textbook Breaker that was not chosen.
+// What stays nil has no fixed default: Limits, MaxTokens, Timeouts.FirstToken, Price, Hedge, and
+// the settings of a textbook Breaker that was not chosen.
 //
 // If c is not valid, the error joins a [*ConfigError] for each problem, in the order of their paths.
 func (c Config) Resolve() (Config, error) {
@@ -27,11 +28,11 @@ func (c Config) Resolve() (Config, error) {
 	r.Models = mapValues(c.Models, func(m Model) Model {
 		m.Policy = c.grouped(m.Policy, groups).resolve(c.Defaults)
 		if p := m.Price; p != nil {
-			m.Price = new(layer(Price{CacheRead: &p.Input, CacheWrite: &p.Input}, *p))
+			m.Price = new(layer(Price{CacheRead: &p.Input, CacheWrite: &p.Input, CacheWrite1h: cmp.Or(p.CacheWrite, &p.Input)}, *p))
 		}
 		return m
 	})
-	r.Routes = mapValues(c.Routes, func(r Route) Route { return layer(Route{Order: OrderListed}, r) })
+	r.Routes = mapValues(c.Routes, func(r Route) Route { return layer(Route{Order: OrderListed, Stream: StreamLive}, r) })
 	return r, nil
 }
 
@@ -76,6 +77,9 @@ func (p Policy) resolve(defaults Policy) Policy {
 	if p.Retry.BeforeFallback == nil {
 		p.Retry.BeforeFallback = new(min(1, *p.Retry.MaxRetries))
 	}
+	if p.Hedge.After != nil {
+		p.Hedge = layer(Hedge{Budget: new(0.1)}, p.Hedge)
+	}
 	if p.Breaker.textbook() {
 		p.Breaker = layer(Breaker{Window: new(10), OpenFor: new(30 * time.Second), HalfOpenCalls: new(1)}, p.Breaker)
 	}
@@ -86,7 +90,11 @@ func (b Breaker) textbook() bool { return b.ConsecutiveFailures != nil || b.Fail
 
 func (p Provider) resolve() Provider {
 	base, _ := url.Parse(p.BaseURL) // validate has checked it
-	return layer(Provider{API: OpenAI, Vendor: dialect.VendorOf(base.Host).Name, StreamUsage: new(true), Pool: defaultPool()}, p)
+	vendor, api := dialect.VendorFor(base.Host, dialect.API(p.API)), OpenAI
+	if native := dialect.VendorOf(base.Host).API; native != "" && !strings.HasSuffix(strings.TrimRight(base.Path, "/"), "/openai") {
+		api = API(native)
+	}
+	return layer(Provider{API: api, Vendor: vendor.Name, StreamUsage: new(true), Pool: defaultPool()}, p)
 }
 
 // groups returns the lowest limits and queue bounds that the members of each group state.

@@ -39,7 +39,7 @@ func TestResolveFillsDefaults(t *testing.T) {
 	})
 	unset := []string{
 		"MaxTokens", "Concurrency", "RPM", "Burst", "RPD", "TPM", "FirstToken",
-		"ConsecutiveFailures", "FailureRate", "Window", "OpenFor", "HalfOpenCalls",
+		"ConsecutiveFailures", "FailureRate", "Window", "OpenFor", "HalfOpenCalls", "After", "Budget",
 	}
 	for _, v := range []any{r.Defaults, r.Models["m"]} {
 		if got := nilFields(reflect.ValueOf(v)); !slices.Equal(got, unset) {

@@ -72,9 +72,9 @@ func faulty(f weirtest.Fault) *weirtest.Provider {
 
 // sent is a request that reached a provider.
 type sent struct {
-	host, path, body string
-	header           http.Header
-	at               time.Duration
+	host, path, query, body string
+	header                  http.Header
+	at                      time.Duration
 }
 
 // rig is a Transport in front of in-memory providers, which records what it sends and emits.
@@ -120,7 +120,7 @@ func rigFor(t fataler, c weir.Config, providers ...http.RoundTripper) *rig {
 			req.Body.Close()
 		}
 		r.mu.Lock()
-		r.sent = append(r.sent, sent{req.URL.Host, req.URL.Path, string(body), req.Header, time.Since(r.began)})
+		r.sent = append(r.sent, sent{req.URL.Host, req.URL.Path, req.URL.RawQuery, string(body), req.Header, time.Since(r.began)})
 		r.mu.Unlock()
 		req = req.WithContext(req.Context())
 		req.Body = io.NopCloser(strings.NewReader(string(body)))

@@ -71,7 +71,7 @@ type LimitStatus struct {
 
 // Snapshot returns the present state of every model.
 func (t *Transport) Snapshot() Snapshot {
-	lanes := t.allLanes()
+	lanes := slices.DeleteFunc(t.allLanes(), func(l *lane) bool { return l.key.counting })
 	s := Snapshot{Time: t.clock.Now(), Models: make([]ModelStatus, len(lanes))}
 	for i, l := range lanes {
 		s.Models[i] = l.status(s.Time)

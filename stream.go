@@ -14,12 +14,15 @@ import (
 	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/dialect"
 	"github.com/weir/weir/internal/sse"
+	"github.com/weir/weir/internal/translate"
 )
 
 const (
 	streamBuffer = 4 << 10
 	// maxPreamble bounds what is held back before the first content. Past it, the stream commits.
 	maxPreamble = 4 << 20
+	// maxHeld bounds what a route with whole streams holds back. Past it, the stream goes on live.
+	maxHeld = 32 << 20
 	// linger is how long a server has to end its body after the last event, so that the connection can be reused.
 	linger = time.Second
 )
@@ -48,7 +51,8 @@ type stream struct {
 	buf          []byte
 	sent, judged int
 	scanner      sse.Scanner
-	begun        bool          // there has been content
+	translator   *translate.Stream // nil if the events are handed on as they are
+	over         bool
 	ended        bool          // the last event has been seen
 	silent       time.Duration // spent waiting for the provider since the last content
 	err          error         // what follows the last byte
@@ -60,48 +64,59 @@ type stream struct {
 	outcome *failure
 }
 
-// receiveStream reads up to the first content and commits there. What fails before that is unseen.
-func (a *attempt) receiveStream(resp *http.Response, body io.Reader) (*http.Response, *failure) {
+// fetchStream reads up to the first content or, for a route with whole streams, to the end. What fails
+// before that is unseen.
+func (a *attempt) fetchStream(body io.Reader) {
 	c, o := a.call, a.option
 	if a.unheard {
 		o.lane.gate.Hear(a.clock.Now(), &a.ticket, &a.allowances)
 		a.unheard = false
 	}
 	s := &stream{
-		a: a, header: resp.Header, source: body, closer: resp.Body,
-		buf: make([]byte, 0, streamBuffer), judge: c.facts.NewStream(resp.Header, o.model.rules),
+		a: a, header: a.resp.Header, source: body, closer: a.resp.Body,
+		buf: make([]byte, 0, streamBuffer), judge: a.wire.NewStream(a.resp.Header, o.model.rules),
 	}
-	var over bool
-	var f *failure
-	for !over && !s.begun && s.judged <= maxPreamble {
-		over, f = s.pump()
+	if o.translation != nil {
+		s.translator = translate.NewStream(a.clock.Now(), c.facts.WantsUsage)
 	}
-	if f != nil {
-		// Nothing has been handed on, so even a stream that broke after some content can be retried.
-		resp.Body.Close()
-		if f.code == codeFailed && bytes.HasPrefix(bytes.TrimSpace(s.buf), []byte("{")) && s.judge.Fault.Verdict == "" {
-			return a.receiveWhole(resp, s.buf) // the server does not stream
-		}
-		return nil, a.settle(f, s.judge.Answer)
+	for !s.over && !a.begun.Load() && s.judged <= maxPreamble {
+		s.over, a.failure = s.pump()
+	}
+	if a.failure == nil {
+		a.clear(deadlineTimeout, firstTokenTimeout)
+		a.firstToken = a.clock.Now()
+	}
+	for !s.over && c.route.whole && s.judged <= maxHeld {
+		s.over, a.failure = s.advance()
 	}
 
-	a.clear(deadlineTimeout, firstTokenTimeout)
-	a.firstToken = a.clock.Now()
+	a.answer = s.judge.Answer
+	switch f := a.failure; {
+	case f == nil, s.judge.Complete() && f.Verdict == dialect.Stalled: // only its goodbye is late
+		a.stream, a.failure = s, nil
+	case f.code == codeFailed && bytes.HasPrefix(bytes.TrimSpace(s.buf), []byte("{")) && s.judge.Fault.Verdict == "":
+		a.failure = nil
+		a.judgeWhole(s.buf) // the server does not stream
+	}
+}
+
+// commit makes s the body of the call's answer.
+func (s *stream) commit() {
+	a := s.a
 	if a.permit.Probe {
-		a.report(a.firstToken, nil)
+		a.report(a.clock.Now(), nil)
 		a.permit = breaker.Permit{}
 	}
-	s.header = resp.Header.Clone()
-	resp.Body, resp.ContentLength = s, -1
-	delete(resp.Header, "Content-Length")
-	a.commit(resp, s.judge.ID)
-	if over {
+	s.header = a.resp.Header.Clone()
+	a.resp.Body, a.resp.ContentLength = s, -1
+	delete(a.resp.Header, "Content-Length")
+	a.commit()
+	if s.over {
 		s.conclude(nil)
 	} else {
 		// A body that is never read or closed must not keep its slot.
-		s.unhook = context.AfterFunc(a.context, func() { s.settle(a.interruption(c.ctx, context.Canceled)) })
+		s.unhook = context.AfterFunc(a.context, func() { s.settle(a.interruption(a.call.ctx, context.Canceled)) })
 	}
-	return resp, nil
 }
 
 // pump reads once from the provider and judges the events that are whole. It reports whether the
@@ -170,7 +185,12 @@ func (s *stream) acceptLocked(now time.Time, event sse.Event, n int) bool {
 			return true
 		}
 	case dialect.Content, dialect.Finish, dialect.End:
-		s.begun, s.silent, s.ended = true, -1, kind == dialect.End
+		s.silent, s.ended = -1, kind == dialect.End
+		s.a.begun.Store(true)
+	}
+	if s.translator != nil {
+		chunks := s.translator.Append(nil, event.Data, s.judge.Usage)
+		s.buf, n = slices.Replace(s.buf, s.judged, s.judged+n, chunks...), len(chunks)
 	}
 	s.judged += n
 	return true
@@ -190,24 +210,28 @@ func (s *stream) makeRoom() {
 	}
 }
 
-// fill waits until there is something for the caller, or the stream is over. Only the time spent
-// here counts as idle: the rest is the reader's.
-func (s *stream) fill() {
+// advance is pump under the idle timeout. Only the time spent here counts as idle: the rest is the reader's.
+func (s *stream) advance() (over bool, f *failure) {
 	a := s.a
+	idle := *a.timeouts.Idle
+	if s.ended {
+		idle = linger
+	}
+	since := a.clock.Now().Add(-max(s.silent, 0))
+	s.silent = 0
+	a.start(idleTimeout, since, idle)
+	over, f = s.pump()
+	a.clear(idleTimeout)
+	if s.silent == 0 {
+		s.silent = a.clock.Now().Sub(since)
+	}
+	return over, f
+}
+
+// fill waits until there is something for the caller, or the stream is over.
+func (s *stream) fill() {
 	for s.sent == s.judged && s.err == nil {
-		idle := *a.timeouts.Idle
-		if s.ended {
-			idle = linger
-		}
-		since := a.clock.Now().Add(-max(s.silent, 0))
-		s.silent = 0
-		a.start(idleTimeout, since, idle)
-		over, f := s.pump()
-		a.clear(idleTimeout)
-		if s.silent == 0 {
-			s.silent = a.clock.Now().Sub(since)
-		}
-		if over {
+		if over, f := s.advance(); over {
 			s.conclude(f)
 		}
 	}

@@ -52,6 +52,7 @@ func usd(dollars float64) USD { return USD(math.Round(dollars * float64(Dollar))
 func (p *Price) Cost(u Usage) USD {
 	const million = 1e6
 	at := func(tokens int, price float64) USD { return USD(tokens) * usd(price/million) }
-	return at(u.Input, p.Input) + at(u.Output, p.Output) +
-		at(u.CacheRead, *cmp.Or(p.CacheRead, &p.Input)) + at(u.CacheWrite, *cmp.Or(p.CacheWrite, &p.Input))
+	write := cmp.Or(p.CacheWrite, &p.Input)
+	return at(u.Input, p.Input) + at(u.Output, p.Output) + at(u.CacheRead, *cmp.Or(p.CacheRead, &p.Input)) +
+		at(u.CacheWrite-u.CacheWrite1h, *write) + at(u.CacheWrite1h, *cmp.Or(p.CacheWrite1h, write))
 }

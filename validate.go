@@ -62,7 +62,8 @@ func (c Config) validate() error {
 }
 
 func (p Provider) validate(s setting) {
-	oneOf(s.at("api"), "api", p.API, OpenAI)
+	oneOf(s.at("api"), "api", p.API, OpenAI, Anthropic, Gemini)
+	oneOf(s.at("cap_field"), "field", p.CapField, "max_tokens", "max_completion_tokens")
 	oneOf(s.at("vendor"), "vendor", p.Vendor, dialect.VendorNames()...)
 
 	base := s.at("base_url")
@@ -102,6 +103,7 @@ func isHeaderValue(v string) bool {
 
 func (r Route) validate(s setting, models map[string]Model) {
 	oneOf(s.at("order"), "order", r.Order, OrderListed, OrderCheapest, OrderBalanced)
+	oneOf(s.at("stream"), "mode", r.Stream, StreamLive, StreamWhole)
 	s.at("models").check(len(r.Models) > 0, "a route needs at least one model")
 	for i, name := range r.Models {
 		item := s.at("models", strconv.Itoa(i))
@@ -117,6 +119,7 @@ func (p Policy) validate(s setting, defaults Policy, shared Limits) {
 	p.Limits.validate(s.at("limits"), defaults.Limits, shared)
 	p.Retry.validate(s.at("retry"))
 	p.Breaker.validate(s.at("breaker"), defaults.Breaker)
+	s.at("hedge", "budget").check(p.Hedge.Budget == nil || *p.Hedge.Budget > 0 && *p.Hedge.Budget <= 1, "must be above 0 and at most 1")
 	for i, r := range p.Rules {
 		r.validate(s.at("rules", strconv.Itoa(i)))
 	}

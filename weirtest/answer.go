@@ -42,6 +42,7 @@ func appendToken(b []byte, i, of int) []byte {
 
 // request is what the provider needs to know of a request, in any wire format.
 type request struct {
+	api       api
 	format    format
 	model     string
 	stream    bool   // format is then a streamer

@@ -58,7 +58,7 @@ func (x *exchange) whole() error {
 	case stall:
 		x.stalled = true
 	case errorEvent:
-		x.buf = appendProblem(nil, x.fault.problem)
+		x.buf = a.api.problem(nil, x.fault.problem)
 		x.end(io.EOF)
 	case reset, tear, cut:
 		x.buf = a.format.whole(nil, a)
@@ -126,7 +126,7 @@ func (x *exchange) idle() {
 	case !x.clock.Sleep(x.ctx, x.fault.every):
 		x.end(context.Cause(x.ctx))
 	case x.answer.stream:
-		x.buf = append(x.buf, ": keep-alive\n\n"...)
+		x.buf = append(x.buf, x.answer.api.keepAlive()...)
 	default:
 		x.buf = append(x.buf, '\n')
 	}

@@ -71,7 +71,7 @@ func BlackHole() Fault { return Fault{kind: blackHole} }
 
 // ErrorAfter reports a server error inside a 200, after n pieces.
 func ErrorAfter(n int) Fault {
-	return Fault{kind: errorEvent, after: n, problem: problem{http.StatusInternalServerError, "server_error", "The server failed while answering (simulated)."}}
+	return Fault{kind: errorEvent, after: n, problem: problem{status: http.StatusInternalServerError, code: "server_error", message: "The server failed while answering (simulated)."}}
 }
 
 // ResetAfter drops the connection after n pieces, so that reading fails.
@@ -84,7 +84,7 @@ func TearAfter(n int) Fault { return Fault{kind: tear, after: n} }
 func EndAfter(n int) Fault { return Fault{kind: cut, after: n} }
 
 // StallAfter sends n pieces and no more, until the caller leaves. Unless keepAlive
-// is zero it sends a comment that often, or a blank line if the reply is not streamed.
+// is zero it sends a comment or a ping that often, or a blank line if the reply is not streamed.
 func StallAfter(n int, keepAlive time.Duration) Fault {
 	return Fault{kind: stall, after: n, every: keepAlive}
 }
@@ -92,7 +92,7 @@ func StallAfter(n int, keepAlive time.Duration) Fault {
 // Drip sends the first token on time, and the rest of a whole answer so far apart.
 func Drip(every time.Duration) Fault { return Fault{kind: drip, every: every} }
 
-// NoDone leaves [DONE] off a chat stream that is otherwise whole.
+// NoDone leaves [DONE] or message_stop off a stream that is otherwise whole.
 func NoDone() Fault { return Fault{kind: noDone} }
 
 // WithError returns f with another code and message in the error that it reports, if any.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -16,49 +17,37 @@ import (
 
 const (
 	codeRateLimit = "rate_limit_exceeded"
+	codeNoModel   = "model_not_found"
 	codeNoCredit  = "insufficient_quota"
 
 	attachmentTokens = 765 // what OpenAI charges for a square image in high detail
 	maxDepth         = 32  // of the JSON whose tokens are counted
 )
 
-func credential(r *http.Request) string {
-	if key, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
-		return key
-	}
-	return r.Header.Get("Api-Key")
-}
+type openAI struct{}
 
-func parse(r *http.Request, body []byte, models []string) (request, *problem) {
-	is := func(method, path string) bool { return r.Method == method && strings.HasSuffix(r.URL.Path, path) }
-	var endpoint func(gjson.Result) (request, *problem)
+func (openAI) parse(r *http.Request, doc gjson.Result) (req request, bad *problem) {
+	front, last := path.Split(r.URL.Path)
 	switch {
-	case is(http.MethodPost, "/chat/completions"):
-		endpoint = parseChat
-	case is(http.MethodPost, "/responses"):
-		endpoint = parseResponses
-	case is(http.MethodPost, "/embeddings"):
-		endpoint = parseEmbeddings
-	case is(http.MethodGet, "/models"):
-		return request{format: modelList(models), free: true}, nil
+	case strings.HasSuffix(r.URL.Path, "/chat/completions"):
+		req, bad = parseChat(doc)
+		front = strings.TrimSuffix(front, "chat/")
+	case last == "responses":
+		req, bad = parseResponses(doc)
+	case last == "embeddings":
+		req, bad = parseEmbeddings(doc)
 	default:
-		return request{}, &problem{http.StatusNotFound, "unknown_url", fmt.Sprintf("Unknown request URL: %s %s.", r.Method, r.URL.Path)}
+		return req, unknownURL(r)
 	}
-	if !json.Valid(body) {
-		return request{}, &problem{http.StatusBadRequest, "invalid_json", "The body is not valid JSON."}
-	}
-	doc := gjson.ParseBytes(body)
-	model := doc.Get("model").Str
-	if model == "" {
-		return request{}, missing("model")
-	}
-	req, bad := endpoint(doc)
-	req.model = model
+	_, deployment, _ := strings.Cut(front, "/deployments/") // Azure's
+	req.model = cmp.Or(strings.TrimSuffix(deployment, "/"), doc.Get("model").Str)
 	return req, bad
 }
 
+func (openAI) keepAlive() string { return ": keep-alive\n\n" }
+
 func missing(name string) *problem {
-	return &problem{http.StatusBadRequest, "missing_required_parameter", fmt.Sprintf("Missing required parameter: '%s'.", name)}
+	return &problem{status: http.StatusBadRequest, code: "missing_required_parameter", message: fmt.Sprintf("Missing required parameter: '%s'.", name)}
 }
 
 // countTokens counts a token for every four bytes of text, and a flat rate for an attachment.
@@ -78,7 +67,7 @@ func textBytes(v gjson.Result, depth int) int {
 	for key, value := range v.ForEach {
 		switch key.Str {
 		case "role", "type":
-		case "image_url", "input_audio", "file_data":
+		case "image_url", "input_audio", "file_data", "source", "inlineData":
 			n += 4 * attachmentTokens
 		default:
 			n += textBytes(value, depth-1)
@@ -117,7 +106,7 @@ func quote(s string) []byte {
 	return b
 }
 
-func appendProblem(b []byte, e problem) []byte {
+func (openAI) problem(b []byte, e problem) []byte {
 	kind := "invalid_request_error"
 	switch {
 	case e.code == codeNoCredit:
@@ -130,12 +119,15 @@ func appendProblem(b []byte, e problem) []byte {
 	return fmt.Appendf(b, `{"error":{"message":%s,"type":"%s","param":null,"code":%s}}`, quote(e.message), kind, quote(e.code))
 }
 
-// announce sets the headers that tell of the quota.
-func announce(h http.Header, d decision) {
+func (openAI) announce(h http.Header, d decision) {
 	if d.hints == LimitHeaders {
 		announceGauge(h, "Requests", d.requests)
 		announceGauge(h, "Tokens", d.tokens)
 	}
+	announceWait(h, d)
+}
+
+func announceWait(h http.Header, d decision) {
 	if d.hints != Silent && d.short != nil && d.short.wait > 0 {
 		h.Set("Retry-After", strconv.Itoa(int(roundUp(d.short.wait, time.Second)/time.Second)))
 		h.Set("Retry-After-Ms", strconv.Itoa(int(roundUp(d.short.wait, time.Millisecond)/time.Millisecond)))
@@ -162,16 +154,17 @@ func refusal(model string, d decision) problem {
 		callsAtOnce:       "concurrent requests",
 	}[s.unit], s.limit, s.requested)
 
-	message := "Rate limit reached " + limit
+	message, wait := "Rate limit reached "+limit, time.Duration(0)
 	switch {
 	case s.requested > s.limit:
 		message = "Request too large " + limit + " Reduce the input or output tokens."
 	case d.hints == Silent:
 		message = "Too many requests."
 	case s.wait > 0:
+		wait = s.wait
 		message += fmt.Sprintf(" Please try again in %s.", roundUp(s.wait, time.Millisecond))
 	}
-	return problem{http.StatusTooManyRequests, codeRateLimit, message}
+	return problem{status: http.StatusTooManyRequests, code: codeRateLimit, message: message, wait: wait}
 }
 
 type modelList []string

@@ -65,7 +65,7 @@ func (c *chat) finish(b []byte, a *answer) []byte {
 func (*chat) sentinel(b []byte) []byte { return append(b, "data: [DONE]\n\n"...) }
 
 func (*chat) fail(b []byte, _ *answer, e problem) []byte {
-	return append(appendProblem(append(b, "data: "...), e), "\n\n"...)
+	return append(openAI{}.problem(append(b, "data: "...), e), "\n\n"...)
 }
 
 func (c *chat) chunk(b []byte, finishReason, delta string) []byte {

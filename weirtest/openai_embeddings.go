@@ -40,8 +40,8 @@ func parseEmbeddings(doc gjson.Result) (request, *problem) {
 		e.inputs = []gjson.Result{input}
 	}
 	if len(e.inputs) > maxInputs || e.dimensions < 0 || e.dimensions > maxDimensions {
-		return request{}, &problem{http.StatusBadRequest, "invalid_value",
-			fmt.Sprintf("A request may have up to %d inputs, of 1 to %d dimensions.", maxInputs, maxDimensions)}
+		return request{}, &problem{status: http.StatusBadRequest, code: "invalid_value",
+			message: fmt.Sprintf("A request may have up to %d inputs, of 1 to %d dimensions.", maxInputs, maxDimensions)}
 	}
 	req := request{format: e, mute: true}
 	for _, in := range e.inputs {

@@ -1,5 +1,6 @@
 // Package weirtest simulates an LLM provider: one that is slow, rationed and,
-// on cue, broken. It speaks OpenAI's format, over a socket or in memory.
+// on cue, broken. It speaks the formats of OpenAI, Anthropic and Gemini, over a
+// socket or in memory.
 //
 // A request meets the key check, then the [Script], then the [Quota], and is
 // then answered at the pace of its [Plan]. In memory the provider starts no

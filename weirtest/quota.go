@@ -65,6 +65,7 @@ func (l *ledger) set(q Quota) {
 // decision is the quota's answer to a call.
 type decision struct {
 	short            *shortage // nil if the call may go ahead
+	at               time.Time
 	hints            Hints
 	requests, tokens gauge
 }
@@ -92,7 +93,7 @@ func (l *ledger) admit(now time.Time, tokens, inFlight int) decision {
 		n int
 	}{requestsPerMinute: {&l.requests, 1}, tokensPerMinute: {&l.tokens, tokens}, requestsPerDay: {&l.daily, 1}}
 
-	d := decision{hints: l.Hints}
+	d := decision{at: now, hints: l.Hints}
 	var longest time.Duration
 	for u, c := range charges {
 		c.advance(now)

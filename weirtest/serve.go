@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/weir/weir/internal/clock"
 )
@@ -86,10 +87,12 @@ func readBody(r *http.Request) ([]byte, error) {
 // respond takes a request as far as the headers of its reply.
 func (p *Provider) respond(r *http.Request, body []byte) (*http.Response, error) {
 	ctx, clk := r.Context(), clock.From(r.Context())
-	req, bad := p.accept(r, body)
+	api := apiOf(r)
+	req, bad := p.accept(r, body, api)
+	req.api = api
 	if bad != nil {
 		p.count((*Stats).invalid)
-		return bad.response(http.Header{}), nil
+		return bad.response(api, http.Header{}), nil
 	}
 
 	call := Call{Path: r.URL.Path, Model: req.model, Stream: req.stream, Header: r.Header, Body: body}
@@ -99,7 +102,7 @@ func (p *Provider) respond(r *http.Request, body []byte) (*http.Response, error)
 	switch fault.kind {
 	case status:
 		p.count((*Stats).faulted)
-		return fault.problem.response(header), nil
+		return fault.problem.response(api, header), nil
 	case drop:
 		p.count((*Stats).faulted)
 		return nil, errReset
@@ -115,9 +118,9 @@ func (p *Provider) respond(r *http.Request, body []byte) (*http.Response, error)
 		p.count((*Stats).enter)
 	} else {
 		d := p.admit(clk, p.quota().charge(a))
-		announce(header, d)
+		api.announce(header, d)
 		if d.short != nil {
-			return refusal(req.model, d).response(header), nil
+			return refusal(req.model, d).response(api, header), nil
 		}
 	}
 
@@ -134,16 +137,16 @@ func (p *Provider) respond(r *http.Request, body []byte) (*http.Response, error)
 }
 
 // accept reads a request, or says what is wrong with it.
-func (p *Provider) accept(r *http.Request, body []byte) (request, *problem) {
-	if p.config.Key != "" && credential(r) != p.config.Key {
-		return request{}, &problem{http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided."}
+func (p *Provider) accept(r *http.Request, body []byte, a api) (request, *problem) {
+	if p.config.Key != "" && credential(r, a) != p.config.Key {
+		return request{}, &problem{status: http.StatusUnauthorized, code: "invalid_api_key", message: "Incorrect API key provided."}
 	}
 	if len(body) > maxBody {
-		return request{}, &problem{http.StatusRequestEntityTooLarge, "", fmt.Sprintf("The body is over %d MiB.", maxBody>>20)}
+		return request{}, &problem{status: http.StatusRequestEntityTooLarge, code: "", message: fmt.Sprintf("The body is over %d MiB.", maxBody>>20)}
 	}
-	req, bad := parse(r, body, p.config.Models)
+	req, bad := parse(r, body, a, p.config.Models)
 	if bad == nil && !req.free && p.config.Models != nil && !slices.Contains(p.config.Models, req.model) {
-		bad = &problem{http.StatusNotFound, "model_not_found", fmt.Sprintf("The model `%s` does not exist.", req.model)}
+		bad = &problem{status: http.StatusNotFound, code: codeNoModel, model: req.model, message: fmt.Sprintf("The model `%s` does not exist.", req.model)}
 	}
 	return req, bad
 }
@@ -152,10 +155,12 @@ func (p *Provider) accept(r *http.Request, body []byte) (request, *problem) {
 type problem struct {
 	status        int
 	code, message string
+	model         string        // that does not exist
+	wait          time.Duration // that a refusal names
 }
 
-func (e problem) response(h http.Header) *http.Response {
-	body := appendProblem(nil, e)
+func (e problem) response(a api, h http.Header) *http.Response {
+	body := a.problem(nil, e)
 	h.Set("Content-Type", "application/json")
 	return &http.Response{StatusCode: e.status, Header: h, ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body))}
 }

@@ -32,6 +32,9 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			for _, warning := range file.Warnings() {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+			}
 			_, err = fmt.Fprint(cmd.OutOrStdout(), settings)
 			return err
 		},

@@ -45,6 +45,10 @@ const (
 	// A refusal takes a round trip to come back, so at a high rate it is seconds that count.
 	enoughTime, shortestPlateau, plateauSpan = 0.5, 1, 5
 
+	// When a window fills, all that is on the way is refused. So past freeFactor the pace grows no
+	// faster than this many seconds would take to send all of the episode again.
+	freeFactor, growthTime = 3, 4
+
 	// A guess is dropped once nobody has waited for it and nothing has been refused for a few
 	// windows, or once there has been no call for longer.
 	calmMemory, idleMemory = 3 * time.Minute, 10 * time.Minute
@@ -231,8 +235,9 @@ func (g *Guess) settled() bool { return g.Plateau >= longPlateau/2 }
 // factor returns the pace that is due at m, as a multiple of the limit. It follows a cubic that is
 // flat as it crosses the limit, as TCP's congestion window does.
 func (g *Guess) factor(m Mark) float64 {
-	x := max(0, min((m.Requests-g.Marks[0].Requests)/g.Plateau, m.At.Sub(g.At).Seconds()/shortestPlateau)) - 1
-	return min(1+undershoot*x*x*x, mostFactor)
+	calls, amount, _ := m.since(g.Marks[0], g.Tokens)
+	x := max(0, min(calls/g.Plateau, m.At.Sub(g.At).Seconds()/shortestPlateau)) - 1
+	return min(1+undershoot*x*x*x, max(freeFactor, amount/g.Rate/growthTime), mostFactor)
 }
 
 // rest returns the pause after yet another refusal in a row, as in a window that is spent.

@@ -24,6 +24,7 @@ type sceptic struct {
 
 	trial   time.Time // ends then
 	watched Mark      // the start of a stretch of the trial in which calls were waiting
+	ignored int       // refusals in that stretch
 }
 
 // heeds reports whether the refusal at m, which asked for pause, says something about a limit.
@@ -63,8 +64,11 @@ func (s *sceptic) fallsShort(m Mark, g *Guess, queued bool) bool {
 	from := s.watched
 	calls, amount, span := m.since(from, g.Tokens)
 	watching := queued && g.Rate > 0 && from.At.After(g.At)
+	// Calls on their way to be refused still count as accepted, but soon they outnumber the rest.
+	s.ignored++
+	swamped := float64(s.ignored) > calls+convincingRun
 	if !watching || calls >= enoughCalls && span >= enoughTime {
-		s.watched = m
+		s.watched, s.ignored = m, 0
 	}
-	return watching && span >= enoughTime && amount*(1+2/max(calls, 1)) < 0.9*g.Rate*g.factor(from)*span
+	return watching && swamped || watching && span >= enoughTime && amount*(1+2/max(calls, 1)) < 0.9*g.Rate*g.factor(from)*span
 }

@@ -8,8 +8,12 @@ import "time"
 // API is a wire format, by its name in the configuration.
 type API string
 
-// OpenAI is the format that most servers speak.
-const OpenAI API = "openai"
+// The formats.
+const (
+	OpenAI    API = "openai"
+	Anthropic API = "anthropic"
+	Gemini    API = "gemini"
+)
 
 // Op is what a request asks a server to do.
 type Op uint8
@@ -20,14 +24,18 @@ const (
 	Chat
 	Responses
 	Embeddings
+	Messages
+	Generate
+	CountTokens
 )
 
-// Endpoint is what a request's method and path say about it.
-type Endpoint struct {
-	API  API
-	Op   Op
-	Path string // of a model call, below a provider's base URL: "/chat/completions"
+// String returns the operation's name in events, which is empty for Other.
+func (op Op) String() string {
+	return [...]string{"", "chat", "responses", "embeddings", "messages", "generate_content", "count_tokens"}[op]
 }
+
+// HasOutput reports whether the operation makes output tokens.
+func (op Op) HasOutput() bool { return op != Other && op != Embeddings && op != CountTokens }
 
 // Verdict is what an attempt's outcome means for the call.
 type Verdict string
@@ -61,8 +69,8 @@ type Fault struct {
 	Tokens bool
 	// UsageField says that the server objects to stream_options.
 	UsageField bool
-	// NotIssuer says that the request cites a response that this server does not have. Another may.
-	NotIssuer bool
+	// Foreign says that a CallerFault is about something that another server issued or would accept.
+	Foreign bool
 	// NoRetry says that the server asked not to be sent this request again (x-should-retry: false),
 	// as a gateway does that has already retried it. That says nothing about other models.
 	NoRetry bool
@@ -90,10 +98,11 @@ type Rule struct {
 
 // Usage is the tokens of one attempt, in buckets that do not overlap, except as said.
 type Usage struct {
-	Input      int // neither read from nor written to the prompt cache
-	CacheRead  int
-	CacheWrite int
-	Output     int
-	Reasoning  int  // the part of Output spent on thinking
-	Reported   bool // the provider said so; an explicit zero stays zero
+	Input        int // neither read from nor written to the prompt cache
+	CacheRead    int
+	CacheWrite   int
+	CacheWrite1h int // the part of CacheWrite that is kept for an hour
+	Output       int
+	Reasoning    int  // the part of Output spent on thinking
+	Reported     bool // the provider said so; an explicit zero stays zero
 }

@@ -11,25 +11,27 @@ const framingTokens = 3
 // that holds it. It is 0 for other keys.
 func mediaTokens(key []byte) int {
 	switch string(key) {
-	case "image_url", "result": // the latter holds an image that the model made earlier
+	case "image_url", "result", "inlineData", "inline_data": // a result holds an image that the model made earlier
 		return 1000
 	case "input_audio", "audio_url", "audio", "encrypted_content":
 		return 500
-	case "file", "file_data", "file_url", "file_id", "video_url", "source":
+	case "file", "file_data", "file_url", "file_id", "video_url", "source", "fileData":
 		return 2000
+	case "signature", "thoughtSignature", "thought_signature":
+		return 1
 	}
 	return 0
 }
 
 // promptSize reads messages, content parts or embedding inputs, and returns their size as if all
 // were text.
-func promptSize(s *scanner) (size int) {
+func (r *Request) promptSize(s *scanner) (size int) {
 	switch c := s.peek(); c {
 	case '"':
 		return textSize(s.str())
 	case '[':
 		for range s.elements() {
-			size += promptSize(s)
+			size += r.promptSize(s)
 		}
 	case '{':
 		for key := range s.members() {
@@ -39,8 +41,9 @@ func promptSize(s *scanner) (size int) {
 				size += framingTokens * bytesPerToken
 			case tokens > 0:
 				size += tokens * bytesPerToken
+				r.Sealed = r.Sealed || tokens == 1 || string(key) == "encrypted_content"
 			default:
-				size += promptSize(s)
+				size += r.promptSize(s)
 			}
 		}
 	default:
@@ -50,6 +53,8 @@ func promptSize(s *scanner) (size int) {
 	}
 	return size
 }
+
+func tokensIn(size int) int { return min((size+bytesPerToken-1)/bytesPerToken, maxTokens) }
 
 // textSize estimates the length of JSON text once its \u escapes are decoded; Python writes all but
 // ASCII that way. It samples windows as long as one escape, so each holds the start of at most one.

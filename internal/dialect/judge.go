@@ -45,14 +45,14 @@ func judgeInBand(raw []byte, h http.Header, now time.Time, rules []Rule) Fault {
 	if stated == 0 {
 		f.Status = f.usualStatus()
 	}
-	f.Body = encode(errorBody{p.errorObject(f.Status)})
+	f.Body = OpenAI.envelope(p.errorObject(OpenAI, f.Status))
 	return f
 }
 
 // broken is the fault for a 200 that is unsound without saying why.
 func broken(message string) Fault {
 	const status = http.StatusBadGateway
-	return Fault{Verdict: Transient, Status: status, Body: encode(errorBody{newError(status, upstreamFailed, message)})}
+	return Fault{Verdict: Transient, Status: status, Body: OpenAI.envelope(OpenAI.newError(status, upstreamFailed, message))}
 }
 
 // judge gives the fallback verdict if no rule or quirk applies.
@@ -63,7 +63,7 @@ func (p *problem) judge(status int, fallback Verdict, h http.Header, now time.Ti
 	case rule != nil:
 		f.Verdict = rule.Verdict
 	case q != nil:
-		f.Verdict, f.Refused = q.verdict, q.refused
+		f.Verdict, f.Refused, f.Foreign = q.verdict, q.refused, q.foreign
 		if q.falseHint {
 			f.Wait = 0
 		}
@@ -75,7 +75,6 @@ func (p *problem) judge(status int, fallback Verdict, h http.Header, now time.Ti
 	}
 	f.Tokens = f.Verdict == Throttled && (p.named("tokens") || aboutTokens.MatchString(p.opening()+p.quotas()))
 	f.UsageField = (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity) && p.blamesUsageField()
-	f.NotIssuer = f.Verdict == CallerFault && p.named("previous_response_not_found")
 	return f
 }
 

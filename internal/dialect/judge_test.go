@@ -109,13 +109,15 @@ var errorCases = []errorCase{
 	{"wrong endpoint as a missing model", 400, coded("model_not_found", "The requested model 'x' is not supported with the Responses API."), Fault{Verdict: CallerFault, Code: "model_not_found"}},
 	{"wrong endpoint as a 403", 403, said("You are not allowed to generate embeddings from this model"), Fault{Verdict: CallerFault}},
 	{"wrong endpoint at Gemini", 404, said("models/x is not found for API version v1beta, or is not supported for embedContent."), Fault{Verdict: CallerFault}},
+	{"encrypted reasoning", 400, coded("invalid_encrypted_content", "It could not be verified."), Fault{Verdict: CallerFault, Code: "invalid_encrypted_content", Foreign: true}},
+	{"thought signature", 400, said("Function call is missing a thought_signature."), Fault{Verdict: CallerFault, Foreign: true}},
 	{"routing constraints", 404, said("No endpoints found that support tool use."), Fault{Verdict: CallerFault}},
 	{"another's file", 403, said("You do not have permission to access the File x or it may not exist."), Fault{Verdict: CallerFault}},
 	{"unready file", 400, gemini("FAILED_PRECONDITION", "The File x is not in an ACTIVE state.", ""), Fault{Verdict: CallerFault, Code: "FAILED_PRECONDITION"}},
 	{"echo in a 400", 400, said("Invalid value: 'Your credit balance is too low, insufficient_quota, limit: 0, API key not valid, free-models-per-day'"), Fault{Verdict: CallerFault}},
 	{"echo in a 500", 500, said("Failed to parse: try again in 5 hours"), Fault{Verdict: ServerFault}},
 
-	{"Mistral usage field", 422, `{"object":"error","message":{"detail":[{"type":"extra_forbidden","loc":["body","stream_options"]}]}}`, Fault{Verdict: CallerFault, UsageField: true}},
+	{"Mistral usage field", 422, `{"object":"error","message":{"detail":[{"type":"extra_forbidden","loc":["body","stream_options"]}]}}`, Fault{Verdict: CallerFault, Foreign: true, UsageField: true}},
 	{"Azure usage field", 400, said("Unrecognized request argument supplied: stream_options"), Fault{Verdict: CallerFault, UsageField: true}},
 	{"usage field only quoted", 400, said("messages is required: {'stream_options': {'include_usage': True}}"), Fault{Verdict: CallerFault}},
 }

@@ -13,7 +13,7 @@ func TestKeys(t *testing.T) {
 		header("api-key", "k", "OpenAI-Organization", "o", "OpenAI-Project", "p"),
 		header("x-goog-api-key", "k", "Cookie", "c"),
 	} {
-		if got := CallerKey(h); got != "k" {
+		if got := CallerKey(&http.Request{Header: h}); got != "k" {
 			t.Errorf("%v: got %q", h, got)
 		}
 		h.Set("OpenAI-Beta", "b")

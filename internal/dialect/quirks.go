@@ -16,6 +16,7 @@ type quirk struct {
 
 	verdict   Verdict
 	refused   Subject
+	foreign   bool
 	falseHint bool // the wait that it suggests will cure nothing
 }
 
@@ -38,6 +39,14 @@ var quirks = [...]quirk{
 	// the model (OpenAI), or somebody else's file (Gemini).
 	{status: []int{400, 403, 404}, text: re(`not a chat model|(not|only) supported (in|with) (the )?(v1/|responses)`), verdict: CallerFault},
 	{status: []int{403}, text: re(`^you are not allowed to (sample|generate)|access the file|^cachedcontent`), verdict: CallerFault},
+
+	// A conversation that began elsewhere.
+	{names: []string{"previous_response_not_found", "invalid_encrypted_content"}, verdict: CallerFault, foreign: true},
+	{status: []int{400, 422}, text: re(`invalid .?signature` + // Anthropic
+		`|thought.?signature` + // Gemini
+		`|reasoning_content` + // DeepSeek wants it back, and Mistral will not have it
+		`|extra_forbidden`, // Mistral
+	), verdict: CallerFault, foreign: true},
 
 	// More than the whole token limit (OpenAI, Groq), or than the balance covers (OpenRouter).
 	{status: []int{429, 413}, text: re(`^request too large`), verdict: TooLarge},

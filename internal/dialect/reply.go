@@ -12,6 +12,8 @@ type Answer struct {
 	Usage Usage
 	// OutputBytes is the length of the text seen, for an estimate when there is no Usage.
 	OutputBytes int
+	// Unbilled says that the Usage is not charged for, as when Anthropic refuses before any output.
+	Unbilled bool
 }
 
 // Whole judges the body of an unstreamed 2xx reply. The verdict is OK if it is sound.
@@ -19,9 +21,9 @@ func (r *Request) Whole(h http.Header, body []byte, now time.Time, rules []Rule)
 	if r.Op == Other {
 		return Answer{}, Fault{Verdict: OK}
 	}
-	var p payload
+	p := payload{api: r.API}
 	err := p.read(bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")))
-	a := Answer{ID: string(p.id), Usage: p.usage, OutputBytes: p.outputBytes}
+	a := Answer{ID: string(p.id), Usage: p.usage, OutputBytes: p.outputBytes, Unbilled: p.refusal && !p.content}
 	switch {
 	case len(bytes.TrimSpace(body)) == 0:
 		return a, broken("The provider's reply is empty.")
@@ -31,18 +33,19 @@ func (r *Request) Whole(h http.Header, body []byte, now time.Time, rules []Rule)
 		return a, judgeInBand(p.problem, h, now, rules)
 	case p.failed:
 		return a, broken(noReason)
-	case !p.object:
+	case !p.object, r.Op == Generate && r.Path != ":generateContent" && p.finished == choiceSet{}:
 		return a, broken("The provider's reply holds no answer.")
 	}
 	return a, Fault{Verdict: OK}
 }
 
 // payload is the facts of one JSON text from a provider: a whole reply, or the data of an event. The
-// keys of the three operations do not clash, so one reader serves for all. Its slices are of that text.
+// keys of an API's operations do not clash, so each API has one reader. Its slices are of that text.
 type payload struct {
+	api    API
 	object bool // it is an object with members
 	id     []byte
-	kind   []byte // the type of a Responses event
+	kind   []byte // the type of an event
 	item   []byte // and of the output item that it is about
 	usage  Usage
 
@@ -50,6 +53,7 @@ type payload struct {
 	outputBytes int
 	choices     int
 	finished    choiceSet
+	refusal     bool // is why it finished
 
 	problem []byte // the provider's error
 	failed  bool   // it says that it failed, whether or not it says why
@@ -58,20 +62,37 @@ type payload struct {
 // choiceSet has a bit for the index of each choice.
 type choiceSet [maxChoices / 64]uint64
 
+func (c *choiceSet) add(index int) {
+	if index < maxChoices {
+		c[index/64] |= 1 << (index % 64)
+	}
+}
+
 func (p *payload) read(text []byte) error {
 	s := scan(text, 2*MaxDepth) // a Responses object holds parts of the request, further down
 	switch s.peek() {
 	case '{':
-		p.readObject(&s)
-	case '[': // Gemini wraps its errors so
+		p.readTop(&s)
+	case '[': // Gemini wraps its errors so, and the chunks of a stream without events
 		for range s.elements() {
-			p.readObject(&s)
+			p.readTop(&s)
 		}
-		p.object = false
+		p.object = p.object && p.api == Gemini
 	default:
 		s.skip()
 	}
 	return s.end()
+}
+
+func (p *payload) readTop(s *scanner) {
+	switch p.api {
+	case Anthropic:
+		p.readAnthropic(s)
+	case Gemini:
+		p.readGemini(s)
+	default:
+		p.readObject(s)
+	}
 }
 
 func (p *payload) readObject(s *scanner) {
@@ -130,7 +151,7 @@ func (p *payload) readError(s *scanner) {
 }
 
 // deepSeekBusy is the error that DeepSeek gives as a mere finish reason.
-var deepSeekBusy = newError(http.StatusServiceUnavailable, "insufficient_system_resource",
+var deepSeekBusy = OpenAI.newError(http.StatusServiceUnavailable, "insufficient_system_resource",
 	"The provider ran short of resources and left the answer unfinished.")
 
 // readChoice takes the choice's place in its array for its index, unless it states one.
@@ -157,8 +178,8 @@ func (p *payload) readChoice(s *scanner, index int) {
 			}
 		}
 	}
-	if finished && index < maxChoices {
-		p.finished[index/64] |= 1 << (index % 64)
+	if finished {
+		p.finished.add(index)
 	}
 }
 
@@ -190,7 +211,7 @@ func (p *payload) readOutput(s *scanner, text bool) {
 		for key := range s.members() {
 			switch string(key) {
 			case "type", "role", "status", "format":
-			case "id", "call_id", "data", "result", "encrypted_content", "extra_content", "logprobs":
+			case "id", "call_id", "data", "result", "encrypted_content", "extra_content", "logprobs", "signature", "thoughtSignature":
 				p.readOutput(s, false)
 			default:
 				p.readOutput(s, text)

@@ -33,7 +33,7 @@ func errorMessage(t *testing.T, body []byte) string {
 
 func TestWholeAnswers(t *testing.T) {
 	for body, want := range map[string]Answer{
-		"\n\n" + completion: {"chatcmpl-1", Usage{Input: 10, Output: 2, Reported: true}, 5},
+		"\n\n" + completion: {ID: "chatcmpl-1", Usage: Usage{Input: 10, Output: 2, Reported: true}, OutputBytes: 5},
 		vectors(2):          {Usage: Usage{Input: 8, Reported: true}},
 		`{"data":[{"embedding":"QUJD"},{"embedding":[[1],[2]]},{"embedding":["]"]}]}`:                                   {},
 		`{"choices":[{"message":{"content":null},"finish_reason":"content_filter"}]}`:                                   {},
@@ -88,10 +88,10 @@ func TestUsage(t *testing.T) {
 		`null`: {},
 		`{}`:   {},
 		`{"prompt_tokens":0,"completion_tokens":0}`: {Reported: true},
-		`{"prompt_tokens":100,"completion_tokens":50,"total_tokens":150,"prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":30},"completion_tokens_details":{"reasoning_tokens":20}}`: {10, 60, 30, 50, 20, true},
-		`{"input_tokens":100,"output_tokens":50,"input_tokens_details":{"cached_tokens":60},"output_tokens_details":{"reasoning_tokens":20}}`:                                                      {40, 60, 0, 50, 20, true},
-		`{"prompt_tokens":100,"completion_tokens":5,"prompt_cache_hit_tokens":60,"prompt_cache_miss_tokens":40}`:                                                                                   {40, 60, 0, 5, 0, true},
-		`{"prompt_tokens":10,"completion_tokens":5,"total_tokens":115}`:                                                                                                                            {10, 0, 0, 105, 100, true},
+		`{"prompt_tokens":100,"completion_tokens":50,"total_tokens":150,"prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":30},"completion_tokens_details":{"reasoning_tokens":20}}`: {10, 60, 30, 0, 50, 20, true},
+		`{"input_tokens":100,"output_tokens":50,"input_tokens_details":{"cached_tokens":60},"output_tokens_details":{"reasoning_tokens":20}}`:                                                      {40, 60, 0, 0, 50, 20, true},
+		`{"prompt_tokens":100,"completion_tokens":5,"prompt_cache_hit_tokens":60,"prompt_cache_miss_tokens":40}`:                                                                                   {40, 60, 0, 0, 5, 0, true},
+		`{"prompt_tokens":10,"completion_tokens":5,"total_tokens":115}`:                                                                                                                            {10, 0, 0, 0, 105, 100, true},
 		`{"total_tokens":8}`: {Input: 8, Reported: true},
 		`{"prompt_tokens":5,"completion_tokens":-3,"prompt_tokens_details":{"cached_tokens":9}}`: {CacheRead: 5, Reported: true},
 		`{"prompt_tokens":1e99}`: {Input: maxTokens, Reported: true},

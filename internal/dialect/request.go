@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -17,20 +18,24 @@ const (
 // Request is what Weir needs to know of a model call.
 type Request struct {
 	Endpoint
-	Model      string // empty if the body names none
+	Model      string // empty if neither the path nor the body names one
 	Stream     bool
 	Cap        int    // the most output tokens for one choice, or 0
 	Choices    int    // at least 1
 	Input      int    // prompt tokens, estimated
 	WantsUsage bool   // the caller set stream_options.include_usage
 	Previous   string // previous_response_id
+	Sealed     bool   // the conversation holds signed or encrypted reasoning, which only its issuer accepts
 	Body       []byte
 
-	fields   [numFields]span // of the values in Body
-	askUsage splice          // sets include_usage within stream_options, if that is there to be edited
-	prompt   int             // offset of the conversation
-	closing  int             // offset of the closing brace
-	empty    bool            // the object has no members
+	bodyModel string
+	capKey    span            // of the last cap's name
+	configEnd splice          // where a member can be added to Gemini's generationConfig, and the comma for it
+	fields    [numFields]span // of the values in Body
+	askUsage  splice          // sets include_usage within stream_options, if that is there to be edited
+	prompt    int             // offset of the conversation
+	closing   int             // offset of the closing brace
+	empty     bool            // the object has no members
 }
 
 // span is a range of bytes in a body. The zero span stands for an absent value.
@@ -68,7 +73,12 @@ func Read(e Endpoint, body []byte) (Request, error) {
 	if s.peek() != '{' {
 		s.fail("a JSON object must begin")
 	}
-	r.readOpenAI(&s)
+	if e.API == Gemini {
+		r.readGemini(&s)
+	} else {
+		r.readFlat(&s)
+	}
+	r.Model = cmp.Or(e.PathModel, r.bodyModel)
 	r.closing = s.i - 1
 	if err := s.end(); err != nil {
 		return Request{}, fmt.Errorf("the request body is invalid: %w", err)
@@ -76,7 +86,8 @@ func Read(e Endpoint, body []byte) (Request, error) {
 	return r, nil
 }
 
-func (r *Request) readOpenAI(s *scanner) {
+// readFlat reads OpenAI's and Anthropic's requests, which give their settings the same names.
+func (r *Request) readFlat(s *scanner) {
 	var (
 		size int // of the prompt, in bytes of text
 		seen [numFields]bool
@@ -88,8 +99,8 @@ func (r *Request) readOpenAI(s *scanner) {
 		case "messages", "input":
 			r.prompt = s.i
 			fallthrough
-		case "instructions", "prompt":
-			size += promptSize(s)
+		case "instructions", "prompt", "system":
+			size += r.promptSize(s)
 			continue
 		case "tools", "functions", "response_format", "text":
 			size += textSize(s.skip()) // the model reads a schema's keys too
@@ -120,6 +131,9 @@ func (r *Request) readOpenAI(s *scanner) {
 		case streamOptionsField:
 			r.readStreamOptions(s)
 		default:
+			if at := bytes.LastIndexByte(s.b[:start], '"') - len(key); at > 0 && string(s.b[at-1:at+len(key)]) == `"`+fieldNames[f] {
+				r.capKey = span{at, at + len(key)}
+			}
 			caps[f] = s.count(maxCap)
 		}
 		r.fields[f] = span{start, s.i}
@@ -129,7 +143,7 @@ func (r *Request) readOpenAI(s *scanner) {
 			r.Cap = n
 		}
 	}
-	r.Input = min((size+bytesPerToken-1)/bytesPerToken, maxTokens)
+	r.Input = tokensIn(size)
 }
 
 // fieldNamed ignores letter case, as servers written in Go do: to them "Model" repeats "model".
@@ -145,7 +159,7 @@ func fieldNamed(key []byte) (field, bool) {
 func (r *Request) readModel(s *scanner) {
 	switch s.peek() {
 	case '"':
-		r.Model = string(unescape(s.str()))
+		r.bodyModel = string(unescape(s.str()))
 	case 'n':
 		s.skip()
 	default:
@@ -156,7 +170,7 @@ func (r *Request) readModel(s *scanner) {
 func (r *Request) readStream(s *scanner) {
 	switch c := s.peek(); c {
 	case 't', 'f', 'n':
-		r.Stream = c == 't' && r.Op != Embeddings
+		r.Stream = c == 't' && r.Op.HasOutput()
 		s.skip()
 	default:
 		s.unexpected(`"stream" must be true or false`)

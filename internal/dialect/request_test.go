@@ -3,6 +3,7 @@ package dialect
 import (
 	"bytes"
 	"encoding/json"
+	"net/http/httptest"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,32 +22,33 @@ func mustRead(t testing.TB, e Endpoint, body string) Request {
 }
 
 func TestIdentify(t *testing.T) {
-	for request, want := range map[string]Op{
-		"POST /v1/chat/completions":                   Chat,
-		"POST /chat/completions/":                     Chat,
-		"POST /v1beta/openai/chat/completions":        Chat,
-		"POST /openai/deployments/d/chat/completions": Chat,
-		"POST /api/v1/responses":                      Responses,
-		"POST /openai/v1/embeddings":                  Embeddings,
-		"GET /v1/chat/completions":                    Other,
-		"POST /v1/chat/completions/chatcmpl-1":        Other,
-		"POST /v1/responses/resp_1/cancel":            Other,
-		"POST /v1/myresponses":                        Other,
-		"POST /v1/completions":                        Other,
+	for request, want := range map[string]Endpoint{
+		"POST /v1/chat/completions":                           chat,
+		"POST /api/v1/chat/completions/":                      chat,
+		"POST /v1beta/openai/chat/completions":                chat,
+		"POST /v1/responses":                                  responses,
+		"POST /v1/embeddings":                                 embeddings,
+		"POST /anthropic/v1/messages?beta=true":               MessagesEndpoint,
+		"POST /v1/messages/count_tokens":                      {API: Anthropic, Op: CountTokens, Path: "/messages/count_tokens"},
+		"POST /openai/deployments/d/embeddings":               {API: OpenAI, Op: Embeddings, Path: "/embeddings", PathModel: "d"},
+		"POST /v1beta/models/g:generateContent":               {API: Gemini, Op: Generate, Path: ":generateContent", PathModel: "g"},
+		"POST /v1beta/models/g:streamGenerateContent?alt=sse": {Gemini, Generate, ":streamGenerateContent", "g", true},
+		"POST /v1beta/models/g:streamGenerateContent":         {Gemini, Generate, ":streamGenerateContent", "g", false},
+		"POST /v1beta/models/g:predict":                       {API: Gemini},
+		"GET /v1/chat/completions":                            {API: OpenAI},
+		"POST /v1/chat/completions/chatcmpl-1":                {API: OpenAI},
+		"POST /v1/myresponses":                                {API: OpenAI},
+		"POST /v1/completions":                                {API: OpenAI},
+		"GET /v1/models":                                      {API: OpenAI},
+		"POST /v1/responses/resp_1/cancel":                    {API: OpenAI},
+		"POST /v1/threads/t/messages":                         {API: OpenAI},
+		"POST /v1/messages/batches":                           {API: OpenAI},
 	} {
-		method, path, _ := strings.Cut(request, " ")
-		if got := Identify(method, path); got.Op != want || got.API != OpenAI || (got.Path == "") != (want == Other) {
-			t.Errorf("%s: got %+v, want op %d", request, got, want)
+		method, target, _ := strings.Cut(request, " ")
+		if got := Identify(httptest.NewRequest(method, target, nil)); got != want {
+			t.Errorf("%s: got %+v", request, got)
 		}
 	}
-}
-
-type facts struct {
-	model        string
-	stream       bool
-	cap, choices int
-	wantsUsage   bool
-	previous     string
 }
 
 func factsOf(r Request) facts {
@@ -64,6 +66,14 @@ var goodRequests = map[string]facts{
 	`{"max_tokens":-1,"n":0}`:                                      {choices: 1},
 	`{"stream_options":{"include_usage":true}}`:                    {choices: 1, wantsUsage: true},
 	`{"metadata":{"model":"x","model":"y"},"a":"\"model\":\"z\\"}`: {choices: 1},
+}
+
+type facts struct {
+	model        string
+	stream       bool
+	cap, choices int
+	wantsUsage   bool
+	previous     string
 }
 
 func TestRead(t *testing.T) {

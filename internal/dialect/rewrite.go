@@ -17,6 +17,8 @@ type Edit struct {
 	Cap int
 	// CapField is the name under which a chat request gets Cap. It defaults to max_tokens.
 	CapField string
+	// RenameCap moves a chat request's own cap to CapField.
+	RenameCap bool
 	// AskUsage asks for usage at the end of the stream, if CanAskUsage.
 	AskUsage bool
 }
@@ -39,17 +41,11 @@ func (r *Request) Rewrite(e Edit) [][]byte {
 		return [][]byte{r.Body}
 	}
 	edits := make([]splice, 0, 3)
-	if e.Model != "" && e.Model != r.Model {
+	if e.Model != "" && e.Model != r.bodyModel && r.API != Gemini {
 		name, _ := json.Marshal(e.Model) // a string always encodes
 		edits = r.set(edits, fieldNames[modelField], string(name))
 	}
-	if e.Cap > 0 && r.Op != Embeddings && !r.hasCap() {
-		name := cmp.Or(e.CapField, fieldNames[maxTokensField])
-		if r.Op == Responses {
-			name = fieldNames[maxOutputTokensField]
-		}
-		edits = r.set(edits, name, strconv.Itoa(e.Cap))
-	}
+	edits = r.editCap(edits, e)
 	if e.AskUsage && r.CanAskUsage() {
 		if r.askUsage.text != "" {
 			edits = append(edits, r.askUsage)
@@ -67,6 +63,29 @@ func (r *Request) Rewrite(e Edit) [][]byte {
 		pieces, done = append(pieces, []byte(edit.text)), edit.end
 	}
 	return append(pieces, r.Body[done:])
+}
+
+func (r *Request) editCap(edits []splice, e Edit) []splice {
+	name := fieldNames[maxTokensField]
+	switch r.Op {
+	case Chat:
+		name = cmp.Or(e.CapField, name)
+	case Responses:
+		name = fieldNames[maxOutputTokensField]
+	}
+	switch {
+	case !r.Op.HasOutput():
+	case r.hasCap():
+		f := slices.Index(fieldNames[:], name)
+		if e.RenameCap && r.Op == Chat && f >= 0 && r.fields[f] == (span{}) && r.capKey != (span{}) {
+			return append(edits, splice{r.capKey, name})
+		}
+	case e.Cap > 0 && r.API == Gemini:
+		return r.capGemini(edits, e.Cap)
+	case e.Cap > 0:
+		return r.set(edits, name, strconv.Itoa(e.Cap))
+	}
+	return edits
 }
 
 // set appends the edit that gives a top-level member a value.

@@ -28,6 +28,7 @@ type Stream struct {
 	// Fault is set once Next has returned Failure.
 	Fault Fault
 
+	api     API
 	op      Op
 	choices int
 	header  http.Header
@@ -41,7 +42,7 @@ type Stream struct {
 
 // NewStream starts following the reply to r, whose header is h. The Stream does not keep r's body.
 func (r *Request) NewStream(h http.Header, rules []Rule) Stream {
-	return Stream{op: r.Op, choices: max(r.Choices, 1), header: h, rules: rules}
+	return Stream{api: r.API, op: r.Op, choices: max(r.Choices, 1), header: h, rules: rules}
 }
 
 // Next takes note of an event and says what it is. After a Failure, so is every event: vLLM follows
@@ -59,7 +60,10 @@ func (s *Stream) Next(ev sse.Event, now time.Time) Kind {
 		return Filler
 	}
 
-	var p payload
+	p := payload{api: s.api, usage: s.Usage}
+	if s.api != Anthropic { // whose counts come in parts
+		p.usage = Usage{}
+	}
 	err := p.read(data)
 	if s.ID == "" {
 		s.ID = string(p.id)
@@ -76,6 +80,8 @@ func (s *Stream) Next(ev sse.Event, now time.Time) Kind {
 		return Filler
 	case err != nil:
 		return s.fail(broken("The provider sent an event that is cut short or is not JSON: " + err.Error() + "."))
+	case s.api == Anthropic:
+		return s.anthropicEvent(&p, ev.Name)
 	case s.op == Responses:
 		return s.responsesEvent(&p, ev.Name)
 	}
@@ -107,7 +113,7 @@ func (s *Stream) done() Kind {
 	switch {
 	case s.vague:
 		return s.fail(s.Cut())
-	case s.complete, s.op != Responses && (s.content || s.finished != choiceSet{}):
+	case s.complete, s.op == Chat && (s.content || s.finished != choiceSet{}):
 		s.complete = true
 		return End
 	}
@@ -125,6 +131,7 @@ func (s *Stream) stray(block []byte, now time.Time) Kind {
 	return Filler
 }
 
+// chatChunk judges a chunk of a chat stream, or of Gemini's.
 func (s *Stream) chatChunk(p *payload) Kind {
 	s.OutputBytes += p.outputBytes
 	s.content = s.content || p.content
@@ -142,7 +149,7 @@ func (s *Stream) chatChunk(p *payload) Kind {
 		return Finish
 	case p.content:
 		return Content
-	case p.choices == 0 && p.usage.Reported:
+	case p.choices == 0 && p.usage.Reported && s.op == Chat:
 		return UsageOnly
 	}
 	return Filler

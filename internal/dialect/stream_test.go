@@ -132,9 +132,9 @@ func TestStreamAnswer(t *testing.T) {
 		text string
 		want Answer
 	}{
-		{chat, data(`{"usage":{"prompt_tokens":10,"completion_tokens":1}}`) + hello + hello + usageOnly + stop, Answer{"chatcmpl-1", usage, 10}},
-		{chat, data(`{"id":"c","x_groq":{"id":"req","usage":{"prompt_tokens":10,"completion_tokens":2}}}`), Answer{"c", usage, 0}},
-		{responses, created + textDelta + typed("response.audio.delta", `,"delta":"QUJD"`) + completed, Answer{"resp_1", usage, 5}},
+		{chat, data(`{"usage":{"prompt_tokens":10,"completion_tokens":1}}`) + hello + hello + usageOnly + stop, Answer{ID: "chatcmpl-1", Usage: usage, OutputBytes: 10}},
+		{chat, data(`{"id":"c","x_groq":{"id":"req","usage":{"prompt_tokens":10,"completion_tokens":2}}}`), Answer{ID: "c", Usage: usage, OutputBytes: 0}},
+		{responses, created + textDelta + typed("response.audio.delta", `,"delta":"QUJD"`) + completed, Answer{ID: "resp_1", Usage: usage, OutputBytes: 5}},
 	} {
 		s := newStream(tt.e, 1)
 		if follow(s, tt.text); s.Answer != tt.want {

@@ -5,15 +5,21 @@ import (
 	"strings"
 )
 
-// Vendor is how one provider's OpenAI-format endpoint differs from the others. Vendors are shared, and
+// Vendor is how one provider differs from the others. Vendors are shared, and
 // must not be changed.
 type Vendor struct {
 	Name string
 	// CapField is the name of the output cap in a chat request.
 	CapField string
+	// OnlyCap says that the other name is refused or ignored, and PickyCap that it is by some models.
+	OnlyCap, PickyCap bool
 	// KeyHeader carries the API key: as a bearer token if it is Authorization, and otherwise bare.
 	KeyHeader string
 
+	// API is the format that it speaks best, if that is not OpenAI's.
+	API API
+
+	deployments bool     // it takes the model in the path
 	domains     []string // each with its subdomains
 	meter       meter
 	noRefund    bool // what was counted on arrival stays counted
@@ -41,27 +47,27 @@ const (
 var vendors = [...]Vendor{
 	{Name: "generic", CapField: oldCap, KeyHeader: bearer},
 	{
-		Name: "openai", CapField: newCap, KeyHeader: bearer, domains: []string{"api.openai.com"},
+		Name: "openai", CapField: newCap, PickyCap: true, KeyHeader: bearer, domains: []string{"api.openai.com"},
 		meter: largerOfTheTwo, noRefund: true, failedCount: true,
 	},
 	{
-		Name: "azure", CapField: newCap, KeyHeader: "Api-Key",
+		Name: "azure", CapField: newCap, PickyCap: true, deployments: true, KeyHeader: "Api-Key",
 		domains:  []string{"openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "openai.azure.us"},
 		noRefund: true, failedCount: true,
 	},
 	{
-		Name: "anthropic", CapField: oldCap, KeyHeader: bearer, domains: []string{"api.anthropic.com"},
+		Name: "anthropic", API: Anthropic, CapField: oldCap, KeyHeader: bearer, domains: []string{"api.anthropic.com"},
 		meter: inputPlusOutput, freeCache: true,
 	},
 	{
-		Name: "gemini", CapField: oldCap, KeyHeader: bearer, domains: []string{"generativelanguage.googleapis.com"},
+		Name: "gemini", API: Gemini, CapField: oldCap, KeyHeader: bearer, domains: []string{"generativelanguage.googleapis.com"},
 		meter: inputOnly,
 	},
-	{Name: "deepseek", CapField: oldCap, KeyHeader: bearer, domains: []string{"api.deepseek.com"}},
+	{Name: "deepseek", CapField: oldCap, OnlyCap: true, KeyHeader: bearer, domains: []string{"api.deepseek.com"}},
 	{Name: "openrouter", CapField: oldCap, KeyHeader: bearer, domains: []string{"openrouter.ai"}},
 	{Name: "groq", CapField: newCap, KeyHeader: bearer, domains: []string{"api.groq.com"}, freeCache: true},
-	{Name: "mistral", CapField: oldCap, KeyHeader: bearer, domains: []string{"mistral.ai"}},
-	{Name: "ollama", CapField: oldCap, KeyHeader: bearer, domains: []string{"ollama.com"}},
+	{Name: "mistral", CapField: oldCap, OnlyCap: true, KeyHeader: bearer, domains: []string{"mistral.ai"}},
+	{Name: "ollama", CapField: oldCap, OnlyCap: true, KeyHeader: bearer, domains: []string{"ollama.com"}},
 	{Name: "vllm", CapField: oldCap, KeyHeader: bearer},
 	{Name: "llama.cpp", CapField: oldCap, KeyHeader: bearer},
 }
@@ -77,6 +83,15 @@ func VendorOf(host string) *Vendor {
 		}
 	}
 	return &vendors[0]
+}
+
+// VendorFor is VendorOf, except that an unknown host is taken to have the habits of its API's maker.
+func VendorFor(host string, api API) *Vendor {
+	v := VendorOf(host)
+	if v == &vendors[0] && api != OpenAI && api != "" {
+		return VendorNamed(string(api))
+	}
+	return v
 }
 
 // VendorNamed returns the vendor of that name, or nil.

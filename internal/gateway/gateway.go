@@ -14,7 +14,9 @@ import (
 // New returns the gateway's handler for t, which was made from c.
 func New(t *weir.Transport, c weir.Config) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/v1/", relay{t})
+	for _, prefix := range []string{"/v1/", "/v1beta/", "/openai/"} {
+		mux.Handle(prefix, relay{t})
+	}
 	// With only "*" there is nothing to list, and the provider is asked.
 	if names := modelNames(c); len(names) > 0 {
 		mux.Handle("GET /v1/models", listModels(names))
@@ -59,5 +61,5 @@ func writeJSON(w http.ResponseWriter, status int, v any) {
 // refuse answers with an error in the caller's dialect.
 func refuse(w http.ResponseWriter, r *http.Request, status int, code, message string) {
 	w.Header().Set("X-Weir-Reason", code)
-	writeJSON(w, status, json.RawMessage(dialect.Identify(r.Method, r.URL.Path).ErrorBody(status, code, "weir: "+message)))
+	writeJSON(w, status, json.RawMessage(dialect.Identify(r).ErrorBody(status, code, "weir: "+message)))
 }

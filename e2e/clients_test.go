@@ -1,0 +1,136 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+	"google.golang.org/genai"
+)
+
+// ask is one call for a client to make.
+type ask struct {
+	url          string // with no version
+	http         *http.Client
+	stream, tool bool
+}
+
+// A client makes a call with an official SDK, its retries on, and returns the text or the tool's name and arguments.
+type client func(*testing.T, ask) (string, error)
+
+func openAIGo(t *testing.T, a ask) (said string, err error) {
+	c := openai.NewClient(option.WithBaseURL(a.url+"/v1"), option.WithAPIKey("test-key"), option.WithHTTPClient(a.http))
+	params := chatParams
+	if a.tool {
+		params.Tools = append(params.Tools, openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{Name: "say"}))
+	}
+	var whole openai.ChatCompletionAccumulator
+	if a.stream {
+		stream := c.Chat.Completions.NewStreaming(t.Context(), params)
+		defer stream.Close()
+		for stream.Next() {
+			if !whole.AddChunk(stream.Current()) {
+				t.Error("the SDK cannot add a chunk to those before")
+			}
+		}
+		err = stream.Err()
+	} else if answer, failed := c.Chat.Completions.New(t.Context(), params); failed == nil {
+		whole.ChatCompletion = *answer
+	} else {
+		err = failed
+	}
+	for _, choice := range whole.Choices {
+		said += choice.Message.Content
+		for _, call := range choice.Message.ToolCalls {
+			said += call.Function.Name + call.Function.Arguments
+		}
+	}
+	return said, err
+}
+
+func anthropicGo(t *testing.T, a ask) (said string, err error) {
+	c := anthropic.NewClient(anthropicoption.WithBaseURL(a.url), anthropicoption.WithAPIKey("test-key"), anthropicoption.WithHTTPClient(a.http))
+	params := anthropic.MessageNewParams{Model: "m", MaxTokens: 100, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("Hello."))}}
+	if a.tool {
+		params.Tools = []anthropic.ToolUnionParam{{OfTool: &anthropic.ToolParam{Name: "say"}}}
+	}
+	whole := new(anthropic.Message)
+	if a.stream {
+		stream := c.Messages.NewStreaming(t.Context(), params)
+		defer stream.Close()
+		for stream.Next() {
+			if err := whole.Accumulate(stream.Current()); err != nil {
+				t.Error(err)
+			}
+		}
+		err = stream.Err()
+	} else if whole, err = c.Messages.New(t.Context(), params); err != nil {
+		return "", err
+	}
+	for _, block := range whole.Content {
+		said += block.Text + block.Name + string(block.Input)
+	}
+	return said, err
+}
+
+func geminiGo(t *testing.T, a ask) (said string, err error) {
+	options := genai.HTTPOptions{BaseURL: a.url} // it does not retry unless told to, and would not heed x-should-retry
+	c, err := genai.NewClient(t.Context(), &genai.ClientConfig{APIKey: "test-key", Backend: genai.BackendGeminiAPI, HTTPClient: a.http, HTTPOptions: options})
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := new(genai.GenerateContentConfig)
+	if a.tool {
+		config.Tools = []*genai.Tool{{FunctionDeclarations: []*genai.FunctionDeclaration{{Name: "say"}}}}
+	}
+	answers := c.Models.GenerateContentStream(t.Context(), "m", genai.Text("Hello."), config)
+	if !a.stream {
+		answers = func(yield func(*genai.GenerateContentResponse, error) bool) {
+			yield(c.Models.GenerateContent(t.Context(), "m", genai.Text("Hello."), config))
+		}
+	}
+	for answer, err := range answers {
+		if err != nil {
+			return said, err
+		}
+		for _, part := range answer.Candidates[0].Content.Parts {
+			if said += part.Text; part.FunctionCall != nil {
+				arguments, _ := json.Marshal(part.FunctionCall.Args)
+				said += part.FunctionCall.Name + string(arguments)
+			}
+		}
+	}
+	return said, nil
+}
+
+// script returns a client that runs a file in sdks. probe must succeed if the runtime has the SDK.
+func script(runtime, file string, probe ...string) client {
+	command := func(args ...string) *exec.Cmd {
+		cmd := exec.Command(runtime, args...)
+		cmd.Dir = "sdks"
+		return cmd
+	}
+	missing := sync.OnceValue(command(probe...).Run)
+	return func(t *testing.T, a ask) (string, error) {
+		if missing() != nil && os.Getenv("WEIR_CI") == "" {
+			t.Skip(runtime, "or its openai package is not installed")
+		}
+		out, err := command(file, a.url+"/v1", map[bool]string{true: "stream", false: "whole"}[a.stream], map[bool]string{true: "tool", false: "text"}[a.tool]).CombinedOutput()
+		var result struct{ Text, Error string }
+		if err != nil || json.Unmarshal(out, &result) != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		if result.Error != "" {
+			return result.Text, errors.New(result.Error)
+		}
+		return result.Text, nil
+	}
+}

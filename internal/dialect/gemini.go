@@ -1,0 +1,137 @@
+package dialect
+
+import "strconv"
+
+// readGemini reads a request. Gemini takes each name in two spellings.
+func (r *Request) readGemini(s *scanner) {
+	size, configured := 0, false
+	for key := range s.members() {
+		r.empty = false
+		switch string(key) {
+		case "contents":
+			r.prompt = s.i
+			fallthrough
+		case "systemInstruction", "system_instruction", "content", "requests":
+			size += r.promptSize(s)
+		case "tools":
+			size += textSize(s.skip())
+		case "generationConfig", "generation_config":
+			if configured {
+				s.fail(`"generationConfig" is given a second time`)
+			}
+			configured = true
+			r.readGenerationConfig(s)
+		}
+	}
+	r.Input, r.Stream = tokensIn(size), r.Events
+}
+
+// readGenerationConfig also works out where a cap would go.
+func (r *Request) readGenerationConfig(s *scanner) {
+	start, comma, capped := s.i, "", false
+	if s.peek() != '{' {
+		s.skip()
+		r.fields[maxOutputTokensField] = span{start, s.i}
+		return
+	}
+	for key := range s.members() {
+		switch comma = ","; string(key) {
+		case "maxOutputTokens", "max_output_tokens":
+			if capped {
+				s.fail(`"maxOutputTokens" is given a second time`)
+			}
+			start, capped = s.i, true
+			r.Cap = max(s.count(maxCap), 0)
+			r.fields[maxTokensField] = span{start, s.i}
+		case "candidateCount", "candidate_count":
+			r.Choices = max(s.count(maxChoices), 1)
+		}
+	}
+	r.configEnd = splice{span{s.i - 1, s.i - 1}, comma}
+}
+
+// capGemini appends the edit that gives a request with no cap this one.
+func (r *Request) capGemini(edits []splice, limit int) []splice {
+	value := strconv.Itoa(limit)
+	member := `"maxOutputTokens":` + value
+	switch {
+	case r.fields[maxTokensField] != span{}: // null
+		return append(edits, splice{r.fields[maxTokensField], value})
+	case r.fields[maxOutputTokensField] != span{}: // the whole of generationConfig is null
+		return append(edits, splice{r.fields[maxOutputTokensField], "{" + member + "}"})
+	case r.configEnd.span != span{}:
+		return append(edits, splice{r.configEnd.span, r.configEnd.text + member})
+	}
+	return r.set(edits, "generationConfig", "{"+member+"}")
+}
+
+// readGemini reads a reply, or a chunk of one.
+func (p *payload) readGemini(s *scanner) {
+	for key := range s.members() {
+		p.object = true
+		switch string(key) {
+		case "responseId":
+			p.id = s.str()
+		case "error":
+			p.readError(s)
+		case "usageMetadata":
+			p.usage.readGemini(s)
+		case "candidates":
+			for i := range s.elements() {
+				p.readCandidate(s, i)
+			}
+		case "promptFeedback":
+			for key := range s.members() {
+				if string(key) == "blockReason" { // no candidate will come
+					p.finished = choiceSet{^uint64(0), ^uint64(0)}
+				}
+			}
+		}
+	}
+}
+
+func (p *payload) readCandidate(s *scanner, index int) {
+	p.choices++
+	finished := false
+	for key := range s.members() {
+		switch string(key) {
+		case "index":
+			index = max(s.count(maxChoices), 0)
+		case "content":
+			p.readOutput(s, true)
+		case "finishReason":
+			reason := s.str()
+			finished = len(reason) > 0 && string(reason) != "FINISH_REASON_UNSPECIFIED"
+		}
+	}
+	if finished {
+		p.finished.add(index)
+	}
+}
+
+// readGemini replaces u with a usageMetadata object, unless that holds no count.
+func (u *Usage) readGemini(s *scanner) {
+	var next Usage
+	for key := range s.members() {
+		n := s.count(maxTokens)
+		if n == absent {
+			continue
+		}
+		switch next.Reported = true; string(key) {
+		case "promptTokenCount", "toolUsePromptTokenCount":
+			next.Input = min(next.Input+n, maxTokens)
+		case "cachedContentTokenCount":
+			next.CacheRead = n
+		case "thoughtsTokenCount":
+			next.Reasoning = n
+			fallthrough
+		case "candidatesTokenCount":
+			next.Output = min(next.Output+n, maxTokens)
+		}
+	}
+	if next.Reported {
+		next.CacheRead = min(next.CacheRead, next.Input)
+		next.Input -= next.CacheRead
+		*u = next
+	}
+}
