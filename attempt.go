@@ -27,7 +27,8 @@ type attempt struct {
 	wire   *dialect.Request // the call's facts, or those of its translation
 	out    *http.Request
 
-	input            int // estimated tokens
+	input, most      int // estimated tokens, and the longest output to budget for
+	setAside         USD
 	reserved, likely dialect.Count
 	askUsage         bool
 	fallback         bool // another model was at hand
@@ -65,7 +66,7 @@ func (c *call) newAttempt(o *option) *attempt {
 		limit = value(m.MaxTokens)
 	}
 	input, output := l.estimate.tokens(a.wire)
-	a.input = input
+	a.input, a.most = input, mostOutput(a.wire.Op, limit*a.wire.Choices, output)
 	a.reserved, a.likely = l.vendor.Reserve(input, limit*a.wire.Choices, output)
 	a.askUsage = a.wire.CanAskUsage() && !c.signed && *a.provider.StreamUsage && !o.withoutUsage && !l.refusesUsage.Load() &&
 		(m.Price != nil || l.gate.CountsTokens())
@@ -82,6 +83,7 @@ func (a *attempt) fetch() {
 		return
 	}
 	a.resp, a.status = resp, resp.StatusCode
+	a.provider.secrets.redactHeader(resp.Header)
 	a.allowances, a.unheard = dialect.ReadAllowances(resp.Header, a.clock.Now())
 
 	switch body, err := decoded(resp); {
@@ -142,6 +144,7 @@ func (a *attempt) unreadable(err error) *failure {
 // judgeWhole judges an unstreamed reply.
 func (a *attempt) judgeWhole(body []byte) {
 	var fault dialect.Fault
+	body, _ = a.provider.secrets.without(body, shortestInAnswer)
 	switch a.answer, fault = a.wire.Whole(a.resp.Header, body, a.clock.Now(), a.option.model.rules); {
 	case fault.Verdict != dialect.OK:
 		a.failure = a.inBand(fault, a.resp.Header)
@@ -211,7 +214,7 @@ func (a *attempt) inBand(fault dialect.Fault, header http.Header) *failure {
 // model, is the caller's; what the operator configured is not for the caller to see or mend.
 func (a *attempt) attribute(f *failure) *failure {
 	o := a.option
-	a.provider.redact(f)
+	a.provider.secrets.redact(f)
 	if f.Code != "" {
 		f.cause += ": " + f.Code
 	}

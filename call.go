@@ -25,6 +25,9 @@ type call struct {
 	wishes  wishes
 	ask     admit.Ask // the part that every attempt shares
 
+	client *client       // nil unless it is configured
+	ticket *admit.Ticket // of the client's limits
+
 	route        *route
 	options      []option
 	current      *option // the last one turned to
@@ -120,10 +123,11 @@ func (c *call) end(now time.Time, f *failure, status int, firstToken time.Time) 
 	if c.diverted != nil {
 		e.Reason = c.diverted.fallbackReason()
 	}
+	c.leave(now)
 	c.emit(now, c.current, f, e)
 	for i := range c.options {
-		if o := &c.options[i]; o.lane != o.model.lane {
-			c.t.lanes.release(o.lane)
+		if o := &c.options[i]; o.lane.entry != nil {
+			c.t.lanes.release(o.lane.entry)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package weir
 import (
 	"cmp"
 	"math"
+	"net/url"
 	"slices"
 	"time"
 
@@ -19,9 +20,11 @@ type catalog struct {
 	providers map[string]*provider
 	models    map[string]*model
 	routes    map[string]*route // what a request can ask for: routes, and models with their fallbacks
-	names     []string          // of routes, sorted, without the wildcard
-	direct    *route            // for requests that go to their own URL
-	own       *provider         // its provider
+	clients   map[string]*client
+	gates     map[string]*admit.Gate // of groups, listed models and clients, by their shared names
+	names     []string               // of routes, sorted, without the wildcard
+	direct    *route                 // for requests that go to their own URL
+	own       *provider              // its provider
 
 	maxBody, maxReply int64
 }
@@ -47,29 +50,43 @@ type model struct {
 	lane     *lane       // nil if the lane depends on the request
 }
 
-func (t *Transport) newCatalog(c Config) (*catalog, error) {
+// newCatalog takes over from old what has not changed, and the state of what has. If it fails, old is untouched.
+func (t *Transport) newCatalog(c Config, old *catalog) (*catalog, error) {
 	cat := &catalog{
 		providers: map[string]*provider{},
 		models:    map[string]*model{},
 		routes:    map[string]*route{},
+		clients:   map[string]*client{},
+		gates:     map[string]*admit.Gate{},
 		maxBody:   int64(c.MaxBody),
 		maxReply:  int64(c.MaxReply),
 	}
 	var err error
-	if cat.own, err = newProvider(&c, "", Provider{StreamUsage: new(true), Pool: defaultPool()}); err != nil {
+	if cat.own, err = newProvider(&c, "", Provider{StreamUsage: new(true), Pool: defaultPool()}, old.own); err != nil {
 		return nil, err
 	}
 	for name, p := range c.Providers {
-		if cat.providers[name], err = newProvider(&c, name, p); err != nil {
+		if cat.providers[name], err = newProvider(&c, name, p, old.providers[name]); err != nil {
 			return nil, err
 		}
 	}
 
-	groups := map[string]*admit.Gate{}
-	for name, m := range c.Models {
-		cat.models[name] = t.newModel(name, m, cmp.Or(cat.providers[m.Provider], cat.own), groups)
+	gate := func(limits admit.Limits, name ...string) *admit.Gate {
+		key := sharedName(name...)
+		cat.gates[key] = t.gate(cmp.Or(cat.gates[key], old.gates[key]), key, limits)
+		return cat.gates[key]
 	}
-	unlisted := t.newModel(wildcard, Model{Policy: c.Defaults}, cat.own, groups)
+	for name, m := range c.Models {
+		cat.models[name] = t.newModel(name, m, cmp.Or(cat.providers[m.Provider], cat.own), old.models[name], gate)
+	}
+	for name, settings := range c.Clients {
+		k := &client{settings, name, gate(admitLimits(settings.Limits, c.Defaults.Queue), "client", name), new(purse)}
+		if before := old.clients[name]; before != nil {
+			k.purse = before.purse
+		}
+		cat.clients[name] = k
+	}
+	unlisted := t.newModel(wildcard, Model{Policy: c.Defaults}, cat.own, nil, gate)
 	cat.direct = &route{models: []*model{unlisted}, balanced: 1}
 
 	for name, m := range cat.models {
@@ -97,7 +114,7 @@ func newRoute(name string, settings Route, home *provider, named, others []*mode
 	return r
 }
 
-func (t *Transport) newModel(name string, settings Model, p *provider, groups map[string]*admit.Gate) *model {
+func (t *Transport) newModel(name string, settings Model, p *provider, old *model, gate func(admit.Limits, ...string) *admit.Gate) *model {
 	m := &model{Model: settings, provider: p, retry: retryPolicy(settings.Retry)}
 	if name != wildcard {
 		m.name = name
@@ -105,17 +122,23 @@ func (t *Transport) newModel(name string, settings Model, p *provider, groups ma
 	for _, r := range m.Rules {
 		m.rules = append(m.rules, dialect.Rule{Status: r.Status, Code: r.Code, Text: r.Text, Verdict: dialect.Verdict(r.Verdict)})
 	}
-	// What an operator sets on a listed model or a group holds whatever keys the callers bring.
+	host, limits := cmp.Or(p.base, new(url.URL)).Host, admitLimits(m.Limits, m.Queue)
+	var own *admit.Gate
 	if group := m.Limits.Group; group != "" {
-		if groups[group] == nil {
-			groups[group] = t.newGate(m, sharedName("group", group))
-		}
-		m.gate = groups[group]
-	} else if m.name != "" && m.Limits != (Limits{}) {
-		m.gate = t.newGate(m, sharedName("model", name))
+		own = gate(limits, "group", group)
+	} else if m.name != "" {
+		own = gate(limits, "model", name, host)
+	}
+	// What an operator sets on a listed model or a group holds whatever keys the callers bring.
+	if m.Limits != (Limits{}) {
+		m.gate = own
 	}
 	if m.name != "" && p.base != nil {
-		m.lane = t.newLane(m, laneKey{model: name, host: p.base.Host}, "")
+		var before *lane
+		if old != nil && old.lane != nil && old.lane.key.host == host {
+			before = old.lane
+		}
+		m.lane = t.newLane(m, laneKey{model: name, host: host}, "", own, before)
 	}
 	return m
 }
@@ -138,18 +161,22 @@ func (m *model) dearness() float64 {
 	return m.Price.Input + m.Price.Output
 }
 
-func (cat *catalog) close() {
-	cat.own.close()
-	for _, p := range cat.providers {
-		p.close()
+// close releases the idle connections of the providers that next has not taken over.
+func (cat *catalog) close(next *catalog) {
+	if cat.own != nil && cat.own != next.own {
+		cat.own.close()
+	}
+	for name, p := range cat.providers {
+		if p != next.providers[name] {
+			p.close()
+		}
 	}
 }
 
-func (m *model) admitLimits() admit.Limits {
-	l := m.Limits
+func admitLimits(l Limits, q Queue) admit.Limits {
 	return admit.Limits{
 		Concurrency: value(l.Concurrency), RPM: value(l.RPM), RPD: value(l.RPD), TPM: value(l.TPM), Burst: value(l.Burst),
-		MaxWaiting: *m.Queue.MaxRequests, MaxBytes: int64(*m.Queue.MaxBytes),
+		MaxWaiting: *q.MaxRequests, MaxBytes: int64(*q.MaxBytes),
 	}
 }
 

@@ -23,6 +23,8 @@ type Config struct {
 	// Routes are lists of models that stand in for one another. A request asks for a route as it
 	// would for a model, and a route wins over a model of the same name.
 	Routes map[string]Route `yaml:"routes"`
+	// Clients are the users of the Transport that have limits or a budget of their own, by name.
+	Clients map[string]Client `yaml:"clients"`
 
 	// MaxBody bounds a request body. Zero means 64 MiB.
 	MaxBody Bytes `yaml:"max_body"`
@@ -73,6 +75,10 @@ type Provider struct {
 	// StreamUsage says whether Weir may ask OpenAI-style streams to report their usage, which it
 	// does where tokens are limited or priced. Nil means true.
 	StreamUsage *bool `yaml:"stream_usage"`
+	// Passthrough lists the paths below BaseURL, such as "/audio", that requests with no host may reach
+	// on the configured key, besides model calls and the list of models. "/" allows all, the
+	// account's files included. No limit or budget counts them.
+	Passthrough []string `yaml:"passthrough"`
 	// Proxy is the URL of an HTTP or SOCKS5 proxy. Empty means that HTTPS_PROXY, HTTP_PROXY and
 	// NO_PROXY decide.
 	Proxy string `yaml:"proxy" secret:"url"`

@@ -20,6 +20,7 @@ type wishes struct {
 	priority Priority
 	deadline time.Duration
 	affinity string
+	client   string
 }
 
 type wishesKey struct{}
@@ -50,6 +51,14 @@ func WithDeadline(ctx context.Context, d time.Duration) context.Context {
 func WithAffinity(ctx context.Context, conversation string) context.Context {
 	w := wishesOf(ctx)
 	w.affinity = conversation
+	return context.WithValue(ctx, wishesKey{}, w)
+}
+
+// WithClient returns a context whose calls belong to a client. A name that is not in Config.Clients
+// has no limits, but gets a fair share of each queue and is named in events.
+func WithClient(ctx context.Context, name string) context.Context {
+	w := wishesOf(ctx)
+	w.client = name
 	return context.WithValue(ctx, wishesKey{}, w)
 }
 

@@ -30,6 +30,8 @@ type Event struct {
 	Provider string
 	// Vendor names whose habits that provider has, such as "anthropic" or "generic".
 	Vendor string
+	// Key is the start of a digest of the caller's key, if the model was called with that.
+	Key string
 	// Attempt is the number of attempts that the call has made so far, on all models.
 	Attempt int
 	// Role says why an attempt was made. For a call it is that of the attempt that ended it.
@@ -131,14 +133,14 @@ func (c *call) emit(now time.Time, o *option, f *failure, e Event) {
 	if c.t.onEvent == nil {
 		return
 	}
-	e.Time, e.RequestID, e.Attempt = now, c.id, c.attempts
+	e.Time, e.RequestID, e.Attempt, e.Client = now, c.id, c.attempts, c.wishes.client
 	e.Began, e.Operation, e.Stream = c.began, c.facts.Op.String(), c.facts.Stream
 	if c.route != nil {
 		e.Route = c.route.name
 	}
 	if o != nil {
 		e.Model, e.Provider = o.lane.key.model, o.lane.providerName()
-		e.Vendor = o.lane.vendor.Name
+		e.Vendor, e.Key = o.lane.vendor.Name, o.lane.keyName
 	}
 	if f != nil {
 		e.Verdict, e.Status, e.Reason, e.Cause = Verdict(f.Verdict), f.Status, f.reason(), f.cause

@@ -21,5 +21,5 @@ func (t *Transport) Held() (probes, lanes int) {
 
 // Dial replaces the network under a provider's pool.
 func (t *Transport) Dial(provider string, dial func(ctx context.Context, network, address string) (net.Conn, error)) {
-	t.catalog.providers[provider].pool.DialContext = dial
+	t.catalog.Load().providers[provider].pool.DialContext = dial
 }

@@ -30,6 +30,8 @@ const (
 const (
 	codeInvalid     = "invalid_request"
 	codeUnsupported = "unsupported_request"
+	codeForbidden   = "forbidden"
+	codeBudget      = "budget_exceeded"
 	codeTooLarge    = "request_too_large"
 	codeNoModel     = "model_not_found"
 	codeNoPath      = "not_found"
@@ -68,7 +70,7 @@ func (f *failure) reason() string { return cmp.Or(f.code, string(f.Verdict)) }
 
 // fallbackReason is the verdict that sent a call elsewhere, or the refusal where there was no attempt.
 func (f *failure) fallbackReason() string {
-	if f.code == codeCircuitOpen || f.code == codeQueueFull || f.code == codeUnsupported {
+	if f.code == codeCircuitOpen || f.code == codeQueueFull || f.code == codeUnsupported || f.code == codeBudget {
 		return f.code
 	}
 	return string(f.Verdict)
@@ -121,7 +123,7 @@ func (c *call) fail(f *failure) (*http.Response, error) {
 		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 		header.Del("Retry-After-Ms")
 	}
-	if c.attempts > 0 {
+	if c.attempts > 0 || f.NoRetry {
 		header.Set("X-Should-Retry", "false")
 	}
 	resp := &http.Response{
@@ -136,6 +138,9 @@ func (c *call) fail(f *failure) (*http.Response, error) {
 
 // retryAfter returns the earliest time at which a model is known to take calls again, or zero.
 func (c *call) retryAfter(now time.Time, f *failure) (wait time.Duration) {
+	if f.header == nil && f.Wait > 0 { // the client's own limits or budget
+		return f.Wait
+	}
 	if f.Verdict == dialect.CallerFault || f.Verdict == dialect.TooLarge {
 		return 0
 	}

@@ -54,7 +54,7 @@ func (c *call) hedge(a *attempt) *attempt {
 	}
 	b := c.newAttempt(o)
 	b.role, b.fallback = RoleHedge, a.fallback
-	if b.acquire(c.t.clock.Now(), 0, 0) != nil {
+	if b.acquire(c.t.clock.Now(), 0, 0); b.out == nil {
 		o.lane.hedges.earn(1)
 		return nil
 	}

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/dialect"
 )
 
@@ -26,7 +25,7 @@ const (
 func (t *Transport) newCall(req *http.Request) *call {
 	var id [8]byte
 	binary.BigEndian.PutUint64(id[:], rand.Uint64())
-	c := &call{t: t, catalog: t.catalog, ctx: req.Context(), req: req, id: hex.EncodeToString(id[:]), began: t.clock.Now()}
+	c := &call{t: t, catalog: t.catalog.Load(), ctx: req.Context(), req: req, id: hex.EncodeToString(id[:]), began: t.clock.Now()}
 	c.facts.Endpoint = dialect.Identify(req)
 	c.key, c.signed = dialect.CallerKey(req), req.URL.Host != "" && dialect.Signed(req.Header)
 	c.ask.Place = t.arrivals.Add(1)
@@ -45,16 +44,11 @@ func (c *call) readHeaders() *failure {
 		c.wishes.deadline = shorter(c.wishes.deadline, d)
 	}
 	c.wishes.affinity = cmp.Or(c.wishes.affinity, h.Get(headerAffinity))
-	switch cmp.Or(c.wishes.priority, Priority(strings.ToLower(h.Get(headerPriority))), Normal) {
-	case High:
-		c.ask.Class = admit.High
-	case Normal:
-		c.ask.Class = admit.Normal
-	case Low:
-		c.ask.Class = admit.Low
-	default:
+	var known bool
+	if c.ask.Class, known = classes[cmp.Or(c.wishes.priority, Priority(strings.ToLower(h.Get(headerPriority))), Normal)]; !known {
 		return invalid(headerPriority + " must be high, normal or low")
 	}
+	c.belong()
 	return nil
 }
 
@@ -108,6 +102,11 @@ func (c *call) plan() *failure {
 	switch {
 	case name == "" && !hosted:
 		return invalid(`the request names no "model"`)
+	case !c.client.mayAsk(cat, name):
+		c.route = nil
+		return refusal(http.StatusForbidden, codeForbidden, fmt.Sprintf("client %q may ask only for: %s", c.client.name, strings.Join(c.client.Routes, ", ")))
+	case strings.Contains(name, "..") && cat.routes[name] == nil && !hosted: // it may become part of a path
+		return invalid(`the model's name must not hold ".."`)
 	case name == "" || c.route == nil && hosted || c.signed:
 		c.route = cat.direct
 	case c.route == nil:
@@ -115,7 +114,6 @@ func (c *call) plan() *failure {
 	}
 
 	key, counting := c.key, c.facts.Op == dialect.CountTokens
-	c.ask.Caller = key
 	c.options = make([]option, 0, len(c.route.models))
 	for _, m := range c.route.models {
 		o := option{model: m, lane: m.lane, callerKey: m.provider.takesKeyOf(c.req, c.route.home)}

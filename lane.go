@@ -1,14 +1,12 @@
 package weir
 
 import (
-	"container/list"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,16 +16,20 @@ import (
 	"github.com/weir/weir/internal/retry"
 )
 
-// maxLanes bounds the lanes that callers can bring about with new model names, hosts and keys.
-const maxLanes = 4096
-
-// lane is the live state of one model at one host under one key.
+// lane is one model at one host under one key, as one catalog has it. Its state outlives the catalog.
 type lane struct {
-	key      laneKey
-	name     string // among replicas
-	model    *model
-	vendor   *dialect.Vendor
-	gate     *admit.Gate
+	*laneState
+	key     laneKey
+	name    string // among replicas
+	keyName string // in events and snapshots
+	model   *model
+	vendor  *dialect.Vendor
+	gate    *admit.Gate
+	ownGate bool       // no other lane has it
+	entry   *laneEntry // nil if it is the model's own
+}
+
+type laneState struct {
 	breaker  *breaker.Breaker
 	budget   retry.Budget
 	estimate estimator
@@ -38,10 +40,6 @@ type lane struct {
 	parkedBy     atomic.Pointer[failure] // what callers are told while it is parked
 	heard        atomic.Uint64           // the serial of the last news from another replica
 	riders       atomic.Int64            // callers waiting for the breaker
-
-	// Guarded by laneCache.mu.
-	users int
-	idle  *list.Element
 }
 
 type laneKey struct {
@@ -58,32 +56,53 @@ func digestOf(key string) digest {
 	return digest(sum[:])
 }
 
-// newLane makes a lane. api is the format of its first request, if the provider is not configured.
-func (t *Transport) newLane(m *model, key laneKey, api dialect.API) *lane {
-	l := &lane{
-		key:          key,
-		name:         sharedName(key.model, key.host, string(key.credential[:]), strconv.FormatBool(key.counting)),
-		model:        m,
-		vendor:       m.provider.vendor,
-		gate:         m.gate,
-		breaker:      breaker.New(m.breakerSettings()),
-		refusesUsage: &m.provider.refusesUsage,
+// newLane makes a lane behind a gate, or with its own if that is nil. It carries on from old, unless
+// that is nil. api is the format of its first request, if the provider is not configured.
+func (t *Transport) newLane(m *model, key laneKey, api dialect.API, gate *admit.Gate, old *lane) *lane {
+	p, limits, settings := m.provider, admitLimits(m.Limits, m.Queue), m.breakerSettings()
+	l := &lane{key: key, model: m, vendor: p.vendor, gate: gate, ownGate: gate == nil || key.counting}
+	l.name = sharedName(key.model, key.host, string(key.credential[:]), strconv.FormatBool(key.counting))
+	if key.credential != (digest{}) {
+		l.keyName = hex.EncodeToString(key.credential[:4])
+	}
+	if p.base == nil {
+		l.vendor = dialect.VendorFor(key.host, api)
 	}
 	if key.counting {
-		limits := m.admitLimits()
-		l.gate = admit.NewGate(t.clock, t.store.Ledger(l.name), admit.Limits{MaxWaiting: limits.MaxWaiting, MaxBytes: limits.MaxBytes})
-		l.breaker = breaker.New(breaker.Settings{Disabled: true})
-	} else if l.gate == nil {
-		l.gate = t.newGate(m, l.name)
+		limits, settings = admitLimits(Limits{}, m.Queue), breaker.Settings{Disabled: true}
 	}
-	if m.provider.base == nil {
-		l.vendor, l.refusesUsage = dialect.VendorFor(key.host, api), new(atomic.Bool)
+	if l.ownGate {
+		if l.gate = nil; old != nil && old.ownGate {
+			l.gate = old.gate
+		}
+		l.gate = t.gate(l.gate, l.name, limits)
+	}
+
+	// A new key or address may be the very cure for what opened the breaker.
+	if old != nil && old.model.Name == m.Name && old.model.provider.BaseURL == p.BaseURL && old.model.provider.APIKey == p.APIKey {
+		l.laneState = old.laneState
+		l.breaker.Set(settings)
+		return l
+	}
+	l.laneState = &laneState{breaker: breaker.New(settings), refusesUsage: &p.refusesUsage}
+	if p.base == nil {
+		l.refusesUsage = new(atomic.Bool)
+	}
+	if old != nil {
+		state, _ := old.breaker.Status()
+		l.breaker.Doubt(t.clock.Now(), state)
+		l.heard.Store(old.heard.Load())
 	}
 	return l
 }
 
-func (t *Transport) newGate(m *model, name string) *admit.Gate {
-	return admit.NewGate(t.clock, t.store.Ledger(name), m.admitLimits())
+// gate returns old with new limits, or a new gate if old is nil.
+func (t *Transport) gate(old *admit.Gate, name string, limits admit.Limits) *admit.Gate {
+	if old == nil {
+		return admit.NewGate(t.clock, t.store.Ledger(name), limits)
+	}
+	old.SetLimits(t.clock.Now(), limits)
+	return old
 }
 
 // sharedName returns the name by which replicas know a quota or a breaker.
@@ -110,56 +129,4 @@ func (c *call) listen(now time.Time, o *option) {
 	if change := l.breaker.Adopt(now, news.State, news.Until.Sub(now)); change.To != "" {
 		c.emit(now, o, f, Event{Kind: EventBreaker, Breaker: BreakerState(change.To), Wait: change.For})
 	}
-}
-
-// laneCache holds the lanes that depend on the request. When it is full, the one that has been
-// unused longest makes room.
-type laneCache struct {
-	mu    sync.Mutex // guards the rest, and the users and idle of each lane
-	lanes map[laneKey]*lane
-	idle  list.List // of *lane, oldest first
-}
-
-// hold returns the lane for key, which must be released. It returns nil if all are in use.
-func (c *laneCache) hold(t *Transport, m *model, key laneKey, api dialect.API) *lane {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	l := c.lanes[key]
-	if l == nil {
-		if len(c.lanes) == maxLanes {
-			if c.idle.Len() == 0 {
-				return nil
-			}
-			delete(c.lanes, c.idle.Remove(c.idle.Front()).(*lane).key)
-		}
-		if c.lanes == nil {
-			c.lanes = map[laneKey]*lane{}
-		}
-		l = t.newLane(m, key, api)
-		c.lanes[key] = l
-	}
-	if l.idle != nil {
-		c.idle.Remove(l.idle)
-		l.idle = nil
-	}
-	l.users++
-	return l
-}
-
-func (c *laneCache) release(l *lane) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if l.users--; l.users == 0 {
-		l.idle = c.idle.PushBack(l)
-	}
-}
-
-func (c *laneCache) all() []*lane {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	lanes := make([]*lane, 0, len(c.lanes))
-	for _, l := range c.lanes {
-		lanes = append(lanes, l)
-	}
-	return lanes
 }

@@ -22,6 +22,10 @@ func (c *call) passThrough() (*http.Response, error) {
 		closeBody(c.req)
 		return c.fail(refusal(http.StatusNotFound, codeNoPath, fmt.Sprintf("%s %q is not a model call, and no single provider stands to take it", c.req.Method, c.req.URL.Path)))
 	}
+	if c.req.URL.Host == "" && !p.allows(c.req.Method, path) || c.client != nil && len(c.client.Routes) > 0 {
+		closeBody(c.req)
+		return c.fail(refusal(http.StatusForbidden, codeForbidden, "the request is not a model call, and the provider's passthrough or the client's routes do not allow it"))
+	}
 	m := c.catalog.direct.models[0]
 	c.setDeadline(*m.Deadline)
 	empty := c.req.Body == nil || c.req.Body == http.NoBody
@@ -42,7 +46,9 @@ func (c *call) passThrough() (*http.Response, error) {
 			x.start(deadlineTimeout, c.began, c.deadline.Sub(c.began))
 		}
 		resp, err := p.sender.RoundTrip(out)
-		x.clear(deadlineTimeout)
+		if x.clear(deadlineTimeout); err == nil {
+			p.secrets.redactHeader(resp.Header)
+		}
 
 		var f *failure
 		now, safe := c.t.clock.Now(), harmless
@@ -55,7 +61,7 @@ func (c *call) passThrough() (*http.Response, error) {
 			resp.Body.Close()
 			f = &failure{Fault: dialect.Judge(resp.StatusCode, resp.Header, body, now, m.rules), header: resp.Header, api: c.facts.API, cause: fmt.Sprintf("status %d", resp.StatusCode)}
 			f.Body = body
-			p.redact(f)
+			p.secrets.redact(f)
 		default:
 			resp.Body = &watchedBody{resp.Body, &x.watchdog}
 			c.stamp(resp, "")

@@ -206,12 +206,14 @@ func (c *call) admit(o *option) *attempt {
 	c.waited += a.queued
 
 	switch {
-	case refused == nil:
+	case a.out != nil:
 		if !o.tried {
 			o.lane.budget.Deposit(a.began)
 		}
 		o.tried, o.failure = true, nil
 		return a
+	case a.failure != nil:
+		c.ruleOut(o, a.failure)
 	case refused.Cause != 0:
 		o.passed, o.spent = true, !a.fallback && refused.Cause != admit.Recheck
 		o.readyAt, o.failure = a.began.Add(refused.Wait), o.noRoom(refused.Cause)
@@ -219,26 +221,27 @@ func (c *call) admit(o *option) *attempt {
 	return nil
 }
 
-// acquire gets a its ticket and its permit, and makes its request. It returns the gate's refusal, the
-// zero Refusal if it is the breaker that refuses, or else nil.
-func (a *attempt) acquire(now time.Time, patience, recheck time.Duration) *admit.Refusal {
+// acquire takes all that a needs or nothing: a ticket, part of the client's budget, and a permit. With
+// those it makes a's request. It returns the gate's refusal, and leaves the budget's in a.failure.
+func (a *attempt) acquire(now time.Time, patience, recheck time.Duration) (refused admit.Refusal) {
 	c, l := a.call, a.option.lane
 	ask := c.ask
 	ask.Cost, ask.Likely, ask.Patience, ask.Recheck = admit.CostOf(a.reserved), admit.CostOf(a.likely), patience, recheck
-	var refused admit.Refusal
 	a.ticket, refused = l.gate.Admit(c.ctx, now, ask)
 	a.began = c.t.clock.Now()
 	if a.queued = a.began.Sub(now); refused.Cause != 0 {
-		return new(refused)
+		return refused
 	}
-	// The permit comes last, so that a probe never sits in a queue.
-	permit, change, ok := l.breaker.Allow(a.began, !a.fallback)
-	if !ok {
-		l.gate.Return(a.began, &a.ticket)
-		return new(admit.Refusal)
+	if a.failure = a.reserve(); a.failure == nil {
+		// The permit comes last, so that a probe never sits in a queue.
+		if permit, change, ok := l.breaker.Allow(a.began, !a.fallback); ok {
+			c.emitChange(a.began, a.option, nil, change)
+			c.attempts++
+			a.permit, a.out = permit, a.request()
+			return refused
+		}
+		a.pay(a.began, 0)
 	}
-	c.emitChange(a.began, a.option, nil, change)
-	c.attempts++
-	a.permit, a.out = permit, a.request()
-	return nil
+	l.gate.Return(a.began, &a.ticket)
+	return refused
 }

@@ -1,7 +1,6 @@
 package weir
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
@@ -12,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -31,19 +32,26 @@ const (
 // provider is a server and the connections to it.
 type provider struct {
 	Provider
-	name   string
-	base   *url.URL // nil for the host of each request
-	vendor *dialect.Vendor
-	header http.Header // set on every request
-	sender http.RoundTripper
-	pool   *http.Transport // nil under Config.Base
+	name    string
+	base    *url.URL // nil for the host of each request
+	vendor  *dialect.Vendor
+	secrets secrets
+	connect time.Duration // the pool's timeout
+	header  http.Header   // set on every request
+	sender  http.RoundTripper
+	pool    *http.Transport // nil under Config.Base
 
 	refusesUsage atomic.Bool  // it has been seen to reject stream_options
 	budget       retry.Budget // for requests that are not model calls
 }
 
-func newProvider(c *Config, name string, settings Provider) (*provider, error) {
-	p := &provider{Provider: settings, name: name, vendor: dialect.VendorNamed(settings.Vendor), header: http.Header{}, sender: c.Base}
+// newProvider returns old, which may be nil, if nothing about it has changed.
+func newProvider(c *Config, name string, settings Provider, old *provider) (*provider, error) {
+	connect := longestConnect(c, name)
+	if old != nil && old.connect == connect && reflect.DeepEqual(old.Provider, settings) {
+		return old, nil
+	}
+	p := &provider{Provider: settings, name: name, secrets: secretsOf(settings), connect: connect, vendor: dialect.VendorNamed(settings.Vendor), header: http.Header{}, sender: c.Base}
 	if p.BaseURL != "" {
 		p.base, _ = url.Parse(p.BaseURL) // Resolve has checked it
 		p.base.Path = strings.TrimRight(p.base.Path, "/")
@@ -55,7 +63,7 @@ func newProvider(c *Config, name string, settings Provider) (*provider, error) {
 		return p, nil
 	}
 	var err error
-	if p.pool, err = newPool(settings, longestConnect(c, name)); err != nil {
+	if p.pool, err = newPool(settings, connect); err != nil {
 		return nil, &ConfigError{Path: []string{"providers", name, "ca_file"}, Problem: err.Error()}
 	}
 	p.sender = p.pool
@@ -160,10 +168,8 @@ func (p *provider) address(out *http.Request, path string, api dialect.API, call
 	out.URL, out.Host = &u, ""
 }
 
-// redact takes the configured key out of an error in which the provider has echoed it.
-func (p *provider) redact(f *failure) {
-	if p.APIKey != "" {
-		f.Body = bytes.ReplaceAll(f.Body, []byte(p.APIKey), []byte("[redacted]"))
-		f.Code = strings.ReplaceAll(f.Code, p.APIKey, "[redacted]")
-	}
+// allows reports whether a request that is not a model call may reach path, which is clean.
+func (p *provider) allows(method, path string) bool {
+	below := func(prefix string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(prefix, "/")+"/") }
+	return len(p.secrets) == 0 || method == http.MethodGet && below("/models") || slices.ContainsFunc(p.Passthrough, below)
 }

@@ -67,7 +67,7 @@ func TestHedging(t *testing.T) {
 		}{"the hedge wins": {minute, second, 3 * second, weir.RoleHedge}, "the first wins": {4 * second, minute, 4 * second, weir.RoleFirst}} {
 			virtual(t, name, func(t *testing.T) {
 				c, p := pair(hedged, 1), timed(tt.first, tt.second)
-				c.Models["a"] = weir.Model{Provider: "a", Price: &weir.Price{Input: 1e6}}
+				c.Models["a"] = weir.Model{Provider: "a", Price: &weir.Price{Input: 1}}
 				r := rigFor(t, c, p)
 				got := r.chat(body)
 				got.want(t, 200, "X-Weir-Attempts", "2")

@@ -33,6 +33,7 @@ func (c Config) Resolve() (Config, error) {
 		return m
 	})
 	r.Routes = mapValues(c.Routes, func(r Route) Route { return layer(Route{Order: OrderListed, Stream: StreamLive}, r) })
+	r.Clients = mapValues(c.Clients, func(k Client) Client { return layer(Client{Share: 1, TopPriority: High}, k) })
 	return r, nil
 }
 

@@ -134,7 +134,9 @@ func TestOtherRequestsPassThrough(t *testing.T) {
 		})
 	}
 	virtual(t, "with no host, to the only provider", func(t *testing.T) {
-		r := newRig(t, weir.Policy{}, canned(200, "heard"))
+		c := pair(weir.Policy{}, 1)
+		c.Providers["a"] = weir.Provider{BaseURL: "http://a/v1", APIKey: "key", Passthrough: []string{"/"}}
+		r := rigFor(t, c, canned(200, "heard"))
 		equal(t, "reply", do(r, request(t.Context(), "/v1/audio/transcriptions", "not JSON")).body, "heard")
 		equal(t, "sent", r.sent[0].path+" "+r.sent[0].body, "/v1/audio/transcriptions not JSON")
 		do(r, request(t.Context(), "/v1/../admin", "")).want(t, 404)

@@ -20,6 +20,7 @@ func (a *attempt) settle(f *failure, answer dialect.Answer) *failure {
 	}
 	o.lane.gate.Settle(now, &a.ticket, outcome)
 
+	a.pay(now, usage.Cost)
 	c.usage.add(usage)
 	e := Event{Kind: EventAttempt, Role: a.role, Verdict: OK, Status: a.status, Wait: a.queued, Duration: now.Sub(a.began), Usage: usage}
 	if !a.firstToken.IsZero() {

@@ -2,7 +2,6 @@ package weir
 
 import (
 	"cmp"
-	"encoding/hex"
 	"slices"
 	"time"
 
@@ -32,7 +31,7 @@ type ClientStatus struct {
 type BudgetStatus struct {
 	Limit USD `json:"limit"`
 	Spent USD `json:"spent"`
-	// Level is 0, 80 once that percentage is spent, or 100 once a call has been refused or all is spent.
+	// Level is 0, 80 once that percentage is spent, or 100 once all is, or a call past 80 has been refused.
 	Level int `json:"level"`
 	// Renews is when the next period begins.
 	Renews time.Time `json:"renews"`
@@ -69,7 +68,7 @@ type LimitStatus struct {
 	Remaining float64 `json:"remaining"`
 }
 
-// Snapshot returns the present state of every model.
+// Snapshot returns the present state of every model and client.
 func (t *Transport) Snapshot() Snapshot {
 	lanes := slices.DeleteFunc(t.allLanes(), func(l *lane) bool { return l.key.counting })
 	s := Snapshot{Time: t.clock.Now(), Models: make([]ModelStatus, len(lanes))}
@@ -79,12 +78,23 @@ func (t *Transport) Snapshot() Snapshot {
 	slices.SortFunc(s.Models, func(a, b ModelStatus) int {
 		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.Key, b.Key))
 	})
+	for _, k := range t.catalog.Load().clients {
+		q := k.gate.Status(s.Time)
+		status := ClientStatus{Client: k.name, InFlight: q.InFlight, Waiting: q.Waiting}
+		if k.Budget != nil {
+			k.purse.mu.Lock()
+			status.Budget = k.budgetLocked(s.Time, t.store, false)
+			k.purse.mu.Unlock()
+		}
+		s.Clients = append(s.Clients, status)
+	}
+	slices.SortFunc(s.Clients, func(a, b ClientStatus) int { return cmp.Compare(a.Client, b.Client) })
 	return s
 }
 
 func (t *Transport) allLanes() []*lane {
 	lanes := t.lanes.all()
-	for _, m := range t.catalog.models {
+	for _, m := range t.catalog.Load().models {
 		if m.lane != nil {
 			lanes = append(lanes, m.lane)
 		}
@@ -96,11 +106,8 @@ func (l *lane) status(now time.Time) ModelStatus {
 	state, _ := l.breaker.Status()
 	q := l.gate.Status(now)
 	s := ModelStatus{
-		Model: l.key.model, Provider: l.providerName(), Breaker: BreakerState(state), Priced: l.model.Price != nil,
+		Model: l.key.model, Provider: l.providerName(), Key: l.keyName, Breaker: BreakerState(state), Priced: l.model.Price != nil,
 		Group: l.model.Limits.Group, InFlight: q.InFlight, Waiting: q.Waiting, Paused: q.Closed,
-	}
-	if l.key.credential != (digest{}) {
-		s.Key = hex.EncodeToString(l.key.credential[:4])
 	}
 	if slots := q.Rules.Slots(); slots > 0 {
 		source := "configured"

@@ -192,6 +192,9 @@ func (s *stream) acceptLocked(now time.Time, event sse.Event, n int) bool {
 		chunks := s.translator.Append(nil, event.Data, s.judge.Usage)
 		s.buf, n = slices.Replace(s.buf, s.judged, s.judged+n, chunks...), len(chunks)
 	}
+	if clean, changed := s.a.provider.secrets.without(s.buf[s.judged:s.judged+n], shortestInAnswer); changed {
+		s.buf, n = slices.Replace(s.buf, s.judged, s.judged+n, clean...), len(clean)
+	}
 	s.judged += n
 	return true
 }

@@ -3,6 +3,7 @@ package weir
 import (
 	"context"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"github.com/weir/weir/internal/clock"
@@ -13,33 +14,53 @@ import (
 // Transport is an [http.RoundTripper] that defends calls to LLM APIs. It is safe for concurrent
 // use. Make one for the whole program: it can keep to a quota only with the calls that it sees.
 type Transport struct {
-	clock    clock.Clock
-	onEvent  func(context.Context, Event)
-	store    fleet.Store
-	catalog  *catalog
-	lanes    laneCache
-	homes    recall // the models of conversations
-	issuers  recall // and of responses
-	arrivals atomic.Uint64
+	clock     clock.Clock
+	onEvent   func(context.Context, Event)
+	store     fleet.Store
+	base      http.RoundTripper
+	catalog   atomic.Pointer[catalog]
+	reloading sync.Mutex
+	lanes     laneCache
+	homes     recall // the models of conversations
+	issuers   recall // and of responses
+	arrivals  atomic.Uint64
 }
 
 // New returns a Transport for c. If c is not valid, the error joins a [*ConfigError] for each problem.
 func New(c Config) (*Transport, error) {
-	c, err := c.Resolve()
-	if err != nil {
-		return nil, err
-	}
-	t := &Transport{onEvent: c.OnEvent, store: c.Store}
+	t := &Transport{onEvent: c.OnEvent, store: c.Store, base: c.Base}
 	if c.Store == nil {
 		t.store = new(fleet.Alone)
 	}
 	if keeper, ok := c.Base.(clock.Keeper); ok {
 		t.clock = keeper.Clock()
 	}
-	if t.catalog, err = t.newCatalog(c); err != nil {
+	t.catalog.Store(new(catalog))
+	if err := t.Reload(c); err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+// Reload puts c in force for the calls that begin after it, apart from Base, Store and OnEvent, which
+// stay as they were. Streams, queues, learned limits, breakers and spend carry over, and those who
+// wait get the new limits at once. If c is not valid, nothing changes and the error is as from [New].
+func (t *Transport) Reload(c Config) error {
+	c, err := c.Resolve()
+	if err != nil {
+		return err
+	}
+	c.Base = t.base
+	t.reloading.Lock()
+	defer t.reloading.Unlock()
+	old := t.catalog.Load()
+	next, err := t.newCatalog(c, old)
+	if err != nil {
+		return err
+	}
+	t.catalog.Store(next)
+	old.close(next)
+	return nil
 }
 
 // Client returns an HTTP client that sends through t and follows no redirects.
@@ -75,12 +96,15 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if f := c.plan(); f != nil {
 		return c.fail(f)
 	}
+	if f := c.enter(); f != nil {
+		return c.fail(f)
+	}
 	return c.run()
 }
 
 // Close releases the idle connections. Calls in flight run to their end.
 func (t *Transport) Close() error {
-	t.catalog.close()
+	t.catalog.Load().close(new(catalog))
 	return nil
 }
 

@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	maxBreakerWindow = 10_000 // calls that a breaker remembers
-	maxChoices       = 30     // names that a message lists
+	maxBreakerWindow = 10_000     // calls that a breaker remembers
+	maxDollars       = 10_000_000 // of a budget, well within a USD
+	maxPrice         = 10_000     // dollars per million tokens, so that no cost overflows
+	maxChoices       = 30         // names that a message lists
 )
 
 // ConfigError is one problem in a [Config]. It never quotes a key, a header's value or a URL.
@@ -45,10 +47,16 @@ func (c Config) validate() error {
 		s := top.at("models", name)
 		refersTo(s.at("provider"), "provider", m.Provider, c.Providers)
 		refersTo(s.at("fallback"), "route", m.Fallback, c.Routes)
+		if p := m.Price; p != nil {
+			s.at("price").check(!(max(p.Input, p.Output, value(p.CacheRead), value(p.CacheWrite), value(p.CacheWrite1h)) > maxPrice), "is in dollars per million tokens, up to %d", maxPrice)
+		}
 		m.validate(s, c.Defaults, c.grouped(m.Policy, groups).Limits)
 	}
 	for name, r := range c.Routes {
 		r.validate(top.at("routes", name), c.Models)
+	}
+	for name, k := range c.Clients {
+		k.validate(top.at("clients", name), c)
 	}
 	top.wellFormed(reflect.ValueOf(c))
 
@@ -71,6 +79,9 @@ func (p Provider) validate(s setting) {
 	if u := base.url(p.BaseURL, "http", "https"); u != nil {
 		base.check(u.User == nil, "must not hold a user or password; use api_key or headers")
 		base.check(u.Fragment == "", `must not hold a "#"`)
+	}
+	for i, path := range p.Passthrough {
+		s.at("passthrough", strconv.Itoa(i)).check(strings.HasPrefix(path, "/"), "must begin with /, as in /audio")
 	}
 	if p.Proxy != "" {
 		s.at("proxy").url(p.Proxy, "http", "https", "socks5", "socks5h")
@@ -111,6 +122,22 @@ func (r Route) validate(s setting, models map[string]Model) {
 		item.check(name != wildcard, `"*" cannot be part of a route; name a model`)
 		item.check(!slices.Contains(r.Models[:i], name), "%q is listed twice", name)
 		refersTo(item, "model", name, models)
+	}
+}
+
+func (k Client) validate(s setting, c Config) {
+	k.Limits.validate(s.at("limits"), Limits{}, Limits{})
+	s.at("limits", "group").check(k.Limits.Group == "", "is for models; a client's limits are its own")
+	oneOf(s.at("top_priority"), "priority", k.TopPriority, High, Normal, Low)
+	known := append(slices.AppendSeq(slices.Collect(maps.Keys(c.Routes)), maps.Keys(c.Models)), wildcard)
+	slices.Sort(known)
+	for i, name := range k.Routes {
+		oneOf(s.at("routes", strconv.Itoa(i)), "route or model", name, slices.Compact(slices.Clone(known))...)
+	}
+	if b := k.Budget; b != nil {
+		s.at("budget", "usd").check(b.USD > 0 && b.USD <= maxDollars, "must be above 0 and at most %d", maxDollars)
+		s.at("budget", "per").check(b.Per != "", "is required: day or month")
+		oneOf(s.at("budget", "per"), "period", b.Per, Day, Month)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 func checkCommand() *cobra.Command {
 	var path string
+	var testAlert bool
 	cmd := &cobra.Command{
 		Use:   "check [file]",
 		Short: "Validate a configuration file and show the settings in effect",
@@ -28,6 +29,9 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if testAlert {
+				return sendTestAlerts(cmd, file)
+			}
 			settings, err := file.Show()
 			if err != nil {
 				return err
@@ -40,5 +44,21 @@ func checkCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&path, "config", "weir.yaml", "the configuration `file`")
+	cmd.Flags().BoolVar(&testAlert, "send-test-alert", false, "send a test to each of the alerts, in place of showing the settings")
 	return cmd
+}
+
+func sendTestAlerts(cmd *cobra.Command, file config.File) error {
+	if len(file.Alerts) == 0 {
+		return errors.New("the file has no alerts to test")
+	}
+	var errs []error
+	for i, target := range file.Alerts {
+		if err := target.Test(cmd.Context()); err != nil {
+			errs = append(errs, fmt.Errorf("alerts.%d (%s): %w", i, target.Kind, err))
+		} else {
+			fmt.Fprintf(cmd.OutOrStdout(), "alerts.%d (%s): delivered\n", i, target.Kind)
+		}
+	}
+	return errors.Join(errs...)
 }

@@ -2,17 +2,20 @@ package main
 
 import (
 	"cmp"
-	"crypto/tls"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/gateway"
-	"github.com/weir/weir/weirredis"
 )
 
 func serveCommand() *cobra.Command {
@@ -21,46 +24,54 @@ func serveCommand() *cobra.Command {
 		logs   logFlags
 		listen string
 	)
+	load := func() (config.File, error) {
+		file, err := source.load()
+		file.Listen = cmp.Or(listen, file.Listen)
+		return file, err
+	}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the gateway",
 		Example: `  weir serve --upstream https://api.openai.com/v1
   weir serve --config weir.yaml`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			log, err := logs.logger(cmd.ErrOrStderr())
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			log, flush, err := logs.logger(cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
-			file, err := source.load()
+			defer flush()
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
+			// A pipe can be read only once, and is not watched.
+			var text []byte
+			info, err := os.Stat(source.path)
+			watched := source.upstream == "" && err == nil && info.Mode().IsRegular()
+			if watched {
+				text, _ = config.Read(source.path) // load reports an error
+			}
+			file, err := load()
 			if err != nil {
 				return err
 			}
-			file.OnEvent = gateway.Log(log)
-			if file.Redis.URL != "" {
-				store, err := openRedis(file.Redis, func(err error) {
-					if err != nil {
-						log.Warn("redis lost", "cause", err)
-					} else {
-						log.Info("redis back")
-					}
-				})
-				if err != nil {
-					return err
-				}
-				defer store.Close()
-				file.Store = store
-			}
-			t, err := weir.New(file.Config)
+			g, err := gateway.New(file, log)
 			if err != nil {
 				return err
 			}
-			defer t.Close()
-			l, err := gateway.Listen(cmp.Or(listen, file.Listen))
+			defer func() { err = errors.Join(err, g.Close()) }()
+			l, err := g.Listen()
 			if err != nil {
 				return err
 			}
-			return gateway.Serve(cmd.Context(), l, gateway.New(t, file.Config), log)
+
+			ctx, stop := context.WithCancel(cmd.Context())
+			var watching sync.WaitGroup
+			defer watching.Wait()
+			defer stop()
+			if watched {
+				watching.Go(func() { g.Watch(ctx, source.path, text, hangups, load) })
+			}
+			return g.Serve(ctx, l)
 		},
 	}
 	source.declare(cmd)
@@ -92,25 +103,19 @@ func (f *logFlags) declare(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.format, "log-format", "text", "text or json")
 }
 
-func (f *logFlags) logger(w io.Writer) (*slog.Logger, error) {
+// logger returns a log that never blocks, and a function that writes its last lines.
+func (f *logFlags) logger(w io.Writer) (log *slog.Logger, flush func(), err error) {
 	var level slog.Level
 	if level.UnmarshalText([]byte(f.level)) != nil {
-		return nil, fmt.Errorf("--log-level: %q is not debug, info, warn or error", f.level)
+		return nil, nil, fmt.Errorf("--log-level: %q is not debug, info, warn or error", f.level)
 	}
+	if f.format != "text" && f.format != "json" {
+		return nil, nil, fmt.Errorf("--log-format: %q is not text or json", f.format)
+	}
+	sink := gateway.NewSink(w, func(lines int) { log.Warn("log lines dropped", "lines", lines) })
 	options := &slog.HandlerOptions{Level: level}
-	switch f.format {
-	case "text":
-		return slog.New(slog.NewTextHandler(w, options)), nil
-	case "json":
-		return slog.New(slog.NewJSONHandler(w, options)), nil
+	if log = slog.New(slog.NewTextHandler(sink, options)); f.format == "json" {
+		log = slog.New(slog.NewJSONHandler(sink, options))
 	}
-	return nil, fmt.Errorf("--log-format: %q is not text or json", f.format)
-}
-
-func openRedis(r config.Redis, onChange func(error)) (*weirredis.Store, error) {
-	roots, err := config.Authorities(r.CAFile)
-	if err != nil {
-		return nil, err
-	}
-	return weirredis.Open(r.URL, weirredis.Options{Prefix: r.Prefix, TLS: &tls.Config{RootCAs: roots}, OnChange: onChange})
+	return log, sink.Close, nil
 }

@@ -60,9 +60,9 @@ const (
 type Gate struct {
 	clock  clock.Clock
 	ledger Ledger
-	limits Limits
 
 	mu     sync.Mutex // guards the rest; never held while the ledger is asked
+	limits Limits
 	rules  *Rules
 	stated stated
 	guess  guesser
@@ -85,6 +85,16 @@ type Gate struct {
 // NewGate returns a gate that keeps its books in ledger.
 func NewGate(c clock.Clock, ledger Ledger, limits Limits) *Gate {
 	return &Gate{clock: c, ledger: ledger, limits: limits, rules: limits.rules(), queue: newQueue()}
+}
+
+// SetLimits replaces what is configured. What has been learned or spent stays, and so does the queue.
+func (g *Gate) SetLimits(now time.Time, limits Limits) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if limits != g.limits {
+		g.limits, g.rules, g.firm = limits, limits.rules().adopt(g.rules), time.Time{}
+		g.wakeLocked(now)
+	}
 }
 
 // Admit waits for the attempt's turn. If that will come too late, it refuses at once.

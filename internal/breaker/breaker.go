@@ -107,6 +107,27 @@ type Breaker struct {
 // New returns a closed breaker.
 func New(s Settings) *Breaker { return &Breaker{settings: s, state: Closed, generation: 1} }
 
+// Set changes the settings and keeps the state.
+func (b *Breaker) Set(s Settings) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if s != b.settings {
+		b.settings, b.window = s, window{}
+		if s.Disabled && b.state != Parked {
+			b.rest = 0 // the next attempt closes it
+		}
+	}
+}
+
+// Doubt makes a new breaker begin with a probe, if its predecessor was left out of service.
+func (b *Breaker) Doubt(now time.Time, predecessor State) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if predecessor != Closed {
+		b.enterLocked(now, HalfOpen, 0)
+	}
+}
+
 // Look says what Allow would do. alone means that the caller has no other model to turn to.
 func (b *Breaker) Look(now time.Time, alone bool) Outlook {
 	b.mu.Lock()

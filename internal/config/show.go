@@ -29,9 +29,14 @@ const (
 // Show returns the settings in effect as YAML. It parses to the same settings, but for the secrets.
 func (f File) Show() (string, error) {
 	var err error
-	if f.Config, err = f.Resolve(); err != nil {
+	if f.Config, err = f.Engine().Resolve(); err != nil {
 		return "", err
 	}
+	clients := map[string]Client{}
+	for name, k := range f.Clients {
+		clients[name] = Client{k.Key, f.Config.Clients[name]}
+	}
+	f.Clients = clients
 	out, err := yaml.Dump(encode(reflect.ValueOf(f), "", 0), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteDouble))
 	return legend + string(out), err
 }
@@ -45,8 +50,8 @@ func encode(v reflect.Value, secret string, depth int) *yaml.Node {
 	switch v = reflect.Indirect(v); v.Kind() {
 	case reflect.Struct:
 		for f, field := range fields(v) {
-			// Zero means unset, except in a price.
-			if !field.IsZero() && (field.Kind() != reflect.Map || field.Len() > 0) || field.CanFloat() {
+			// Zero means unset, except in a price or a drain.
+			if !field.IsZero() && (field.Kind() != reflect.Map || field.Len() > 0) || field.CanFloat() || v.Type() == reflect.TypeFor[Drain]() {
 				n.Content = append(n.Content, text(keyOf(f)), encode(field, f.Tag.Get("secret"), depth+1))
 			}
 		}

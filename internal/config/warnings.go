@@ -13,6 +13,15 @@ func (f File) Warnings() (warnings []string) {
 	if err != nil {
 		return nil
 	}
+	priced := f.HasBudgets()
+	for _, m := range c.Models {
+		priced = priced || m.Price != nil
+	}
+	for name, m := range c.Models {
+		if priced && m.Price == nil {
+			warnings = append(warnings, fmt.Sprintf("model %q has no price: its cost is unknown, and a budget refuses it unless allow_unpriced is set", name))
+		}
+	}
 	for name, route := range c.Routes {
 		members := slices.Clone(route.Models)
 		for model, m := range c.Models {

@@ -21,7 +21,7 @@ func Log(log *slog.Logger) func(context.Context, weir.Event) {
 			if e.Verdict != weir.CallerFault && e.Verdict != weir.Abandoned {
 				level = slog.LevelWarn
 			}
-		case e.Breaker == weir.BreakerOpen, e.Breaker == weir.BreakerParked:
+		case e.Breaker == weir.BreakerOpen, e.Breaker == weir.BreakerParked, e.Budget.Level > 0:
 			level = slog.LevelWarn
 		}
 		if log.Enabled(ctx, level) {
@@ -47,6 +47,7 @@ func attributes(e *weir.Event) (attrs []slog.Attr) {
 		}
 	}
 	text("request", e.RequestID)
+	text("client", e.Client)
 	text("route", e.Route)
 	text("model", e.Model)
 	text("provider", e.Provider)
@@ -62,6 +63,13 @@ func attributes(e *weir.Event) (attrs []slog.Attr) {
 	span("took", e.Duration)
 	number("input_tokens", e.Usage.Input+e.Usage.CacheRead+e.Usage.CacheWrite)
 	number("output_tokens", e.Usage.Output)
+	if e.Usage.Cost > 0 {
+		text("cost", e.Usage.Cost.String())
+	}
+	if e.Kind == weir.EventBudget {
+		text("spent", e.Budget.Spent.String())
+		text("budget", e.Budget.Limit.String())
+	}
 	text("cause", e.Cause)
 	return attrs
 }

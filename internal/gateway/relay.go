@@ -6,39 +6,54 @@ import (
 	"maps"
 	"net/http"
 	"net/textproto"
-	"net/url"
 	"strings"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/dialect"
 )
 
-// relay hands requests to the engine and its replies back.
-type relay struct{ engine http.RoundTripper }
-
-func (h relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// With no host in its URL, a request can reach only what is configured.
-	out := *r
-	out.URL, out.Close = &url.URL{Path: r.URL.Path, RawQuery: r.URL.RawQuery}, false
+// serveCall hands a request to the engine, and its reply back.
+func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
+	g.inFlight.Add(1)
+	defer g.inFlight.Add(-1)
+	s, w := g.settings.Load(), newPatientWriter(rw, r)
+	body := w.watchBody(r)
+	if g.closing.Load() {
+		refuse(w, r, http.StatusServiceUnavailable, "shutting_down", "this gateway is shutting down")
+		return
+	}
+	out, client := s.admit(w, r)
+	if out == nil {
+		return
+	}
+	// With only "*" there is nothing to list, and the provider is asked.
+	if r.Method == http.MethodGet && len(s.models) > 0 && (r.URL.Path == "/v1/models" || r.URL.Path == "/v1beta/models") {
+		listModels(w, dialect.Identify(r).API, s.modelsFor(client))
+		return
+	}
+	out.Body = body
 	dropHopByHop(out.Header)
-	resp, err := h.engine.RoundTrip(&out)
+	if g.tracing != nil {
+		out = g.tracing.join(out)
+	}
+
+	var heart *heartbeat
+	if s.Heartbeat > 0 {
+		heart = startHeartbeat(w, out, s)
+		defer heart.stop()
+	}
+	resp, err := g.engine.RoundTrip(out)
 	if err != nil {
 		panic(http.ErrAbortHandler) // the client has left, or the server is closing
 	}
 	defer resp.Body.Close()
-
-	dropHopByHop(resp.Header)
-	// These speak of the provider's host, and a client would take them to be about this one.
-	delete(resp.Header, "Set-Cookie")
-	delete(resp.Header, "Alt-Svc")
-	delete(resp.Header, "Strict-Transport-Security")
-	maps.Copy(w.Header(), resp.Header)
-	w.WriteHeader(resp.StatusCode)
-
-	var to io.Writer = w
-	if resp.ContentLength < 0 {
-		to = flusher{w, http.NewResponseController(w)}
+	if heart != nil {
+		err = heart.relay(resp)
+	} else {
+		writeHead(w, resp)
+		w.flushes = resp.ContentLength < 0
+		_, err = io.Copy(w, resp.Body)
 	}
-	_, err = io.Copy(to, resp.Body)
 	// A broken stream has ended with an error event, which an abort could keep from the client.
 	// Any other broken body has only the abort to keep it from looking whole.
 	if _, told := errors.AsType[*weir.StreamError](err); err != nil && !told {
@@ -46,18 +61,14 @@ func (h relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// flusher sends each write on at once.
-type flusher struct {
-	w       io.Writer
-	control *http.ResponseController
-}
-
-func (f flusher) Write(p []byte) (int, error) {
-	n, err := f.w.Write(p)
-	if err != nil {
-		return n, err
-	}
-	return n, f.control.Flush()
+func writeHead(w http.ResponseWriter, resp *http.Response) {
+	dropHopByHop(resp.Header)
+	// These speak of the provider's host, and a client would take them to be about this one.
+	delete(resp.Header, "Set-Cookie")
+	delete(resp.Header, "Alt-Svc")
+	delete(resp.Header, "Strict-Transport-Security")
+	maps.Copy(w.Header(), resp.Header)
+	w.WriteHeader(resp.StatusCode)
 }
 
 // dropHopByHop removes the headers that concern one connection only (RFC 9110, section 7.6.1).

@@ -2,52 +2,70 @@ package gateway
 
 import (
 	"context"
-	"fmt"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/weir/weir/internal/clock"
 )
 
-const (
-	headerTimeout = 30 * time.Second
-	idleTimeout   = 2 * time.Minute
-	drainTimeout  = 30 * time.Second
-)
+// Listen opens the configured address.
+func (g *Gateway) Listen() (net.Listener, error) { return net.Listen("tcp", g.settings.Load().Listen) }
 
-// Listen opens address, which must be a loopback one: whoever reaches the gateway can spend its keys.
-func Listen(address string) (net.Listener, error) {
-	addr, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("listen: %w", err)
-	}
-	if !addr.IP.IsLoopback() {
-		return nil, fmt.Errorf("listen: %s is not a loopback address, and the gateway has no client keys; use 127.0.0.1:%d", address, addr.Port)
-	}
-	return net.ListenTCP("tcp", addr)
-}
-
-// Serve serves h until ctx ends, and then lets the calls in flight finish for a while.
-func Serve(ctx context.Context, l net.Listener, h http.Handler, log *slog.Logger) error {
+// Serve serves on l until ctx ends, and then drains.
+func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 	server := &http.Server{
-		Handler:           h,
+		Handler:           g,
 		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       headerTimeout + bodyGrace, // for bodies that nothing reads
 		IdleTimeout:       idleTimeout,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(g.log.Handler(), slog.LevelWarn),
+	}
+	scheme, serve := "http", server.Serve
+	if g.settings.Load().certificate != nil {
+		server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.settings.Load().certificate, nil }}
+		scheme, serve = "https", func(l net.Listener) error { return server.ServeTLS(l, "", "") }
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(l) }()
-	log.Info("serving", "url", "http://"+l.Addr().String()+"/v1")
+	go func() { failed <- serve(l) }()
+	g.log.Info("serving", "url", scheme+"://"+l.Addr().String()+"/v1")
 	select {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
 	}
-	log.Info("draining")
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
-	defer cancel()
-	if server.Shutdown(drain) != nil {
-		return server.Close()
-	}
+	g.drain(context.WithoutCancel(ctx), server)
+	<-failed
 	return nil
+}
+
+// drain goes on answering probes for as long as calls are in flight.
+func (g *Gateway) drain(ctx context.Context, server *http.Server) {
+	settings := g.settings.Load().Drain
+	g.log.Info("draining", "calls", g.inFlight.Load())
+	g.unready.Store(true)
+	server.SetKeepAlivesEnabled(false)
+	time.Sleep(settings.Delay)
+
+	g.closing.Store(true)
+	if settings.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, settings.Timeout)
+		defer cancel()
+	}
+	g.awaitCalls(ctx)
+	if server.Shutdown(ctx) != nil {
+		g.log.Warn("cutting off", "calls", g.inFlight.Load())
+		server.Close()
+		g.awaitCalls(context.WithoutCancel(ctx)) // they settle, so that their cost is saved
+	}
+}
+
+func (g *Gateway) awaitCalls(ctx context.Context) {
+	for g.inFlight.Load() > 0 && (clock.Clock{}).Sleep(ctx, 20*time.Millisecond) {
+		continue
+	}
 }

@@ -1,0 +1,139 @@
+package alert
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir"
+)
+
+// inbox takes alerts in memory, after refusing with the given statuses; 0 is a broken connection.
+type inbox struct {
+	*Notifier
+	mu       sync.Mutex
+	refusals []int
+	bodies   []string
+	logs     bytes.Buffer
+}
+
+func (in *inbox) RoundTrip(r *http.Request) (*http.Response, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	resp := &http.Response{StatusCode: http.StatusAccepted, Header: http.Header{"Retry-After": {"30"}}, Body: http.NoBody}
+	if len(in.refusals) == 0 {
+		body, _ := io.ReadAll(r.Body)
+		in.bodies = append(in.bodies, string(body))
+	} else if resp.StatusCode, in.refusals = in.refusals[0], in.refusals[1:]; resp.StatusCode == 0 {
+		return nil, errors.New("reset")
+	}
+	return resp, nil
+}
+
+// after waits, and returns what has come since it was last called, each cut down to a path.
+func (in *inbox) after(d time.Duration, path string) string {
+	time.Sleep(d)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	var got []string
+	for _, body := range in.bodies {
+		got = append(got, gjson.Get(body, path).String())
+	}
+	in.bodies = nil
+	return strings.Join(got, " ")
+}
+
+func scenario(t *testing.T, name, kind string, f func(*testing.T, *inbox)) {
+	t.Run(name, func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			in := new(inbox)
+			client.Transport, in.Notifier = in, New(slog.New(slog.NewTextHandler(&in.logs, nil)))
+			defer in.Close()
+			in.SetTargets([]Target{{kind, "http://localhost/planted", "routing"}})
+			f(t, in)
+		})
+	})
+}
+
+func want(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+const gist = "[status,kind,subject]"
+
+func TestIncidents(t *testing.T) {
+	open := weir.Event{Kind: weir.EventBreaker, Model: "m", Breaker: weir.BreakerOpen, Verdict: weir.Transient}
+	closed := weir.Event{Kind: weir.EventBreaker, Model: "m", Breaker: weir.BreakerClosed}
+	failed := weir.Event{Kind: weir.EventCall, Model: "m", Attempt: 4, Verdict: weir.Transient}
+	scenario(t, "a flapping breaker and its failed calls are one", Webhook, func(t *testing.T, in *inbox) {
+		for range 20 {
+			for _, e := range []weir.Event{failed, open, failed, closed} {
+				in.Observe(t.Context(), e)
+				time.Sleep(20 * time.Second)
+			}
+		}
+		want(t, in.after(0, gist), `["firing","model_failing","m"]`)
+		want(t, in.after(time.Minute, gist), `["resolved","model_failing","m"]`)
+	})
+	scenario(t, "spent retries last until an answer", Webhook, func(t *testing.T, in *inbox) {
+		in.Observe(t.Context(), failed)
+		want(t, in.after(time.Hour, "status"), "firing")
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventAttempt, Model: "m", Verdict: weir.OK})
+		want(t, in.after(2*time.Minute, "status"), "resolved")
+	})
+	scenario(t, "callers' troubles are none", Webhook, func(t *testing.T, in *inbox) {
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventCall, Model: "m", Attempt: 1, Verdict: weir.CallerFault})
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventBreaker, Model: "m", Key: "ab12", Breaker: weir.BreakerParked, Verdict: weir.Exhausted})
+		want(t, in.after(time.Hour, gist), "")
+	})
+	scenario(t, "no credit, a budget and Redis", Webhook, func(t *testing.T, in *inbox) {
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventBreaker, Model: "m", Breaker: weir.BreakerParked, Verdict: weir.Exhausted})
+		for _, level := range []int{80, 100} {
+			in.Observe(t.Context(), weir.Event{Kind: weir.EventBudget, Client: "k", Budget: weir.BudgetStatus{Level: level, Renews: time.Now().Add(time.Hour)}})
+		}
+		in.Redis(errors.New("refused"))
+		want(t, in.after(time.Minute, "kind"), "model_parked budget_80 budget_100 redis_lost")
+		in.Redis(nil)
+		want(t, in.after(2*time.Minute, gist), `["resolved","redis_lost","redis"]`)
+		want(t, in.after(time.Hour, "[status,subject]"), `["resolved","k"] ["resolved","k"]`)
+	})
+	scenario(t, "PagerDuty", PagerDuty, func(t *testing.T, in *inbox) {
+		in.Observe(t.Context(), open)
+		in.Observe(t.Context(), closed)
+		want(t, in.after(time.Hour, "[event_action,routing_key,dedup_key,payload.severity]"),
+			`["trigger","routing","weir-model_failing-62c66a7a5dd7","error"] ["resolve","routing","weir-model_failing-62c66a7a5dd7"]`)
+	})
+	scenario(t, "a name stays text in Slack", Slack, func(t *testing.T, in *inbox) {
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventBreaker, Model: "<!channel>&", Breaker: weir.BreakerOpen, Cause: "status 503"})
+		want(t, in.after(time.Minute, "text"), `Weir: Model "&lt;!channel&gt;&amp;" is failing, and its breaker is open: status 503.`)
+	})
+	scenario(t, "delivery is retried, and never waited for", Webhook, func(t *testing.T, in *inbox) {
+		in.refusals = []int{0, 500, 429}
+		began := time.Now()
+		in.Observe(t.Context(), open)
+		want(t, time.Since(began).String(), "0s")
+		want(t, in.after(time.Minute, "status"), "")
+		want(t, in.after(2*time.Second, "status"), "firing")
+	})
+	scenario(t, "a refusal is logged, without the URL", Webhook, func(t *testing.T, in *inbox) {
+		in.refusals = []int{404}
+		in.Observe(t.Context(), open)
+		want(t, in.after(time.Hour, "status"), "")
+		in.Close()
+		if logs := in.logs.String(); !strings.Contains(logs, "not delivered") || strings.Contains(logs, "planted") {
+			t.Error(logs)
+		}
+	})
+}

@@ -1,0 +1,104 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/dialect"
+)
+
+// ping has no blank line after it, which older versions of openai-go would take for an empty event.
+const ping = ": ping\n"
+
+// heartbeat keeps a silent stream alive behind a load balancer. Its first beat sends the 200.
+type heartbeat struct {
+	endpoint dialect.Endpoint
+	every    time.Duration
+
+	mu       sync.Mutex // guards the rest, and so keeps beats between events
+	w        *patientWriter
+	timer    *time.Timer
+	headSent bool
+	stopped  bool
+}
+
+// startHeartbeat returns nil unless r asks for a stream, and not Gemini's, whose SDK fails on comments.
+func startHeartbeat(w *patientWriter, r *http.Request, s *settings) *heartbeat {
+	e := dialect.Identify(r)
+	if !e.Op.HasOutput() || e.API == dialect.Gemini {
+		return nil
+	}
+	// The engine reads it again, and tells the caller of whatever is wrong with it.
+	body, _ := io.ReadAll(io.LimitReader(r.Body, int64(cmp.Or(s.MaxBody, 64<<20))))
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(body), r.Body), r.Body}
+	if facts, err := dialect.Read(e, body); err != nil || !facts.Stream {
+		return nil
+	}
+	h := &heartbeat{endpoint: e, every: s.Heartbeat, w: w}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	w.flushes, h.timer = true, time.AfterFunc(h.every, h.beat)
+	return h
+}
+
+func (h *heartbeat) beat() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.stopped {
+		return
+	}
+	if !h.headSent {
+		h.headSent = true
+		h.w.Header().Set("Content-Type", "text/event-stream")
+	}
+	if _, err := io.WriteString(h.w, ping); err == nil {
+		h.timer.Reset(h.every)
+	}
+}
+
+// Write takes whole events.
+func (h *heartbeat) Write(p []byte) (int, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.timer.Reset(h.every)
+	return h.w.Write(p)
+}
+
+// relay writes the reply. After a beat, one that is not a stream can only be an error in the stream.
+func (h *heartbeat) relay(resp *http.Response) error {
+	streams := resp.StatusCode == http.StatusOK && resp.ContentLength < 0
+	h.mu.Lock()
+	late := h.headSent
+	if h.headSent, h.stopped = true, !streams; !late {
+		writeHead(h.w, resp)
+	}
+	h.mu.Unlock()
+	if streams || !late {
+		_, err := io.Copy(h, resp.Body)
+		return err
+	}
+	event := h.endpoint.ErrorEvent(http.StatusBadGateway, "upstream_failed", "weir: the provider's answer was not a stream")
+	if resp.StatusCode != http.StatusOK {
+		body, _ := io.ReadAll(resp.Body) // it is in memory
+		event = h.endpoint.FaultEvent(dialect.Fault{Status: resp.StatusCode, Body: body})
+	}
+	_, err := h.Write(event)
+	return err
+}
+
+// stop may be called on nil.
+func (h *heartbeat) stop() {
+	if h != nil {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.stopped = true
+		h.timer.Stop()
+	}
+}

@@ -1,0 +1,66 @@
+package disk
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/weir/weir/internal/spend"
+)
+
+var day = time.Date(2026, 12, 25, 23, 0, 0, 0, time.UTC)
+
+// written returns a folder whose file has a format and one total, written as the package comment says.
+func written(t *testing.T, format, total string) string {
+	dir := t.TempDir()
+	db, err := bolt.Open(filepath.Join(dir, "spend.db"), 0o600, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	_ = db.Update(func(tx *bolt.Tx) error {
+		meta, _ := tx.CreateBucket([]byte("meta"))
+		totals, _ := tx.CreateBucket([]byte("totals"))
+		_ = meta.Put([]byte("format"), []byte(format))
+		return totals.Put([]byte("2026-12 a team"), []byte(total))
+	})
+	return dir
+}
+
+func TestFormat1(t *testing.T) {
+	dir := written(t, "1", "70")
+	for run, want := range [][2]int64{{0, 70}, {5, 75}} {
+		var s Store
+		if err := s.Open(dir, nil); err != nil {
+			t.Fatal(err)
+		}
+		if got := [2]int64{s.Total("a team", day, spend.Day), s.Total("a team", day, spend.Month)}; got != want {
+			t.Errorf("run %d: the day and the month have %v, want %v", run, got, want)
+		}
+		if s.Take("a team", day, spend.Month, 31, 100) || !s.Take("a team", day, spend.Month, 5, 100) || s.Total("a team", day.Add(time.Hour), spend.Day) != 0 {
+			t.Errorf("run %d: %v", run, s.Totals())
+		}
+		if err := s.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestFilesThatCannotBeUsed(t *testing.T) {
+	var first Store
+	inUse, garbage := t.TempDir(), t.TempDir()
+	if err := first.Open(inUse, nil); err != nil {
+		t.Fatal(err)
+	}
+	defer first.Close()
+	_ = os.WriteFile(filepath.Join(garbage, "spend.db"), []byte(strings.Repeat("x", 1<<16)), 0o600)
+	for dir, want := range map[string]string{written(t, "2", "1"): "later version", written(t, "1", "x"): "damaged", inUse: "in use", garbage: "invalid"} {
+		if err := new(Store).Open(dir, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
