@@ -40,6 +40,8 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		serveCommand(),
+		batchCommand(),
+		drillCommand(),
 		checkCommand(),
 		simCommand(),
 		demoCommand(),

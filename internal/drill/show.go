@@ -3,7 +3,6 @@ package drill
 import (
 	"context"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -39,7 +38,7 @@ var states = []struct {
 }{
 	{name: "healthy", quota: weirtest.Quota{RPM: 1200}},
 	{name: "flaky", script: weirtest.Always(weirtest.Status(503)).Share(0.25, 1).Or(weirtest.Always(weirtest.ErrorAfter(0)).Share(0.05, 2))},
-	{name: "rationed", quota: weirtest.Quota{RPM: 240, Burst: 8, Hints: weirtest.Silent}},
+	{name: "rationed", quota: weirtest.Quota{RPM: 240, Burst: 8}},
 	{name: "down", script: weirtest.Always(weirtest.Status(503))},
 	{name: "no credit", script: weirtest.Always(weirtest.NoCredit())},
 }
@@ -50,11 +49,6 @@ type Show struct {
 	mu        sync.Mutex // guards switches
 	switches  []dashboard.Switch
 }
-
-// hosts sends each request to the provider of its host.
-type hosts map[string]*weirtest.Provider
-
-func (h hosts) RoundTrip(r *http.Request) (*http.Response, error) { return h[r.URL.Host].RoundTrip(r) }
 
 // NewShow returns a Show, and the settings of a gateway in front of it.
 func NewShow() (*Show, config.File, error) {
