@@ -1,22 +1,45 @@
 # The race detector needs a C compiler. Where there is none, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
+FUZZTIME := 2m
 
-.PHONY: build test lint schedule
+.PHONY: build test lint generate dist bench schedule soak fuzz
 
 build:
 	go build -o weir ./cmd/weir
 
 test:
 	go test $(RACE) ./...
-	cd e2e && go test $(RACE) ./...
+	cd e2e && go test $(RACE) -parallel 4 ./...
 	@python3 -c 'import openai' 2>/dev/null || echo "skipped: the Python SDK (pip install openai)"
 	@cd e2e/sdks && node --input-type=module -e 'import "openai"' 2>/dev/null || echo "skipped: the Node SDK (npm install, in e2e/sdks)"
-	@for p in redis-server; do command -v $$p >/dev/null || echo "skipped: the tests that need $$p"; done
+	@for p in redis-server chromium promtool; do command -v $$p >/dev/null || echo "skipped: the tests that need $$p"; done
 
 lint:
 	go build ./... && go vet ./... && go mod tidy -diff && golangci-lint run
 	cd e2e && go vet ./... && go mod tidy -diff && golangci-lint run
 
+# weir.schema.json, and what is new in api.txt.
+generate:
+	go test ./internal/config -run Schema -update
+	go test ./cmd/weir -run API -update
+
+dist:
+	for target in $(TARGETS); do \
+	  CGO_ENABLED=0 GOOS=$${target%-*} GOARCH=$${target#*-} go build -trimpath -ldflags='-s -w' -o dist/$$target/ ./cmd/weir || exit 1; \
+	done
+
+bench:
+	go test -run '^$$' -bench . . ./internal/admit ./internal/dialect ./internal/sse
+
 # The scheduling benchmark. TRACE names a CSV file to replay in place of generated traffic.
 schedule:
 	cd internal/schedule && go test -run Table -timeout 0 -table -trace "$(abspath $(TRACE))"
+
+soak:
+	go test ./internal/gateway -run Soak -v -timeout 30m -soak 1000000
+
+fuzz:
+	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \
+	  go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit 1; \
+	done

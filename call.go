@@ -124,6 +124,9 @@ func (c *call) end(now time.Time, f *failure, status int, firstToken time.Time) 
 		e.Reason = c.diverted.fallbackReason()
 	}
 	c.leave(now)
+	if current := c.t.catalog.Load(); current != c.catalog { // its attempts may have reopened pools that a reload closed
+		c.catalog.close(current)
+	}
 	c.emit(now, c.current, f, e)
 	for i := range c.options {
 		if o := &c.options[i]; o.lane.entry != nil {

@@ -86,13 +86,27 @@ func readAll(r io.Reader, length, limit int64) ([]byte, error) {
 	if length > limit {
 		return nil, errTooLong
 	}
-	// An announced length is trusted only so far before the bytes have come.
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), 1<<20)+bytes.MinRead))
-	n, err := buf.ReadFrom(io.LimitReader(r, limit+1))
-	if n > limit {
-		return nil, errTooLong
+	// An announced length is trusted only so far ahead of the bytes that have come. A spare byte finds the end.
+	size := int64(bytes.MinRead)
+	if length > 0 {
+		size = min(length+1, 1<<20)
 	}
-	return buf.Bytes(), err
+	for buf := make([]byte, 0, size); ; {
+		n, err := r.Read(buf[len(buf):cap(buf)])
+		buf = buf[:len(buf)+n]
+		switch have := int64(len(buf)); {
+		case have > limit:
+			return nil, errTooLong
+		case errors.Is(err, io.EOF):
+			return buf, nil
+		case err != nil:
+			return buf, err
+		case have == int64(cap(buf)) && have <= length:
+			buf = append(make([]byte, 0, min(8*have, length+1)), buf...)
+		case have == int64(cap(buf)):
+			buf = append(make([]byte, 0, min(2*have, limit+1)), buf...)
+		}
+	}
 }
 
 // plan finds the models that can serve the call, and sets its deadline.

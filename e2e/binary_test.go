@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/weirtest"
 )
 
 var binary string
@@ -121,4 +123,36 @@ func send(url, body string, header ...string) (status int, reply string) {
 
 func (p *process) chat(model string, header ...string) (status int, reply string) {
 	return send(p.url+"/v1/chat/completions", `{"model":"`+model+`","messages":[{"role":"user","content":"Hello."}]}`, header...)
+}
+
+func provide(t *testing.T, c weirtest.Config) (*weirtest.Provider, string) {
+	provider := weirtest.New(c)
+	server := httptest.NewServer(provider)
+	t.Cleanup(server.Close)
+	return provider, server.URL + "/v1"
+}
+
+// inbox keeps the bodies that are posted to it.
+type inbox struct {
+	url    string
+	mu     sync.Mutex // guards bodies
+	bodies strings.Builder
+}
+
+func newInbox(t *testing.T) *inbox {
+	in := new(inbox)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		_, _ = io.Copy(&in.bodies, r.Body)
+	}))
+	t.Cleanup(server.Close)
+	in.url = server.URL
+	return in
+}
+
+func (in *inbox) String() string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.bodies.String()
 }

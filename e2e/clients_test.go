@@ -111,19 +111,41 @@ func geminiGo(t *testing.T, a ask) (said string, err error) {
 	return said, nil
 }
 
-// script returns a client that runs a file in sdks. probe must succeed if the runtime has the SDK.
-func script(runtime, file string, probe ...string) client {
-	command := func(args ...string) *exec.Cmd {
-		cmd := exec.Command(runtime, args...)
-		cmd.Dir = "sdks"
-		return cmd
+// runtime runs the scripts of one language, in the folder that has the Node SDK.
+type runtime struct {
+	program string
+	inline  []string // the arguments before a script's text
+	missing func() error
+}
+
+var runtimes = map[string]*runtime{
+	"python": newRuntime("python3", "import openai", "-c"),
+	"js":     newRuntime("node", `import "openai"`, "--input-type=module", "-e"),
+}
+
+func newRuntime(program, probe string, inline ...string) *runtime {
+	r := &runtime{program: program, inline: inline}
+	r.missing = sync.OnceValue(r.command(append(inline, probe)...).Run)
+	return r
+}
+
+func (r *runtime) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(r.program, args...)
+	cmd.Dir = "sdks"
+	return cmd
+}
+
+func (r *runtime) need(t *testing.T) {
+	if r.missing() != nil && os.Getenv("WEIR_CI") == "" {
+		t.Skip(r.program, "or its openai package is not installed")
 	}
-	missing := sync.OnceValue(command(probe...).Run)
+}
+
+// client returns a client that runs a file.
+func (r *runtime) client(file string) client {
 	return func(t *testing.T, a ask) (string, error) {
-		if missing() != nil && os.Getenv("WEIR_CI") == "" {
-			t.Skip(runtime, "or its openai package is not installed")
-		}
-		out, err := command(file, a.url+"/v1", map[bool]string{true: "stream", false: "whole"}[a.stream], map[bool]string{true: "tool", false: "text"}[a.tool]).CombinedOutput()
+		r.need(t)
+		out, err := r.command(file, a.url+"/v1", map[bool]string{true: "stream", false: "whole"}[a.stream], map[bool]string{true: "tool", false: "text"}[a.tool]).CombinedOutput()
 		var result struct{ Text, Error string }
 		if err != nil || json.Unmarshal(out, &result) != nil {
 			t.Fatalf("%v: %s", err, out)

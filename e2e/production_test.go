@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -15,7 +14,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -25,38 +23,6 @@ import (
 	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
-
-func provide(t *testing.T, c weirtest.Config) (*weirtest.Provider, string) {
-	provider := weirtest.New(c)
-	server := httptest.NewServer(provider)
-	t.Cleanup(server.Close)
-	return provider, server.URL + "/v1"
-}
-
-// inbox keeps the bodies that are posted to it.
-type inbox struct {
-	url    string
-	mu     sync.Mutex // guards bodies
-	bodies strings.Builder
-}
-
-func newInbox(t *testing.T) *inbox {
-	in := new(inbox)
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		_, _ = io.Copy(&in.bodies, r.Body)
-	}))
-	t.Cleanup(server.Close)
-	in.url = server.URL
-	return in
-}
-
-func (in *inbox) String() string {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.bodies.String()
-}
 
 // Keys and prompts are planted, a provider echoes them in every way it can fail, and every output is searched.
 func TestNothingSecretGetsOut(t *testing.T) {

@@ -65,8 +65,8 @@ func TestSDKs(t *testing.T) {
 		"openai-go to Anthropic": {openAIGo, weir.Anthropic, true},
 		"anthropic-sdk-go":       {anthropicGo, weir.Anthropic, true},
 		"go-genai":               {geminiGo, weir.Gemini, true},
-		"openai-python":          {script("python3", "call.py", "-c", "import openai"), weir.OpenAI, false},
-		"openai-node":            {script("node", "call.js", "--input-type=module", "-e", `import "openai"`), weir.OpenAI, false},
+		"openai-python":          {runtimes["python"].client("call.py"), weir.OpenAI, false},
+		"openai-node":            {runtimes["js"].client("call.js"), weir.OpenAI, false},
 	} {
 		for way, connect := range ways {
 			for title, tt := range cases {

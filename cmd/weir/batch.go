@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -52,6 +53,9 @@ The exit status is 0 if every row was answered, 2 if some failed, and 3 if it st
 			}
 			info, err := os.Stderr.Stat()
 			job.Input, job.Config, job.Log, job.Terminal = args[0], file.Engine(), os.Stderr, err == nil && info.Mode()&os.ModeCharDevice != 0
+			if os.Getenv("GOGC") == "" { // the index of a large job is most of the heap, and has no pointers to scan
+				debug.SetGCPercent(40)
+			}
 			if dryRun {
 				return job.DryRun(cmd.OutOrStdout())
 			}

@@ -41,6 +41,7 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			defer flush()
+			collectLessOften()
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
 			// A pipe can be read only once, and is not watched.

@@ -111,6 +111,7 @@ var errorCases = []errorCase{
 	{"wrong endpoint at Gemini", 404, said("models/x is not found for API version v1beta, or is not supported for embedContent."), Fault{Verdict: CallerFault}},
 	{"encrypted reasoning", 400, coded("invalid_encrypted_content", "It could not be verified."), Fault{Verdict: CallerFault, Code: "invalid_encrypted_content", Foreign: true}},
 	{"thought signature", 400, said("Function call is missing a thought_signature."), Fault{Verdict: CallerFault, Foreign: true}},
+	{"Anthropic body", 413, `{"type":"error","error":{"type":"request_too_large","message":"Too many bytes."}}`, Fault{Verdict: TooLarge, Code: "request_too_large"}},
 	{"routing constraints", 404, said("No endpoints found that support tool use."), Fault{Verdict: CallerFault}},
 	{"another's file", 403, said("You do not have permission to access the File x or it may not exist."), Fault{Verdict: CallerFault}},
 	{"unready file", 400, gemini("FAILED_PRECONDITION", "The File x is not in an ACTIVE state.", ""), Fault{Verdict: CallerFault, Code: "FAILED_PRECONDITION"}},

@@ -52,6 +52,8 @@ var quirks = [...]quirk{
 	{status: []int{429, 413}, text: re(`^request too large`), verdict: TooLarge},
 	{status: []int{402}, text: re(`^this request requires more credits, or fewer max_tokens`), verdict: TooLarge},
 
+	{status: []int{413}, names: []string{"request_too_large"}, verdict: TooLarge}, // Anthropic takes 32 MB, and others more
+
 	// More than the context. Gemini can say so with a 500.
 	{names: []string{"context_length_exceeded", "exceed_context_size_error"}, verdict: TooLarge},
 	{status: []int{400, 413, 422, 500, 502}, text: re(`maximum context length` + // OpenAI, DeepSeek, Mistral, vLLM

@@ -81,7 +81,7 @@ func New(f config.File, log *slog.Logger) (_ *Gateway, err error) {
 	} else if g.tracing != nil {
 		g.stops = append(g.stops, g.tracing.close)
 	}
-	c.OnEvent = g.observer()
+	c.OnEvent = g.observer(f.OnEvent)
 	if g.engine, err = weir.New(c); err != nil {
 		return nil, err
 	}
@@ -100,7 +100,8 @@ func New(f config.File, log *slog.Logger) (_ *Gateway, err error) {
 // Engine returns the Transport that the gateway serves.
 func (g *Gateway) Engine() *weir.Transport { return g.engine }
 
-func (g *Gateway) observer() func(context.Context, weir.Event) {
+// observer feeds all that watches the engine, and also next unless that is nil.
+func (g *Gateway) observer(next func(context.Context, weir.Event)) func(context.Context, weir.Event) {
 	log := Log(g.log)
 	return func(ctx context.Context, e weir.Event) {
 		g.metrics.Observe(ctx, e)
@@ -108,6 +109,9 @@ func (g *Gateway) observer() func(context.Context, weir.Event) {
 		g.alerts.Observe(ctx, e)
 		if log(ctx, e); g.tracing != nil {
 			g.tracing.Observe(ctx, e)
+		}
+		if next != nil {
+			next(ctx, e)
 		}
 	}
 }

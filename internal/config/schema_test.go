@@ -1,0 +1,89 @@
+package config
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/dialect"
+)
+
+var update = flag.Bool("update", false, "write weir.schema.json")
+
+type object = map[string]any
+
+// choices has the words that a key of a struct takes, and required the keys that a struct must have.
+var (
+	choices = map[string][]string{
+		"Provider.api": {"openai", "anthropic", "gemini"}, "Provider.vendor": dialect.VendorNames(), "Provider.cap_field": {"max_tokens", "max_completion_tokens"},
+		"Route.order": {"listed", "cheapest", "balanced"}, "Route.stream": {"live", "whole"},
+		"Client.top_priority": {"high", "normal", "low"}, "Budget.per": {"day", "month"}, "Target.kind": {"slack", "pagerduty", "webhook"},
+		"Rule.verdict": {"transient", "server_fault", "stalled", "throttled", "exhausted", "too_large", "caller_fault"},
+	}
+	required = map[string][]string{
+		"File": {"models"}, "Provider": {"base_url"}, "Model": {"provider"}, "Route": {"models"},
+		"Client": {"key"}, "Budget": {"usd", "per"}, "Target": {"kind"}, "Rule": {"verdict"},
+	}
+)
+
+// schemaOf adds the structs that it meets to defs. Any single value can also be a ${NAME}.
+func schemaOf(t reflect.Type, defs object) object {
+	orVariable := func(forms ...any) object {
+		return object{"anyOf": append(forms, object{"$ref": "#/definitions/variable"})}
+	}
+	switch {
+	case t == reflect.TypeFor[time.Duration]():
+		return orVariable(object{"type": "string", "pattern": `^([0-9.]+(ns|us|µs|ms|s|m|h))+$`}, object{"const": 0})
+	case t == reflect.TypeFor[weir.Bytes]():
+		return orVariable(object{"type": "string", "pattern": `^[0-9._]+ ?([kKMG]i?)?B?$`}, object{"type": "integer", "minimum": 0})
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return schemaOf(t.Elem(), defs)
+	case reflect.Bool:
+		return orVariable(object{"type": "boolean"})
+	case reflect.Int, reflect.Float64:
+		kind := map[reflect.Kind]string{reflect.Int: "integer", reflect.Float64: "number"}[t.Kind()]
+		return orVariable(object{"type": kind, "minimum": 0}, object{"type": "string", "pattern": "^[0-9_]+$"})
+	case reflect.Slice:
+		return object{"type": "array", "items": schemaOf(t.Elem(), defs)}
+	case reflect.Map:
+		return object{"type": "object", "additionalProperties": schemaOf(t.Elem(), defs)}
+	case reflect.Struct:
+		properties := object{}
+		for f := range fields(reflect.Zero(t)) {
+			if properties[keyOf(f)] = schemaOf(f.Type, defs); choices[t.Name()+"."+keyOf(f)] != nil {
+				properties[keyOf(f)] = orVariable(object{"enum": choices[t.Name()+"."+keyOf(f)]})
+			}
+		}
+		def := object{"type": "object", "properties": properties, "additionalProperties": false}
+		if defs[t.Name()] = def; required[t.Name()] != nil {
+			def["required"] = required[t.Name()]
+		}
+		return object{"$ref": "#/definitions/" + t.Name()}
+	}
+	return object{"anyOf": []any{object{"type": "string"}, object{"type": "number"}}}
+}
+
+func TestSchema(t *testing.T) {
+	defs := object{"variable": object{"type": "string", "pattern": `\$\{`}}
+	schemaOf(reflect.TypeFor[File](), defs)
+	schema := defs["File"].(object)
+	delete(defs, "File")
+	schema["$schema"], schema["title"], schema["definitions"] = "http://json-schema.org/draft-07/schema#", "weir.yaml", defs
+	schema["patternProperties"] = object{"^x-": object{}}
+	want, _ := json.MarshalIndent(schema, "", " ")
+	const path = "../../weir.schema.json"
+	if *update {
+		if err := os.WriteFile(path, append(want, '\n'), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, _ := os.ReadFile(path); string(got) != string(want)+"\n" {
+		t.Error("weir.schema.json is out of date; run make generate")
+	}
+}
