@@ -30,10 +30,10 @@ var ctx context.Context
 
 func TestGoSnippetsCompile(t *testing.T) {
 	t.Parallel()
-	source := preamble
+	source := []byte(preamble)
 	for _, s := range testenv.Snippets(t, "..") {
 		if s.Language == "go" {
-			source += fmt.Sprintf("func _() {\n//line %s:1\n%s}\n", s.Page, s.Text)
+			source = fmt.Appendf(source, "func _() {\n//line %s:1\n%s}\n", s.Page, s.Text)
 		}
 	}
 	// A snippet leaves what it makes for the reader to use. This one's error shows that the compiler got as far.

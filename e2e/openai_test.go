@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 
@@ -86,7 +87,7 @@ func TestZeroConfigRetriesDoNotMultiply(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			client, provider := zeroConfig(t, weirtest.Always(weirtest.Status(500).WithError("boom", "It broke.")))
 			_, err := call(t, client)
-			if e, ok := errors.AsType[*openai.Error](err); !ok || e.StatusCode != 500 || e.Code != "boom" || provider.Stats().Calls != 3 {
+			if e, ok := errors.AsType[*openai.Error](err); !ok || e.StatusCode != http.StatusInternalServerError || e.Code != "boom" || provider.Stats().Calls != 3 {
 				t.Errorf("%v after %d calls", err, provider.Stats().Calls)
 			}
 		})

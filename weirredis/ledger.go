@@ -41,12 +41,10 @@ func (ls *ledgers) Ledger(quota string) admit.Ledger {
 func (ls *ledgers) mark(l *ledger, busy bool) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if !busy {
-		delete(ls.busy, l)
-	} else if ls.busy == nil {
-		ls.busy = map[*ledger]bool{l: true}
-	} else {
+	if busy {
 		ls.busy[l] = true
+	} else {
+		delete(ls.busy, l)
 	}
 }
 

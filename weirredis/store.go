@@ -84,9 +84,10 @@ func Open(url string, o Options) (*Store, error) {
 		onChange: o.OnChange, wake: make(chan struct{}, 1),
 	}
 	l.ledgers.link, l.news.link, l.accounts.link = l, l, l
+	l.ledgers.busy = map[*ledger]bool{}
 	l.replicas.Store(1)
 	l.ctx, l.stop = context.WithCancel(context.Background())
-	if err := l.sync(connectTimeout, true); err != nil {
+	if err := l.sync(true); err != nil {
 		if _, refused := errors.AsType[*valkey.ValkeyError](err); refused {
 			l.close()
 			return nil, fmt.Errorf("weirredis: %w", err)
@@ -138,11 +139,11 @@ func (l *link) run() {
 			return
 		case <-l.wake:
 			if !l.lost.Load() {
-				l.fail(l.sync(connectTimeout, false))
+				l.fail(l.sync(false))
 			}
 		case <-beat.C:
 			began := time.Now()
-			if err := l.sync(connectTimeout, true); err != nil {
+			if err := l.sync(true); err != nil {
 				l.fail(err)
 			} else if time.Since(began) < patience {
 				l.change(nil)
@@ -152,7 +153,7 @@ func (l *link) run() {
 }
 
 // sync writes all that is pending. With beat, it also says that this replica lives and reads the news.
-func (l *link) sync(timeout time.Duration, beat bool) error {
+func (l *link) sync(beat bool) error {
 	if l.client.Load() == nil {
 		client, err := valkey.NewClient(l.option)
 		if err != nil {
@@ -163,10 +164,10 @@ func (l *link) sync(timeout time.Duration, beat bool) error {
 		}
 		l.client.Store(&client)
 	}
-	if err := l.news.sync(timeout, beat); err != nil {
+	if err := l.news.sync(connectTimeout, beat); err != nil {
 		return err
 	}
-	return cmp.Or(l.ledgers.sync(timeout), l.accounts.sync(timeout))
+	return cmp.Or(l.ledgers.sync(connectTimeout), l.accounts.sync(connectTimeout))
 }
 
 // nudge has what is pending written soon.
@@ -235,7 +236,7 @@ func (l *link) close() (err error) {
 	l.stop()
 	l.running.Wait()
 	if client := l.client.Load(); client != nil {
-		if err = l.sync(connectTimeout, false); err == nil {
+		if err = l.sync(false); err == nil {
 			err = l.news.leave()
 		}
 		(*client).Close()

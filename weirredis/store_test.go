@@ -124,7 +124,7 @@ func TestBreakersAreShared(t *testing.T) {
 	testenv.Eventually(t, "the other has heard", func() bool {
 		stores[1].news.mu.RLock()
 		defer stores[1].news.mu.RUnlock()
-		return len(stores[1].news.heard) > 0
+		return len(stores[1].heard) > 0
 	})
 	if reason, calls := call(b, "m"), provider.Stats().Calls; reason != "circuit_open" || calls != 1 {
 		t.Errorf("the other replica said %q, after %d calls in all", reason, calls)

@@ -65,7 +65,7 @@ func (r *rig) put(path, text string) {
 }
 
 func (r *rig) output() string {
-	text, _ := os.ReadFile(r.Job.Output)
+	text, _ := os.ReadFile(r.Output)
 	return string(text)
 }
 
@@ -86,7 +86,7 @@ func (r *rig) want(err error, status int, says ...string) {
 
 func (r *rig) run(status int, says ...string) {
 	r.Helper()
-	r.want(r.Job.Run(r.Context(), &r.said), status, says...)
+	r.want(r.Run(r.Context(), &r.said), status, says...)
 }
 
 // results checks the output, cut down to a path and sorted.
@@ -137,7 +137,7 @@ func TestRows(t *testing.T) {
 	scenario(t, "dry run", many(600)+"{\n", func(r *rig) {
 		r.Config.Defaults.Limits.RPM = new(60)
 		r.want(r.DryRun(&r.said), 2, "600 to send, 1 bad", "12000", "$120.00", "10m4s", "limits.rpm")
-		if _, err := os.Stat(r.Job.Output); err == nil || r.provider.Stats().Calls > 0 {
+		if _, err := os.Stat(r.Output); err == nil || r.provider.Stats().Calls > 0 {
 			r.Error("it did something")
 		}
 	})
@@ -147,7 +147,7 @@ func TestResume(t *testing.T) {
 	scenario(t, "after an interruption", many(100), func(r *rig) {
 		ctx, cancel := context.WithCancel(r.Context())
 		time.AfterFunc(2500*time.Millisecond, cancel)
-		r.want(r.Job.Run(ctx, &r.said), 3, "24 answered", "interrupted")
+		r.want(r.Run(ctx, &r.said), 3, "24 answered", "interrupted")
 		r.run(0, "100 answered", "This run did 76")
 		r.answers(100)
 	})
@@ -155,20 +155,20 @@ func TestResume(t *testing.T) {
 		r.run(0)
 		whole := r.output()
 		for cut := 0; cut < len(whole); cut += 1 + min(cut/20, len(whole)-cut-2) {
-			r.put(r.Job.Output, whole[:cut]+strings.Repeat("\x00", cut%2))
+			r.put(r.Output, whole[:cut]+strings.Repeat("\x00", cut%2))
 			r.run(0)
 			r.results("custom_id", "r0 r1")
 			if cut > len(whole)-3 {
 				break
 			}
 		}
-		r.put(r.Job.Output, strings.TrimSpace(whole))
+		r.put(r.Output, strings.TrimSpace(whole))
 		r.put(r.Input, many(3))
 		r.run(0, "This run did 1")
 		r.results("custom_id", "r0 r1 r2")
 	})
 	scenario(t, "from format 1", wrapped("a", "Hi"), func(r *rig) {
-		r.put(r.Job.Output, `{"id":"batch_req_1","custom_id":"a","response":{"status_code":200,"request_id":"r","body":{}},"error":null,`+
+		r.put(r.Output, `{"id":"batch_req_1","custom_id":"a","response":{"status_code":200,"request_id":"r","body":{}},"error":null,`+
 			`"weir":{"format":1,"checksum":"761924467992520e","model":"m","attempts":1,"cost":1.50}}`+"\n")
 		r.run(0, "This run did 0", "$1.50")
 	})
@@ -191,12 +191,12 @@ func TestResume(t *testing.T) {
 	})
 	scenario(t, "somebody else's file is left alone", many(1), func(r *rig) {
 		for _, text := range []string{"notes", `{"custom_id":"r0"}` + "\n", `{"weir":{"format":2}}` + "\n"} {
-			r.put(r.Job.Output, text)
+			r.put(r.Output, text)
 			if r.run(1, "out:1"); r.output() != text {
 				r.Errorf("%q became %q", text, r.output())
 			}
 		}
-		r.Job.Output = r.Input
+		r.Output = r.Input
 		r.run(1, "not the input")
 	})
 	scenario(t, "a second run is kept out", many(20), func(r *rig) {

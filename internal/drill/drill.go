@@ -26,8 +26,8 @@ func (p *Plan) drill(ctx context.Context, c clock.Clock, s *scenario) (Result, e
 	config := weir.Config{Defaults: p.Config.Defaults, Providers: map[string]weir.Provider{}, Models: maps.Clone(p.Config.Models), Routes: p.Config.Routes}
 	behind, priced := hosts{}, map[*weirtest.Provider]*weir.Price{}
 	for name, m := range config.Models {
-		host, real := fmt.Sprint("model", len(behind)), p.Config.Providers[m.Provider]
-		config.Providers[host] = weir.Provider{BaseURL: "http://" + host + "/v1", API: real.API, Vendor: real.Vendor, StreamUsage: real.StreamUsage}
+		host, actual := fmt.Sprint("model", len(behind)), p.Config.Providers[m.Provider]
+		config.Providers[host] = weir.Provider{BaseURL: "http://" + host + "/v1", API: actual.API, Vendor: actual.Vendor, StreamUsage: actual.StreamUsage}
 		m.Provider, behind[host] = host, p.simulate(name, s)
 		config.Models[name], priced[behind[host]] = m, m.Price
 	}

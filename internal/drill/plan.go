@@ -98,7 +98,7 @@ func (p *Plan) findModels() error {
 		p.route = p.Model
 	} else if m, listed := c.Models[p.Model]; listed {
 		p.route, p.chain = m.Fallback, []string{p.Model}
-	} else if m, any := c.Models["*"]; any {
+	} else if m, open := c.Models["*"]; open {
 		p.route, p.chain = m.Fallback, []string{"*"}
 	} else {
 		return fmt.Errorf("there is no route or model %q; they are %s", p.Model, strings.Join(names, ", "))

@@ -51,8 +51,9 @@ func ReadTrace(r io.Reader) ([]Arrival, error) {
 	if len(trace) < 2 || trace[0].At == trace[len(trace)-1].At {
 		return nil, errors.New("a trace needs requests at two different times, at least")
 	}
-	for i := len(trace) - 1; i >= 0; i-- {
-		trace[i].At -= trace[0].At
+	start := trace[0].At
+	for i := range trace {
+		trace[i].At -= start
 	}
 	return trace, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -148,8 +149,8 @@ func (g *Gateway) note(state *atomic.Pointer[error], err error, bad, good string
 
 // Close saves and sends what is pending.
 func (g *Gateway) Close() (err error) {
-	for i := len(g.stops) - 1; i >= 0; i-- {
-		err = errors.Join(err, g.stops[i]())
+	for _, stop := range slices.Backward(g.stops) {
+		err = errors.Join(err, stop())
 	}
 	g.stops = nil
 	return err

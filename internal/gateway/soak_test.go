@@ -118,16 +118,16 @@ func (s *soak) call(n int, model string) {
 		resp.Body.Close()
 	}
 
-	text := gjson.GetBytes(reply, "choices.0.message.content").Str
+	text := []byte(gjson.GetBytes(reply, "choices.0.message.content").Str)
 	for line := range strings.Lines(string(reply)) {
-		text += gjson.Get(strings.TrimPrefix(line, "data:"), "choices.0.delta.content").Str
+		text = append(text, gjson.Get(strings.TrimPrefix(line, "data:"), "choices.0.delta.content").Str...)
 	}
 	switch told := strings.Contains(string(reply), `{"error":`); {
 	case err != nil && ctx.Err() != nil:
 		s.left.Add(1)
 	case err == nil && told:
 		s.failed.Add(1)
-	case err == nil && resp.StatusCode == http.StatusOK && text == weirtest.Text(16):
+	case err == nil && resp.StatusCode == http.StatusOK && string(text) == weirtest.Text(16):
 		s.whole.Add(1)
 	default:
 		s.Errorf("request %d to %s: error %v, or a broken answer that looks whole: %s", n, model, err, reply)
