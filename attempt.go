@@ -66,7 +66,7 @@ func (c *call) newAttempt(o *option) *attempt {
 		limit = value(m.MaxTokens)
 	}
 	input, output := l.estimate.tokens(a.wire)
-	a.input, a.most = input, mostOutput(a.wire.Op, limit*a.wire.Choices, output)
+	a.input, a.most = input, mostOutput(a.wire.Op, max(limit, a.wire.LargestCap)*a.wire.Choices, output)
 	a.reserved, a.likely = l.vendor.Reserve(input, limit*a.wire.Choices, output)
 	a.askUsage = a.wire.CanAskUsage() && !c.signed && *a.provider.StreamUsage && !o.withoutUsage && !l.refusesUsage.Load() &&
 		(m.Price != nil || l.gate.CountsTokens())

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/dialect"
@@ -88,7 +89,7 @@ func (c *call) pin() {
 
 // remember notes that o has answered the call, and under what id.
 func (c *call) remember(o *option, id string) {
-	if c.conversation == 0 && o != &c.options[0] { // its answer may be sealed
+	if c.conversation == 0 && len(c.options) > 1 && (o != &c.options[0] || c.t.homes.used.Load()) { // its answer may be sealed
 		c.identify()
 	}
 	if c.conversation != 0 {
@@ -121,6 +122,7 @@ const recallSize = 1 << 16
 
 // recall remembers a model's name for each of the keys last put. The zero recall is ready.
 type recall struct {
+	used         atomic.Bool
 	mu           sync.Mutex // guards the rest
 	newer, older map[uint64]string
 }
@@ -138,6 +140,7 @@ func (r *recall) put(key uint64, model string) {
 		r.newer, r.older = map[uint64]string{}, r.newer
 	}
 	r.newer[key] = model
+	r.used.Store(true)
 }
 
 // health is the share of a model's recent attempts that did not fail. The zero health is full.

@@ -65,9 +65,9 @@ func (a *attempt) reserve() *failure {
 		return nil
 	}
 	k.purse.add(-amount)
-	s := c.review(a.began, true)
+	s := c.review(a.began, amount)
 	f.cause = fmt.Sprintf("client %q has spent %v of %v a %s, and with those in flight this call's %v may not fit", k.name, s.Spent, s.Limit, k.Budget.Per, amount)
-	if s.Level == 100 {
+	if s.Spent+amount > s.Limit {
 		f.Wait = s.Renews.Sub(a.began)
 	}
 	return f
@@ -78,7 +78,7 @@ func (a *attempt) pay(now time.Time, cost USD) {
 	if c, k := a.call, a.call.client; k != nil && k.Budget != nil {
 		c.t.store.Add(k.name, a.began, int64(cost-a.setAside))
 		k.purse.add(-a.setAside)
-		c.review(now, false)
+		c.review(now, 0)
 	}
 }
 
@@ -89,7 +89,8 @@ func (p *purse) add(amount USD) {
 }
 
 // review returns the state of the call's budget, and announces it if it has reached another level.
-func (c *call) review(now time.Time, refused bool) BudgetStatus {
+// refused is the amount that has just been refused, if any.
+func (c *call) review(now time.Time, refused USD) BudgetStatus {
 	p := c.client.purse
 	p.mu.Lock()
 	s := c.client.budgetLocked(now, c.t.store, refused)
@@ -102,7 +103,7 @@ func (c *call) review(now time.Time, refused bool) BudgetStatus {
 	return s
 }
 
-func (k *client) budgetLocked(now time.Time, book spend.Book, refused bool) BudgetStatus {
+func (k *client) budgetLocked(now time.Time, book spend.Book, refused USD) BudgetStatus {
 	per, p := spend.Period(k.Budget.Per), k.purse
 	s := BudgetStatus{Limit: usd(k.Budget.USD), Renews: per.End(now)}
 	s.Spent = max(0, USD(book.Total(k.name, now, per))-p.reserved)
@@ -111,7 +112,7 @@ func (k *client) budgetLocked(now time.Time, book spend.Book, refused bool) Budg
 		p.period, p.reached = period, 0
 	}
 	switch near := s.Spent >= s.Limit-s.Limit/5; {
-	case s.Spent >= s.Limit, near && refused:
+	case s.Spent >= s.Limit, near && s.Spent+refused > s.Limit:
 		p.reached = 100
 	case near:
 		p.reached = max(p.reached, 80)

@@ -43,6 +43,7 @@ type call struct {
 	waited   time.Duration // that, backoff and breakers
 	usage    Usage
 	last     *failure // of the latest attempt
+	lastBy   *option
 	diverted *failure // why the first choice did not serve
 }
 
@@ -78,12 +79,17 @@ func (c *call) react(a *attempt, f *failure) {
 		c.emit(now, o, f, Event{Kind: EventRetry})
 		return
 	}
-	if f.Foreign { // which must not hide what went wrong with the model that could have served
+	// A model that cannot take the request must not hide what went wrong with one that could.
+	unfit := f.Foreign || f.Verdict == dialect.TooLarge
+	if !f.unsent && !f.Foreign && (!unfit || c.last == nil) {
+		c.last, c.lastBy = f, o
+	}
+	if unfit {
 		c.ruleOut(o, f)
 		return
 	}
-	if !f.unsent {
-		c.last = f
+	if !a.firstToken.IsZero() { // a held stream broke, and the time that it ran is not the deadline's
+		c.limit(c.deadline.Add(now.Sub(a.firstToken)))
 	}
 
 	fallback := c.hasFallback(now, o)
@@ -100,7 +106,7 @@ func (c *call) react(a *attempt, f *failure) {
 		!now.Add(wait).Before(c.horizon),
 		f.Wait > c.patience(now, o),
 		f.Wait > 0 && tooLong && f.Verdict != dialect.Throttled:
-		o.spent, o.curtailed = true, fallback && !f.NoRetry && (f.Verdict == dialect.Transient || f.Verdict == dialect.ServerFault)
+		o.spent, o.curtailed = true, fallback && !f.NoRetry && f.countsAgainstModel()
 		if f.countsAgainstModel() {
 			c.emitChange(now, o, f, o.lane.breaker.GiveUp(now, a.permit))
 		}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -87,6 +88,7 @@ func (c *call) explain() *failure {
 	case !now.Before(c.horizon):
 		return expired(deadlineTimeout, c.horizon.Sub(c.began))
 	case c.last != nil:
+		c.current = c.lastBy
 		return c.last
 	}
 	var soonest *option
@@ -95,7 +97,9 @@ func (c *call) explain() *failure {
 			soonest = o
 		}
 	}
-	soonest = cmp.Or(soonest, &c.options[0])
+	if soonest == nil { // a budget comes first, since it does not mean that the request is at fault
+		soonest = &c.options[max(0, slices.IndexFunc(c.options, func(o option) bool { return o.failure.code == codeBudget }))]
+	}
 	c.current = soonest
 	return soonest.obstacle(now)
 }

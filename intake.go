@@ -157,8 +157,11 @@ func (c *call) setDeadline(configured time.Duration) {
 	announced := dialect.AnnouncedTimeout(c.req.Header)
 	announced -= min(announced/50, time.Second)
 
-	c.deadline = c.began.Add(cmp.Or(shorter(shorter(configured, c.wishes.deadline), announced), forever))
-	c.horizon = c.deadline
+	c.limit(c.began.Add(cmp.Or(shorter(shorter(configured, c.wishes.deadline), announced), forever)))
+}
+
+func (c *call) limit(deadline time.Time) {
+	c.deadline, c.horizon = deadline, deadline
 	if d, ok := c.ctx.Deadline(); ok && d.Before(c.horizon) {
 		c.horizon = d
 	}

@@ -39,6 +39,9 @@ func (c *call) passThrough() (*http.Response, error) {
 		x.clock = c.t.clock
 		out := c.req.WithContext(x.watch(c.ctx))
 		p.address(out, path, c.facts.API, p.APIKey == "" && !redirected)
+		if len(p.secrets) > 0 { // an error has to be read, to take them out of it
+			delete(out.Header, "Accept-Encoding")
+		}
 		if c.attempts++; c.attempts > 1 && !empty {
 			out.Body, _ = c.req.GetBody()
 		}

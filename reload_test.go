@@ -98,6 +98,10 @@ func TestTheProvidersKeyStaysWithWeir(t *testing.T) {
 			}
 		})
 	}
+	virtual(t, "an error that passes through is asked for in the clear", func(t *testing.T) {
+		r := rigFor(t, c, canned(401, key))
+		equal(t, "body", r.post("/v1/audio/speech", "", "Accept-Encoding", "br").body+r.sent[0].header.Get("Accept-Encoding"), "[redacted]")
+	})
 	virtual(t, "it opens only the paths allowed", func(t *testing.T) {
 		r := rigFor(t, c, canned(200, "{}"))
 		for target, want := range map[string]int{

@@ -22,7 +22,7 @@ func TestWholeStreams(t *testing.T) {
 		"error": weirtest.ErrorAfter(9), "stalled": weirtest.StallAfter(9, second),
 	} {
 		virtual(t, name, func(t *testing.T) {
-			r := rigFor(t, wholeRoute(weir.Policy{Timeouts: weir.Timeouts{Idle: new(minute)}}, 2), faulty(fault), healthy())
+			r := rigFor(t, wholeRoute(weir.Policy{}, 2), faulty(fault), healthy())
 			got := r.chat(streamed)
 			got.want(t, 200, "X-Weir-Model", "b")
 			equal(t, "text", got.text(), weirtest.Text(16))

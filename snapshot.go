@@ -83,7 +83,7 @@ func (t *Transport) Snapshot() Snapshot {
 		status := ClientStatus{Client: k.name, InFlight: q.InFlight, Waiting: q.Waiting}
 		if k.Budget != nil {
 			k.purse.mu.Lock()
-			status.Budget = k.budgetLocked(s.Time, t.store, false)
+			status.Budget = k.budgetLocked(s.Time, t.store, 0)
 			k.purse.mu.Unlock()
 		}
 		s.Clients = append(s.Clients, status)

@@ -204,5 +204,25 @@ func TestSealedReasoning(t *testing.T) {
 		r := rigFor(t, speaking(weir.Anthropic, weir.Anthropic), weirtest.New(weirtest.Config{Script: weirtest.Always(weirtest.Status(529)).First(2)}), healthy())
 		r.post(messagesPath, opening+"]}").want(t, 200, "X-Weir-Model", "b")
 		r.post(messagesPath, sealed).want(t, 200, "X-Weir-Model", "b", "X-Weir-Attempts", "1")
+		r.post(messagesPath, opening+"]}").want(t, 200, "X-Weir-Model", "a")
+		r.post(messagesPath, sealed).want(t, 200, "X-Weir-Model", "a")
+	})
+}
+
+func TestAnUnfitFallbackHidesNothing(t *testing.T) {
+	virtual(t, "one with a smaller context", func(t *testing.T) {
+		small := canned(400, `{"error":{"code":"context_length_exceeded"}}`)
+		newRig(t, weir.Policy{}, weirtest.New(weirtest.Config{Script: weirtest.Always(weirtest.Status(503)).First(2)}), small).chat(plain).want(t, 200, "X-Weir-Model", "a")
+		newRig(t, weir.Policy{}, faulty(weirtest.Status(503)), small).chat(plain).want(t, 503, "X-Weir-Model", "a")
+	})
+	virtual(t, "after a timeout", func(t *testing.T) {
+		c := speaking(weir.OpenAI, weir.Anthropic)
+		c.Defaults.Timeouts.Attempt = new(second)
+		rigFor(t, c, faulty(weirtest.BlackHole())).chat(with(plain, `"n":2`)).want(t, 504, "X-Weir-Model", "a", "X-Weir-Attempts", "4")
+	})
+	virtual(t, "beside a budget, which counts the largest cap", func(t *testing.T) {
+		c := priced(speaking(weir.Anthropic, weir.OpenAI), "b", weir.Price{Output: 1000})
+		c.Clients = map[string]weir.Client{"k": {Budget: &weir.Budget{USD: 1, Per: weir.Day}}}
+		rigFor(t, c, healthy()).as("k", with(plain, `"n":2,"max_tokens":4000,"max_output_tokens":1`)).want(t, 429, "X-Weir-Reason", "budget_exceeded")
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -38,6 +39,9 @@ const (
 
 // patience is how long a request waits for Redis. Only tests change it.
 var patience = 90 * time.Millisecond
+
+// wrongSettings matches the refusals that waiting does not cure, unlike LOADING or CLUSTERDOWN.
+var wrongSettings = regexp.MustCompile(`WRONGPASS|NOAUTH|NOPERM|AUTH <password>|DB index`)
 
 // Options are the optional settings of a [Store].
 type Options struct {
@@ -88,7 +92,7 @@ func Open(url string, o Options) (*Store, error) {
 	l.replicas.Store(1)
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	if err := l.sync(true); err != nil {
-		if _, refused := errors.AsType[*valkey.ValkeyError](err); refused {
+		if wrongSettings.MatchString(err.Error()) {
 			l.close()
 			return nil, fmt.Errorf("weirredis: %w", err)
 		}

@@ -46,7 +46,9 @@ type key struct{ kind, subject string }
 
 type incident struct {
 	Alert
-	broken bool      // the model's breaker is not closed
+	// broken is when a breaker of the model last opened, unless one has closed since. Each caller's key
+	// has its own and may never call again, so an answer long after counts as a closing.
+	broken time.Time
 	ends   time.Time // zero while the trouble lasts
 }
 
@@ -94,18 +96,19 @@ func (n *Notifier) Observe(_ context.Context, e weir.Event) {
 	case e.Kind == weir.EventBudget:
 		n.budgetLocked(&e)
 	case e.Breaker == weir.BreakerParked:
-		n.beginLocked(key{parked, e.Model}, "critical", "Model %q is out of service, for its key, credit or daily quota: %s.", e.Model, e.Cause).broken = true
+		n.beginLocked(key{parked, e.Model}, "critical", "Model %q is out of service, for its key, credit or daily quota: %s.", e.Model, e.Cause).broken = time.Now()
 	case e.Breaker == weir.BreakerOpen:
-		n.beginLocked(key{failing, e.Model}, "error", "Model %q is failing, and its breaker is open: %s.", e.Model, cmp.Or(e.Cause, "too many recent calls failed")).broken = true
+		n.beginLocked(key{failing, e.Model}, "error", "Model %q is failing, and its breaker is open: %s.", e.Model, cmp.Or(e.Cause, "too many recent calls failed")).broken = time.Now()
 	case e.Breaker == weir.BreakerClosed:
 		for _, k := range []key{{parked, e.Model}, {failing, e.Model}} {
 			if i := n.incidents[k]; i != nil {
-				i.broken = false
+				i.broken = time.Time{}
 				n.mendLocked(k)
 			}
 		}
 	case e.Kind == weir.EventAttempt && e.Verdict == weir.OK:
 		n.mendLocked(key{failing, e.Model})
+		n.mendLocked(key{parked, e.Model})
 	case e.Kind == weir.EventCall && e.Attempt > 0 && e.Model != "":
 		switch e.Verdict {
 		case weir.Transient, weir.ServerFault, weir.Stalled, weir.Throttled:
@@ -159,7 +162,7 @@ func (n *Notifier) beginLocked(k key, severity, format string, args ...any) *inc
 }
 
 func (n *Notifier) mendLocked(k key) {
-	if i := n.incidents[k]; i != nil && !i.broken && i.ends.IsZero() {
+	if i := n.incidents[k]; i != nil && time.Since(i.broken) > 5*calm && i.ends.IsZero() {
 		i.ends = time.Now().Add(calm)
 	}
 }

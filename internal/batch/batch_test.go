@@ -86,7 +86,7 @@ func (r *rig) want(err error, status int, says ...string) {
 
 func (r *rig) run(status int, says ...string) {
 	r.Helper()
-	r.want(r.Run(r.Context(), &r.said), status, says...)
+	r.want(r.Job.Run(r.Context(), &r.said), status, says...)
 }
 
 // results checks the output, cut down to a path and sorted.
@@ -147,7 +147,7 @@ func TestResume(t *testing.T) {
 	scenario(t, "after an interruption", many(100), func(r *rig) {
 		ctx, cancel := context.WithCancel(r.Context())
 		time.AfterFunc(2500*time.Millisecond, cancel)
-		r.want(r.Run(ctx, &r.said), 3, "24 answered", "interrupted")
+		r.want(r.Job.Run(ctx, &r.said), 3, "24 answered", "interrupted")
 		r.run(0, "100 answered", "This run did 76")
 		r.answers(100)
 	})
@@ -179,6 +179,13 @@ func TestResume(t *testing.T) {
 		r.RedoChanged = true
 		r.run(0, "This run did 1")
 		r.results("custom_id", "r0 r1")
+	})
+	scenario(t, "an answer outlasts its model", many(2)+`{"model":"n","messages":[]}`, func(r *rig) {
+		r.Config.Models["n"] = r.Config.Models["m"]
+		r.run(0)
+		delete(r.Config.Models, "m")
+		r.RedoChanged = true
+		r.run(0, "3 answered", "This run did 0")
 	})
 	scenario(t, "failed rows, only when asked", many(3), func(r *rig) {
 		r.provider.SetScript(weirtest.Always(weirtest.Status(400)).First(1))
@@ -233,14 +240,17 @@ func TestTroubles(t *testing.T) {
 		}
 	})
 	for _, rows := range []int{3, 3000} {
-		scenario(t, "a row that breaks the provider fails", bare("poison")+many(rows), func(r *rig) {
+		scenario(t, "rows that break the provider fail, and block no others", strings.Repeat(bare("poison"), 10)+many(rows), func(r *rig) {
 			r.provider.SetScript(func(c weirtest.Call) (f weirtest.Fault) {
 				if bytes.Contains(c.Body, []byte("poison")) {
 					return weirtest.Status(500)
 				}
 				return f
 			})
-			r.run(2, "1 failed, 0 left")
+			r.MaxWait = time.Hour
+			r.run(2, " 10 failed, 0 left")
+			r.RetryFailed = true
+			r.run(2, " 10 failed, 0 left")
 		})
 	}
 	for _, fault := range []weirtest.Fault{weirtest.NoCredit(), weirtest.Status(401)} {

@@ -37,9 +37,10 @@ func (j *Job) DryRun(w io.Writer) error {
 		switch {
 		case err != nil:
 			return err
+		case ix[keyOf(r.id)].state != pending:
 		case r.problem != "":
 			bad++
-		case ix[keyOf(r.id)].state == pending:
+		default:
 			name, m, _ := j.firstModel(r.facts.Model)
 			if name = names.Of(name); loads[name] == nil {
 				loads[name] = &load{Model: m}

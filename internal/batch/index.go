@@ -20,6 +20,7 @@ type entry struct {
 	sum   checksum
 	line  uint32
 	state state
+	bad   bool
 }
 
 type state uint8
@@ -74,7 +75,7 @@ func (j *Job) survey() (index, error) {
 		if first, seen := ix[key]; seen {
 			repeated.add("%s:%d: the id %q is also on line %d", j.Input, r.line, r.id, first.line)
 		} else {
-			ix[key] = entry{sum: r.sum, line: uint32(r.line)}
+			ix[key] = entry{sum: r.sum, line: uint32(r.line), bad: r.problem != ""}
 		}
 	}
 	switch {

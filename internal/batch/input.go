@@ -133,7 +133,7 @@ func (j *Job) readRow(l line, position int) *row {
 	default:
 		r.problem = j.readFacts(r, body)
 	}
-	if r.problem != "" {
+	if len(body) == 0 {
 		body = l.text
 	}
 	r.sum = checksumOf(r.url, body)

@@ -120,7 +120,7 @@ func (j *Job) readOutput(ix index) (p past, err error) {
 			return p, fmt.Errorf("%s:%d: a later version of Weir wrote this result", j.Output, l.number)
 		case err != nil || r.Weir.Format == 0:
 			return p, fmt.Errorf("%s:%d: this is not a result that weir batch wrote; mend or delete the line, or choose another --output", j.Output, l.number)
-		case r.Error != nil && (r.Error.Code == codeBadRow || known && (j.RetryFailed || !same)), known && !same && j.RedoChanged:
+		case r.Error != nil && (r.Error.Code == codeBadRow || known && (j.RetryFailed || !same)), known && !same && !e.bad && j.RedoChanged:
 			p.drop[l.number] = true // a bad row is judged afresh, since it may be the configuration that was mended
 		case !known:
 			strangers.add("%s:%d: the input has no row %q; its result is kept", j.Output, l.number, r.CustomID)
@@ -135,7 +135,7 @@ func (j *Job) readOutput(ix index) (p past, err error) {
 		p.cost, p.unpriced = p.cost+r.Weir.Cost, p.unpriced || r.Weir.Unpriced
 	}
 	if changed.count > 0 {
-		return p, fmt.Errorf("these rows have changed since they were answered, so nothing was sent; use --redo-changed to replace their results, or another --output:\n%v", &changed)
+		return p, fmt.Errorf("these rows have changed since they were answered, so nothing was sent; mend any that are bad and use --redo-changed to replace their results, or choose another --output:\n%v", &changed)
 	}
 	if strangers.count > 0 {
 		fmt.Fprintln(j.Log, &strangers)

@@ -59,7 +59,7 @@ func (r *runner) status() string {
 	if parts = append(parts, costText(r.cost, r.unpriced)); r.failed > 0 {
 		parts = append(parts, fmt.Sprint(r.failed, " failed"))
 	}
-	if r.inFlight > 0 {
+	if r.inFlight+len(r.paused) > 0 {
 		parts = append(parts, "waiting for "+r.obstacle())
 	}
 	return strings.Join(parts, ", ")

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/weir/weir"
@@ -18,12 +19,14 @@ const (
 	// Each answer that did not have to queue long allows one more.
 	firstWindow = 8
 	longQueue   = 2 * time.Second
-	maxBytes    = 64 << 20 // of the rows in flight, beyond the first
+	maxBytes    = 64 << 20 // of the rows that have begun, beyond the first
+	// A row that waits for its next round makes way for others, so that a few bad ones cannot block all.
+	maxPaused = 1000
 
 	// A row is at fault, and not the provider, if it fails so many rounds while others are answered. The
 	// last rows have no others beside them, and are given up after so long of nothing but 500s.
-	maxStrikes = 4
-	lastRows   = 2 * time.Minute
+	maxStrikes             = 4
+	lastRows, lastRowsWait = 16, 2 * time.Minute // or one row in a hundred
 
 	longestPause = 10 * time.Second
 )
@@ -41,7 +44,7 @@ type runner struct {
 	window, inFlight int
 	bytes            int
 	held             []*task // for which the budget had no room
-	exhausted        bool    // the input is
+	paused           []*task // by when they are due
 
 	began, lastAnswer time.Time
 	before            int    // rows that were done when this run began
@@ -63,11 +66,10 @@ func (r *runner) run(parent context.Context) string {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 
-	for r.fill(ctx, next); r.inFlight > 0; r.fill(ctx, next) {
+	for r.fill(ctx, next); r.inFlight > 0 || len(r.paused) > 0 && ctx.Err() == nil; r.fill(ctx, next) {
 		select {
 		case t := <-r.ended:
 			r.inFlight--
-			r.bytes -= len(t.facts.Body)
 			r.judge(ctx, t)
 		case <-ticker.C:
 			_ = r.out.Sync() // the last one is checked
@@ -92,14 +94,21 @@ func (r *runner) run(parent context.Context) string {
 
 // fill starts rows while there is room.
 func (r *runner) fill(ctx context.Context, next func() (*row, error, bool)) {
-	for ctx.Err() == nil && r.stop == "" && r.inFlight < r.window && (r.inFlight == 0 || r.bytes < maxBytes) {
-		if len(r.held) > 0 {
-			r.start(ctx, r.held[0], 0)
+	for ctx.Err() == nil && r.stop == "" && r.inFlight < r.window {
+		switch {
+		case len(r.held) > 0:
+			r.start(ctx, r.held[0])
 			r.held = r.held[1:]
 			continue
+		case len(r.paused) > 0 && !r.paused[0].due.After(time.Now()):
+			r.start(ctx, r.paused[0])
+			r.paused = r.paused[1:]
+			continue
+		case len(r.paused) >= maxPaused, r.bytes >= maxBytes:
+			return
 		}
 		row, err, more := next()
-		if r.exhausted = !more; !more {
+		if !more {
 			return
 		} else if err != nil {
 			r.stop = err.Error()
@@ -114,17 +123,17 @@ func (r *runner) fill(ctx context.Context, next func() (*row, error, bool)) {
 			t.Error = &rowError{codeBadRow, fmt.Sprintf("line %d: %s", row.line, row.problem)}
 			r.write(t)
 		default:
-			r.start(ctx, &task{row: row, result: newResult(row)}, 0)
+			r.bytes += len(row.facts.Body)
+			r.start(ctx, &task{row: row, result: newResult(row), answers: r.answered})
 		}
 	}
 }
 
-func (r *runner) start(ctx context.Context, t *task, pause time.Duration) {
-	t.alone, t.answers = r.inFlight == 0 && r.window == 1, r.answered
+func (r *runner) start(ctx context.Context, t *task) {
+	t.alone = r.inFlight == 0 && r.window == 1
 	r.inFlight++
-	r.bytes += len(t.facts.Body)
 	go func() {
-		t.send(ctx, r.engine, pause)
+		t.send(ctx, r.engine)
 		r.ended <- t
 	}()
 }
@@ -154,8 +163,9 @@ func (r *runner) judge(ctx context.Context, t *task) {
 	default:
 		r.trouble = e.Model + ": " + e.Cause
 		pause := min(time.Second<<min(t.rounds, 4), longestPause)
-		t.rounds++
-		r.start(ctx, t, max(t.retryAfter, pause/2+rand.N(pause/2)))
+		t.rounds, t.due = t.rounds+1, time.Now().Add(max(t.retryAfter, pause/2)+rand.N(pause/2))
+		i, _ := slices.BinarySearchFunc(r.paused, t.due, func(other *task, due time.Time) int { return other.due.Compare(due) })
+		r.paused = slices.Insert(r.paused, i, t)
 	}
 	// A month that ends during the run renews the engine's budget.
 	if limit := r.job.MaxCost; limit > 0 && r.cost.Dollars() >= limit {
@@ -169,16 +179,20 @@ func (r *runner) hopeless(t *task) bool {
 		return false
 	}
 	if r.answered > t.answers {
-		t.strikes++
+		t.strikes, t.answers = t.strikes+1, r.answered
 	}
 	if t.failingSince = cmp.Or(t.failingSince, time.Now()); e.Verdict != weir.ServerFault {
 		t.failingSince = time.Time{}
 	}
-	return t.strikes >= maxStrikes || r.exhausted && r.answered > 0 && e.Verdict == weir.ServerFault && time.Since(t.failingSince) > lastRows
+	last := r.answered > 0 && r.total-r.answered-r.failed <= max(lastRows, r.total/100)
+	return t.strikes >= maxStrikes || last && e.Verdict == weir.ServerFault && time.Since(t.failingSince) > lastRowsWait
 }
 
 // write adds a result in one piece. After an error it adds no more, so a torn line can only be the last.
 func (r *runner) write(t *task) {
+	if t.problem == "" {
+		r.bytes -= len(t.facts.Body)
+	}
 	if r.unwritable {
 		return
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/clock"
 )
 
 // task is a row on its way. It takes as many rounds as it needs, each a call with the engine's own retries.
@@ -23,10 +22,10 @@ type task struct {
 	call       weir.Event
 	retryAfter time.Duration
 	alone      bool // nothing else was in flight
-	answers    int  // how many rows had been answered when it began
 
-	rounds, strikes int
-	failingSince    time.Time
+	rounds, strikes   int
+	answers           int // how many rows had been answered when it began, or last failed
+	failingSince, due time.Time
 }
 
 type taskKey struct{}
@@ -38,12 +37,9 @@ func observe(ctx context.Context, e weir.Event) {
 	}
 }
 
-// send makes one round, after a pause.
-func (t *task) send(ctx context.Context, engine http.RoundTripper, pause time.Duration) {
+// send makes one round.
+func (t *task) send(ctx context.Context, engine http.RoundTripper) {
 	t.call = weir.Event{Verdict: weir.Abandoned}
-	if !(clock.Clock{}).Sleep(ctx, pause) {
-		return
-	}
 	req, _ := http.NewRequestWithContext(context.WithValue(ctx, taskKey{}, t), http.MethodPost, t.url, bytes.NewReader(t.facts.Body)) // readFacts has checked it
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := engine.RoundTrip(req)

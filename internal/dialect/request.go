@@ -21,6 +21,7 @@ type Request struct {
 	Model      string // empty if neither the path nor the body names one
 	Stream     bool
 	Cap        int    // the most output tokens for one choice, or 0
+	LargestCap int    // of those given under any name, since servers differ in which they heed
 	Choices    int    // at least 1
 	Input      int    // prompt tokens, estimated
 	WantsUsage bool   // the caller set stream_options.include_usage
@@ -140,7 +141,7 @@ func (r *Request) readFlat(s *scanner) {
 	}
 	for _, n := range caps {
 		if n > 0 {
-			r.Cap = n
+			r.Cap, r.LargestCap = n, max(r.LargestCap, n)
 		}
 	}
 	r.Input = tokensIn(size)

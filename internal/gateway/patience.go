@@ -53,7 +53,7 @@ func (w *patientWriter) Write(p []byte) (total int, err error) {
 // watchBody returns r's body, which now fails if it comes too slowly.
 func (w *patientWriter) watchBody(r *http.Request) io.ReadCloser {
 	if r.ContentLength == 0 {
-		return r.Body
+		return http.NoBody // which under HTTP/2 it is not
 	}
 	w.body = patientBody{ReadCloser: r.Body, control: &w.control, due: time.Now().Add(bodyGrace)}
 	_ = w.control.SetReadDeadline(w.body.due)

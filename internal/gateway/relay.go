@@ -41,6 +41,10 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 	if s.Heartbeat > 0 {
 		heart = startHeartbeat(w, out, s)
 		defer heart.stop()
+		// Reading the body has taken time, and the engine has no limits for a client that is gone.
+		if _, still := g.settings.Load().Clients[client]; client != "" && !still {
+			panic(http.ErrAbortHandler)
+		}
 	}
 	resp, err := g.engine.RoundTrip(out)
 	if err != nil {
