@@ -1,4 +1,5 @@
-# The race detector needs a C compiler. Where there is none, the tests run without it.
+# The race detector needs a C compiler. Where there is none, the tests run without it. The e2e module
+# always does: it mostly drives the built program, and compiling the SDKs twice would take minutes.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 FUZZTIME := 2m
@@ -10,7 +11,7 @@ build:
 
 test:
 	go test $(RACE) ./...
-	cd e2e && go test $(RACE) -parallel 4 ./...
+	cd e2e && go test -parallel 4 ./...
 	@python3 -c 'import openai' 2>/dev/null || echo "skipped: the Python SDK (pip install openai)"
 	@cd e2e/sdks && node --input-type=module -e 'import "openai"' 2>/dev/null || echo "skipped: the Node SDK (npm install, in e2e/sdks)"
 	@for p in redis-server chromium promtool; do command -v $$p >/dev/null || echo "skipped: the tests that need $$p"; done

@@ -2,6 +2,7 @@ package drill
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -23,7 +24,10 @@ func run(t *testing.T, p Plan, settings string) (report *Report) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.Config, p.Patience = f.Config, 5*time.Minute
+	p.Config, p.Patience, p.Rate, p.Trace = f.Config, 5*time.Minute, cmp.Or(p.Rate, 60), GenerateTrace(5000, 1)
+	for i := range p.Trace { // long enough to be cut, and quick to simulate
+		p.Trace[i].Input, p.Trace[i].Output = 1, 12
+	}
 	synctest.Test(t, func(t *testing.T) {
 		if report, err = p.Run(t.Context(), io.Discard); err != nil {
 			t.Fatal(err)
