@@ -11,7 +11,7 @@ import (
 // maxReported bounds the rows that are named for one kind of problem.
 const maxReported = 20
 
-// index is all that is kept of the input, by a digest of each id: about 50 bytes a row.
+// index is all that is kept of the input, by a digest of each id: about 60 bytes a row.
 type index map[idKey]entry
 
 type idKey [12]byte
