@@ -180,6 +180,7 @@ func TestLostAndBack(t *testing.T) {
 	if got := calls(transport, 20); got != 4+8 {
 		t.Errorf("%d calls, want 4 and half of the 16 left", got)
 	}
+	testenv.Eventually(t, "the other has noticed", other.link.lost.Load)
 	testenv.StartRedis(t, port) // with no data
 	if err := <-changes; err != nil || len(changes) > 0 {
 		t.Fatalf("%v, and %d more changes", err, len(changes))
