@@ -221,6 +221,8 @@ func (a *attempt) attribute(f *failure) *failure {
 	switch {
 	case f.Refused == dialect.Key && o.callerKey, f.Refused == dialect.Model && o.model.name == "":
 		f.Verdict = dialect.CallerFault
+	case o.lane.health.excuses(f.Doubt):
+		f.Verdict, f.Foreign = dialect.CallerFault, true
 	case f.Refused == dialect.Key:
 		f.cause = fmt.Sprintf("provider %q refused the configured key (%s)", o.lane.providerName(), f.cause)
 		f.Status, f.code = http.StatusBadGateway, codeCredentials

@@ -142,26 +142,3 @@ func (r *recall) put(key uint64, model string) {
 	r.newer[key] = model
 	r.used.Store(true)
 }
-
-// health is the share of a model's recent attempts that did not fail. The zero health is full.
-type health struct {
-	mu     sync.Mutex
-	failed float64
-}
-
-func (h *health) record(failed bool) {
-	const weight = 1.0 / 16
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.failed *= 1 - weight; failed {
-		h.failed += weight
-	}
-}
-
-// share returns how much of its due traffic the model should get. It is never none, or a model that
-// has mended would not be found out.
-func (h *health) share() float64 {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return max(0.05, (1-h.failed)*(1-h.failed))
-}

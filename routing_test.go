@@ -109,6 +109,49 @@ func TestKeys(t *testing.T) {
 	})
 }
 
+func TestA403MayBeAboutOnePrompt(t *testing.T) {
+	const page, unexplained = "<!DOCTYPE html><title>Blocked</title>", `{"error":{"message":"No."}}`
+	suspect := with(plain, `"user":"suspect"`)
+	guarded := func(refusal string) roundTripper {
+		behind := healthy()
+		return func(r *http.Request) (*http.Response, error) {
+			if r.ContentLength > int64(len(plain)) {
+				return canned(403, refusal)(r)
+			}
+			return behind.RoundTrip(r)
+		}
+	}
+	for _, refusal := range []string{page, unexplained} {
+		virtual(t, "while others are answered it parks nothing", func(t *testing.T) {
+			r := newRig(t, weir.Policy{}, guarded(refusal))
+			for range 10 {
+				r.chat(plain).want(t, 200)
+				got := r.chat(suspect)
+				got.want(t, 403, "X-Weir-Attempts", "1", "X-Weir-Reason", "caller_fault")
+				equal(t, "body", got.body, refusal)
+			}
+			equal(t, "breaker events", len(r.eventsOf(weir.EventBreaker)), 0)
+		})
+		virtual(t, "the next model is asked, and the fifth in a row parks", func(t *testing.T) {
+			r := newRig(t, weir.Policy{}, guarded(refusal), healthy())
+			r.chat(plain).want(t, 200)
+			for range 7 {
+				r.chat(suspect).want(t, 200, "X-Weir-Model", "b")
+			}
+			equal(t, "hosts", r.hosts(), "a"+strings.Repeat("ab", 5)+"bb")
+		})
+	}
+	virtual(t, "before any answer, only a web page is in doubt", func(t *testing.T) {
+		newRig(t, weir.Policy{}, guarded(page)).chat(suspect).want(t, 403)
+		newRig(t, weir.Policy{}, guarded(unexplained)).chat(suspect).want(t, 502, "X-Weir-Reason", "provider_credentials")
+	})
+	virtual(t, "a known reason leaves no doubt", func(t *testing.T) {
+		r := newRig(t, weir.Policy{}, guarded(`{"error":{"code":"unsupported_country_region_territory"}}`))
+		r.chat(plain).want(t, 200)
+		r.chat(suspect).want(t, 502, "X-Weir-Reason", "provider_credentials")
+	})
+}
+
 func TestLanesAreBounded(t *testing.T) {
 	r := rigFor(t, weir.Config{}, canned(400, "{}"))
 	for i := range weir.MaxLanes + 100 {

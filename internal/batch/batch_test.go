@@ -253,6 +253,15 @@ func TestTroubles(t *testing.T) {
 			r.run(2, " 10 failed, 0 left")
 		})
 	}
+	scenario(t, "a row that draws a 403 fails alone", many(50)+bare("suspect")+strings.Repeat(bare("fine"), 50), func(r *rig) {
+		r.provider.SetScript(func(c weirtest.Call) (f weirtest.Fault) {
+			if bytes.Contains(c.Body, []byte("suspect")) {
+				return weirtest.Status(403)
+			}
+			return f
+		})
+		r.run(2, "100 answered", " 1 failed, 0 left")
+	})
 	for _, fault := range []weirtest.Fault{weirtest.NoCredit(), weirtest.Status(401)} {
 		scenario(t, "no credit or a bad key stops it", many(50), func(r *rig) {
 			r.provider.SetScript(weirtest.Always(fault).During(time.Second/2, time.Hour))

@@ -65,6 +65,8 @@ type Fault struct {
 	// Refused is set on an Exhausted fault that is about what was named rather than what was spent.
 	// If the caller named it, the fault is the caller's.
 	Refused Subject
+	// Doubt is set where a refusal of the Key may really be one of this request alone.
+	Doubt Doubt
 	// Tokens says that a Throttled fault names a limit on tokens.
 	Tokens bool
 	// UsageField says that the server objects to stream_options.
@@ -86,6 +88,15 @@ type Subject uint8
 const (
 	Key Subject = iota + 1
 	Model
+)
+
+// Doubt is why a 403 may not be about the key.
+type Doubt uint8
+
+// The doubts. The zero Doubt is none.
+const (
+	Unexplained Doubt = iota + 1 // it gives no reason that is known
+	Firewall                     // it is a web page, so it is not the API that speaks
 )
 
 // Rule is an operator's own verdict for the failures that match all of its non-zero conditions.

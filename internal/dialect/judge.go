@@ -67,8 +67,12 @@ func (p *problem) judge(status int, fallback Verdict, h http.Header, now time.Ti
 		if q.falseHint {
 			f.Wait = 0
 		}
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+	case status == http.StatusUnauthorized:
 		f.Refused = Key
+	case status == http.StatusForbidden && strings.HasPrefix(p.body, "<"):
+		f.Refused, f.Doubt = Key, Firewall
+	case status == http.StatusForbidden:
+		f.Refused, f.Doubt = Key, Unexplained
 	}
 	if rule == nil && f.Wait >= longWait && f.Verdict != CallerFault && f.Verdict != TooLarge {
 		f.Verdict = Exhausted

@@ -86,6 +86,9 @@ var quirks = [...]quirk{
 	{status: []int{400}, text: re(`^(api key (not valid|expired)|please pass a valid api key)`), verdict: Exhausted, refused: Key},
 	{status: []int{400}, names: []string{"FAILED_PRECONDITION"}, text: re(`^(user location|gemini api free tier) is not`), verdict: Exhausted, refused: Key},
 
+	// A 403 that leaves no doubt that it is about the key, or where it is used.
+	{status: []int{403}, names: []string{"invalid_api_key", "unsupported_country_region_territory"}, verdict: Exhausted, refused: Key},
+
 	// No such model.
 	{names: []string{"model_not_found", "model_decommissioned", "DeploymentNotFound"}, verdict: Exhausted, refused: Model},
 	{status: []int{404}, text: re(`^(the )?model (\S+ )?(does not exist|(is |was )?not found)` + // vLLM, Ollama
