@@ -63,6 +63,7 @@ type Notifier struct {
 	mu        sync.Mutex // guards the rest
 	incidents map[key]*incident
 	senders   map[Target]*sender
+	models    map[string]weir.Model // nil until a reload
 }
 
 // New returns a Notifier with no targets. It must be closed.
@@ -171,6 +172,9 @@ func (n *Notifier) resolve(now time.Time) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for k, i := range n.incidents {
+		if i.ends.IsZero() && (k.kind == failing || k.kind == parked) && n.removedLocked(k.subject) {
+			i.ends = now.Add(calm)
+		}
 		if !i.ends.IsZero() && !now.Before(i.ends) {
 			delete(n.incidents, k)
 			n.open.Add(-1)
@@ -178,6 +182,19 @@ func (n *Notifier) resolve(now time.Time) {
 			n.sendLocked(i.Alert)
 		}
 	}
+}
+
+// SetModels says which models are left after a reload. The incidents of any other end, as nothing would mend them.
+func (n *Notifier) SetModels(models map[string]weir.Model) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.models = models
+}
+
+func (n *Notifier) removedLocked(model string) bool {
+	_, listed := n.models[model]
+	_, unlisted := n.models["*"]
+	return n.models != nil && !listed && !unlisted
 }
 
 func (n *Notifier) sendLocked(a Alert) {

@@ -93,6 +93,18 @@ func TestIncidents(t *testing.T) {
 		in.Observe(t.Context(), weir.Event{Kind: weir.EventAttempt, Model: "m", Verdict: weir.OK})
 		want(t, in.after(2*time.Minute, "status"), "resolved")
 	})
+	scenario(t, "a removed model's ends", Webhook, func(t *testing.T, in *inbox) {
+		in.Observe(t.Context(), open)
+		for _, left := range []string{"m", "*"} {
+			in.SetModels(map[string]weir.Model{left: {}})
+			time.Sleep(time.Hour)
+		}
+		want(t, in.after(0, "status"), "firing")
+		in.SetModels(map[string]weir.Model{"other": {}})
+		time.Sleep(10 * time.Second)
+		in.Observe(t.Context(), failed) // it was in flight
+		want(t, in.after(2*time.Minute, gist), `["resolved","model_failing","m"]`)
+	})
 	scenario(t, "callers' troubles are none", Webhook, func(t *testing.T, in *inbox) {
 		in.Observe(t.Context(), weir.Event{Kind: weir.EventCall, Model: "m", Attempt: 1, Verdict: weir.CallerFault})
 		in.Observe(t.Context(), weir.Event{Kind: weir.EventBreaker, Model: "m", Key: "ab12", Breaker: weir.BreakerParked, Verdict: weir.Exhausted})

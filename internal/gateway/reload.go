@@ -41,6 +41,7 @@ func (g *Gateway) apply(f config.File) error {
 	}
 	g.settings.Store(s)
 	g.alerts.SetTargets(f.Alerts)
+	g.alerts.SetModels(f.Models)
 	g.warn(f)
 	return nil
 }
