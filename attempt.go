@@ -171,6 +171,7 @@ func (a *attempt) commit() {
 		o.translation.mark(a.resp)
 	}
 	c.facts.Body = nil
+	c.body.release()
 	for i := range c.options {
 		if t := c.options[i].translation; t != nil {
 			t.facts.Body = nil

@@ -20,6 +20,7 @@ type call struct {
 	req     *http.Request
 	id      string
 	facts   dialect.Request
+	body    buffered
 	key     string // the caller's
 	signed  bool
 	wishes  wishes
@@ -129,6 +130,7 @@ func (c *call) end(now time.Time, f *failure, status int, firstToken time.Time) 
 	if c.diverted != nil {
 		e.Reason = c.diverted.fallbackReason()
 	}
+	c.body.release()
 	c.leave(now)
 	if current := c.t.catalog.Load(); current != c.catalog { // its attempts may have reopened pools that a reload closed
 		c.catalog.close(current)

@@ -26,7 +26,7 @@ type catalog struct {
 	direct    *route                 // for requests that go to their own URL
 	own       *provider              // its provider
 
-	maxBody, maxReply int64
+	maxBody, maxBuffered, maxReply int64
 }
 
 // route is the models that a request tries, in order.
@@ -53,13 +53,14 @@ type model struct {
 // newCatalog takes over from old what has not changed, and the state of what has. If it fails, old is untouched.
 func (t *Transport) newCatalog(c Config, old *catalog) (*catalog, error) {
 	cat := &catalog{
-		providers: map[string]*provider{},
-		models:    map[string]*model{},
-		routes:    map[string]*route{},
-		clients:   map[string]*client{},
-		gates:     map[string]*admit.Gate{},
-		maxBody:   int64(c.MaxBody),
-		maxReply:  int64(c.MaxReply),
+		providers:   map[string]*provider{},
+		models:      map[string]*model{},
+		routes:      map[string]*route{},
+		clients:     map[string]*client{},
+		gates:       map[string]*admit.Gate{},
+		maxBody:     int64(c.MaxBody),
+		maxBuffered: int64(c.MaxBuffered),
+		maxReply:    int64(c.MaxReply),
 	}
 	var err error
 	if cat.own, err = newProvider(&c, "", Provider{StreamUsage: new(true), Pool: defaultPool()}, old.own); err != nil {

@@ -28,6 +28,9 @@ type Config struct {
 
 	// MaxBody bounds a request body. Zero means 64 MiB.
 	MaxBody Bytes `yaml:"max_body"`
+	// MaxBuffered bounds the sum of the request bodies in memory, each of which is kept until its
+	// answer begins. Zero means 1 GiB, or MaxBody if that is more.
+	MaxBuffered Bytes `yaml:"max_buffered"`
 	// MaxReply bounds an unstreamed reply after decompression, and one event of a stream.
 	// Zero means 128 MiB.
 	MaxReply Bytes `yaml:"max_reply"`

@@ -19,6 +19,9 @@ func (t *Transport) Held() (probes, lanes int) {
 	return probes, len(t.lanes.lanes) - t.lanes.idle.Len()
 }
 
+// Buffered returns the bytes of request bodies that calls still hold.
+func (t *Transport) Buffered() int64 { return t.buffered.Load() }
+
 // Dial replaces the network under a provider's pool.
 func (t *Transport) Dial(provider string, dial func(ctx context.Context, network, address string) (net.Conn, error)) {
 	t.catalog.Load().providers[provider].pool.DialContext = dial

@@ -1,13 +1,11 @@
 package weir
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"strings"
@@ -61,11 +59,16 @@ func (c *call) readBody() *failure {
 	if encoding := c.req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return refusal(http.StatusUnsupportedMediaType, codeInvalid, "a compressed request body is not supported")
 	}
-	body, err := readAll(c.req.Body, c.req.ContentLength, c.catalog.maxBody)
-	if errors.Is(err, errTooLong) {
+	c.body = buffered{source: c.req.Body, total: &c.t.buffered, limit: c.catalog.maxBuffered}
+	body, err := readAll(&c.body, c.req.ContentLength, c.catalog.maxBody)
+	switch {
+	case errors.Is(err, errTooLong):
 		return refusal(http.StatusRequestEntityTooLarge, codeTooLarge, fmt.Sprintf("the request body is over the limit of %d bytes (max_body)", c.catalog.maxBody))
-	}
-	if err != nil {
+	case errors.Is(err, errNoRoom):
+		f := refusal(http.StatusTooManyRequests, codeQueueFull, fmt.Sprintf("the request bodies in memory are at the limit of %d bytes (max_buffered)", c.body.limit))
+		f.Verdict = dialect.Throttled
+		return f
+	case err != nil:
 		return invalid("the request body could not be read: " + err.Error())
 	}
 	facts, err := dialect.Read(c.facts.Endpoint, body)
@@ -76,37 +79,10 @@ func (c *call) readBody() *failure {
 	if len(facts.Model) > maxModelName {
 		return invalid(fmt.Sprintf("the model's name is over the limit of %d bytes", maxModelName))
 	}
+	if w, ok := c.req.Body.(dialect.StreamWatcher); ok && facts.Stream {
+		w.StreamAsked()
+	}
 	return nil
-}
-
-var errTooLong = errors.New("too long")
-
-// readAll reads up to limit bytes. length is what was announced, or not positive if nothing was.
-func readAll(r io.Reader, length, limit int64) ([]byte, error) {
-	if length > limit {
-		return nil, errTooLong
-	}
-	// An announced length is trusted only so far ahead of the bytes that have come. A spare byte finds the end.
-	size := int64(bytes.MinRead)
-	if length > 0 {
-		size = min(length+1, 1<<20)
-	}
-	for buf := make([]byte, 0, size); ; {
-		n, err := r.Read(buf[len(buf):cap(buf)])
-		buf = buf[:len(buf)+n]
-		switch have := int64(len(buf)); {
-		case have > limit:
-			return nil, errTooLong
-		case errors.Is(err, io.EOF):
-			return buf, nil
-		case err != nil:
-			return buf, err
-		case have == int64(cap(buf)) && have <= length:
-			buf = append(make([]byte, 0, min(8*have, length+1)), buf...)
-		case have == int64(cap(buf)):
-			buf = append(make([]byte, 0, min(2*have, limit+1)), buf...)
-		}
-	}
 }
 
 // plan finds the models that can serve the call, and sets its deadline.

@@ -101,8 +101,8 @@ func TestNothingLeaks(t *testing.T) {
 					t.Errorf("left over: %+v", m)
 				}
 			}
-			if probes, lanes := r.Held(); probes != 0 || lanes != 0 {
-				t.Errorf("%d probes and %d lanes are still held", probes, lanes)
+			if probes, lanes := r.Held(); probes != 0 || lanes != 0 || r.Buffered() != 0 {
+				t.Errorf("%d probes, %d lanes and %d bytes are still held", probes, lanes, r.Buffered())
 			}
 			if ended, attempts := len(r.eventsOf(weir.EventCall)), len(r.eventsOf(weir.EventAttempt)); ended != len(calls) || attempts != len(r.sent) {
 				t.Errorf("%d of %d calls and %d of %d attempts were settled", ended, len(calls), attempts, len(r.sent))

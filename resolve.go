@@ -10,6 +10,8 @@ import (
 	"github.com/weir/weir/internal/dialect"
 )
 
+const defaultMaxBody = 64 << 20
+
 // Resolve returns the settings in effect: c with everything inherited and every default filled in.
 // It does not change c, and resolving the result changes nothing.
 //
@@ -22,7 +24,8 @@ func (c Config) Resolve() (Config, error) {
 		return Config{}, err
 	}
 	r, groups := c, c.groups()
-	r.MaxBody, r.MaxReply = cmp.Or(c.MaxBody, 64<<20), cmp.Or(c.MaxReply, 128<<20)
+	r.MaxBody, r.MaxReply = cmp.Or(c.MaxBody, defaultMaxBody), cmp.Or(c.MaxReply, 128<<20)
+	r.MaxBuffered = cmp.Or(c.MaxBuffered, max(1<<30, r.MaxBody))
 	r.Defaults = c.Defaults.resolve(Policy{})
 	r.Providers = mapValues(c.Providers, Provider.resolve)
 	r.Models = mapValues(c.Models, func(m Model) Model {

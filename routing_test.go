@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/weirtest"
@@ -37,6 +39,27 @@ func TestBytesPassThrough(t *testing.T) {
 		before := fmt.Sprint(req.URL, req.Header)
 		do(newRig(t, weir.Policy{}, healthy()), req).want(t, 200)
 		equal(t, "request", fmt.Sprint(req.URL, req.Header), before)
+	})
+}
+
+func TestBodiesInMemoryAreBounded(t *testing.T) {
+	c := pair(weir.Policy{}, 1)
+	c.MaxBody, c.MaxBuffered = 1000, 2000
+	large := with(prompt(200), `"stream":true`)
+	virtual(t, "until their answers begin", func(t *testing.T) {
+		r := rigFor(t, c, weirtest.New(weirtest.Config{FirstToken: second, TokensPerSecond: 1}))
+		var streams sync.WaitGroup
+		for range 2 {
+			streams.Go(func() { r.chat(large).want(t, 200) })
+		}
+		time.Sleep(ms)
+		got := r.chat(large)
+		got.want(t, 429, "X-Weir-Reason", "queue_full", "Retry-After", "1", "X-Weir-Attempts", "0")
+		equal(t, "names the limit", strings.Contains(got.body, "2000 bytes (max_buffered)"), true)
+		time.Sleep(2 * second)
+		r.chat(large).want(t, 200)
+		streams.Wait()
+		equal(t, "left over", r.Buffered(), 0)
 	})
 }
 

@@ -24,6 +24,7 @@ type Transport struct {
 	homes     recall // the models of conversations
 	issuers   recall // and of responses
 	arrivals  atomic.Uint64
+	buffered  atomic.Int64 // bytes of request bodies
 }
 
 // New returns a Transport for c. If c is not valid, the error joins a [*ConfigError] for each problem.

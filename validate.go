@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -58,6 +59,7 @@ func (c Config) validate() error {
 	for name, k := range c.Clients {
 		k.validate(top.at("clients", name), c)
 	}
+	top.at("max_buffered").check(c.MaxBuffered == 0 || c.MaxBuffered >= cmp.Or(c.MaxBody, defaultMaxBody), "must be at least max_body")
 	top.wellFormed(reflect.ValueOf(c))
 
 	// A setting keeps its first problem, which is the most specific.

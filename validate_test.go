@@ -35,6 +35,7 @@ func TestValidation(t *testing.T) {
 			`defaults.retry.jitter: unknown jitter "ful"; did you mean "full"?`,
 			"defaults.retry.multiplier: must be at least 1",
 		}},
+		{"no room for one body", Config{MaxBuffered: 1 << 20}, []string{"max_buffered: must be at least max_body"}},
 		{"negative jitter", defaults(Policy{Retry: Retry{Jitter: "-1s"}}), []string{"defaults.retry.jitter: must not be negative"}},
 		{"breaker ranges", defaults(Policy{Breaker: Breaker{
 			ConsecutiveFailures: new(0), FailureRate: new(50.0), Window: new(0), OpenFor: new(time.Duration(0)), HalfOpenCalls: new(0),

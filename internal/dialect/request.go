@@ -229,3 +229,7 @@ func (r *Request) Opening() []byte {
 	}
 	return bytes.TrimSpace(s.b[:end])
 }
+
+// StreamWatcher is a request body that wants to be told if it turns out to ask for a stream, which
+// saves its owner a reading of its own.
+type StreamWatcher interface{ StreamAsked() }

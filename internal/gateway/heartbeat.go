@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"bytes"
-	"cmp"
 	"io"
 	"net/http"
 	"sync"
@@ -15,38 +13,39 @@ import (
 const ping = ": ping\n"
 
 // heartbeat keeps a silent stream alive behind a load balancer. Its first beat sends the 200.
+// It stands in for the request's body, and so hears from the engine if a stream is asked for.
 type heartbeat struct {
+	io.ReadCloser
 	endpoint dialect.Endpoint
 	every    time.Duration
 
 	mu       sync.Mutex // guards the rest, and so keeps beats between events
 	w        *patientWriter
-	timer    *time.Timer
+	timer    *time.Timer // nil unless a stream was asked for
 	headSent bool
 	stopped  bool
 }
 
-// startHeartbeat returns nil unless r asks for a stream, and not Gemini's, whose SDK fails on comments.
-func startHeartbeat(w *patientWriter, r *http.Request, s *settings) *heartbeat {
+// attachHeartbeat returns nil if r cannot ask for a stream, or only for Gemini's, whose SDK fails on comments.
+func attachHeartbeat(w *patientWriter, r *http.Request, every time.Duration) *heartbeat {
 	e := dialect.Identify(r)
 	if !e.Op.HasOutput() || e.API == dialect.Gemini {
 		return nil
 	}
-	// The engine reads it again, and tells the caller of whatever is wrong with it.
-	body, _ := io.ReadAll(io.LimitReader(r.Body, int64(cmp.Or(s.MaxBody, 64<<20))))
-	r.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(body), r.Body), r.Body}
-	if facts, err := dialect.Read(e, body); err != nil || !facts.Stream {
-		return nil
-	}
-	h := &heartbeat{endpoint: e, every: s.Heartbeat, w: w}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	w.flushes, h.timer = true, time.AfterFunc(h.every, h.beat)
+	h := &heartbeat{ReadCloser: r.Body, endpoint: e, every: every, w: w}
+	r.Body = h
 	return h
 }
+
+// StreamAsked starts the beats.
+func (h *heartbeat) StreamAsked() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.w.flushes, h.timer = true, time.AfterFunc(h.every, h.beat)
+}
+
+// started may be called on nil.
+func (h *heartbeat) started() bool { return h != nil && h.timer != nil }
 
 func (h *heartbeat) beat() {
 	h.mu.Lock()
@@ -95,7 +94,7 @@ func (h *heartbeat) relay(resp *http.Response) error {
 
 // stop may be called on nil.
 func (h *heartbeat) stop() {
-	if h != nil {
+	if h.started() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.stopped = true

@@ -39,19 +39,15 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 
 	var heart *heartbeat
 	if s.Heartbeat > 0 {
-		heart = startHeartbeat(w, out, s)
+		heart = attachHeartbeat(w, out, s.Heartbeat)
 		defer heart.stop()
-		// Reading the body has taken time, and the engine has no limits for a client that is gone.
-		if _, still := g.settings.Load().Clients[client]; client != "" && !still {
-			panic(http.ErrAbortHandler)
-		}
 	}
 	resp, err := g.engine.RoundTrip(out)
 	if err != nil {
 		panic(http.ErrAbortHandler) // the client has left, or the server is closing
 	}
 	defer resp.Body.Close()
-	if heart != nil {
+	if heart.started() {
 		err = heart.relay(resp)
 	} else {
 		writeHead(w, resp)
