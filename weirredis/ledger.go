@@ -207,7 +207,10 @@ func (l *ledger) ask(timeout time.Duration, args []string) (a admit.Answer, err 
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.stored, l.last, l.lastAt = int64(n[4]), a, time.Now()
+	// A flush and a Take can be in flight at once, and get here in either order.
+	if last := &l.last.Receipt; a.Receipt.Books != last.Books || a.Receipt.Number >= last.Number {
+		l.stored, l.last, l.lastAt = int64(n[4]), a, time.Now()
+	}
 	if !l.link.lost.Load() {
 		l.share = nil
 	}
