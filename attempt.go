@@ -149,7 +149,9 @@ func (a *attempt) judgeWhole(body []byte) {
 	case fault.Verdict != dialect.OK:
 		a.failure = a.inBand(fault, a.resp.Header)
 	case a.option.translation != nil:
-		a.whole = translate.Reply(body, a.answer.Usage, a.clock.Now())
+		if a.whole = translate.Reply(body, a.answer.Usage, a.clock.Now()); a.whole == nil {
+			a.failure = broken("the provider's reply is not a message in Anthropic's format")
+		}
 	default:
 		a.whole = body
 	}
@@ -222,6 +224,8 @@ func (a *attempt) attribute(f *failure) *failure {
 	switch {
 	case f.Refused == dialect.Key && o.callerKey, f.Refused == dialect.Model && o.model.name == "":
 		f.Verdict = dialect.CallerFault
+	case f.Verdict == dialect.CallerFault && o.translation != nil: // the caller never wrote what was refused
+		f.Foreign = true
 	case o.lane.health.excuses(f.Doubt):
 		f.Verdict, f.Foreign = dialect.CallerFault, true
 	case f.Refused == dialect.Key:

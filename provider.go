@@ -157,7 +157,10 @@ func (p *provider) address(out *http.Request, path string, api dialect.API, call
 	}
 	u, query := *p.base, out.URL.RawQuery
 	if !callerKey {
-		query = dialect.DropQueryKey(query)
+		query = dialect.DropQuery(query, "key")
+	}
+	if !p.vendor.MayBeAzure() {
+		query = dialect.DropQuery(query, "api-version")
 	}
 	u.Path, u.RawPath = u.Path+path, ""
 	if u.RawQuery == "" {

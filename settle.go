@@ -47,9 +47,11 @@ func (a *attempt) account(f *failure, answer dialect.Answer) (Usage, admit.Outco
 	case u.Reported && f == nil:
 		l.estimate.learn(a.wire, u)
 	case u.Reported:
-		if seen > u.Output { // the count was from the start of the stream
-			u.Output, u.Reported = seen, false
+		if a.wire.Stream || seen > u.Output { // the count was from before the end
+			u.Output, u.Reported = max(u.Output, seen), false
 		}
+	case answer.Deferred && f == nil: // its usage will never pass this way
+		u = dialect.Usage{Input: a.input, Output: a.most}
 	case f != nil && f.unsent:
 		return Usage{}, outcome
 	case f != nil && f.Verdict == dialect.Throttled && answer.OutputBytes == 0:

@@ -104,6 +104,27 @@ func TestNativeFormats(t *testing.T) {
 		got := rigFor(t, speaking(weir.Gemini), faulty(weirtest.EndAfter(2))).post(geminiPath, contents)
 		contains(t, "the stream", got.body, "\r\n\r\n{\"error\":{\"code\":502,", `"status":"UNAVAILABLE"`)
 	})
+	virtual(t, "Gemini's embeddings name the model in the body too", func(t *testing.T) {
+		const batch = `{"requests":[{"model":"models/chat","content":{"parts":[{"text":"models/chat"}]}},{"model":"models\/chat"}]}`
+		r := rigFor(t, speaking(weir.Gemini), canned(200, `{"embeddings":[]}`))
+		r.post("/v1beta/models/chat:batchEmbedContents", batch).want(t, 200)
+		equal(t, "sent", r.sent[0].body, `{"requests":[{"model":"models/a","content":{"parts":[{"text":"models/chat"}]}},{"model":"models/a"}]}`)
+	})
+	virtual(t, "a cut stream's usage is an estimate, even if some was reported", func(t *testing.T) {
+		r := rigFor(t, speaking(weir.Anthropic), canned(200, `data: {"type":"message_start","message":{"usage":{"input_tokens":7,"output_tokens":4}}}`+"\n\n"))
+		r.post(messagesPath, with(message, `"stream":true`)).want(t, 502)
+		equal(t, "usage", r.eventsOf(weir.EventAttempt)[0].Usage, weir.Usage{Input: 7, Output: 4, Estimated: true, Unpriced: true})
+	})
+	virtual(t, "a response in the background is charged its cap", func(t *testing.T) {
+		r := rigFor(t, speaking(weir.OpenAI), canned(200, `{"id":"resp_1","status":"queued","usage":null}`))
+		r.post("/v1/responses", `{"model":"chat","input":"Hello...","background":true,"max_output_tokens":500}`).want(t, 200)
+		equal(t, "usage", r.eventsOf(weir.EventCall)[0].Usage, weir.Usage{Input: 2, Output: 500, Estimated: true, Unpriced: true})
+	})
+	virtual(t, "Azure's version goes to no vendor that is known to be another", func(t *testing.T) {
+		r := rigFor(t, speaking(weir.OpenAI, weir.Gemini), faulty(weirtest.Status(503)), healthy())
+		r.post("/openai/deployments/chat/chat/completions?api-version=1", `{"messages":[]}`).want(t, 200, "X-Weir-Model", "b")
+		equal(t, "queries", r.sent[0].query+"|"+r.sent[2].query, "api-version=1|")
+	})
 	virtual(t, "Azure's paths and key header", func(t *testing.T) {
 		c := pair(weir.Policy{}, 2)
 		c.Providers["a"] = weir.Provider{BaseURL: "http://a/openai?api-version=1", Vendor: "azure", APIKey: "key-of-a"}
@@ -146,6 +167,18 @@ func TestAcrossVendors(t *testing.T) {
 		r := rigFor(t, c, healthy())
 		r.chat(with(plain, `"store":true`), "Authorization", "Bearer mine").want(t, 200, "X-Weir-Dropped", "store")
 		equal(t, "keys sent", r.sent[0].header.Get("X-Api-Key")+r.sent[0].header.Get("Authorization"), "mine")
+	})
+	virtual(t, "a refused translation is not the caller's fault", func(t *testing.T) {
+		picky := canned(400, `{"type":"error","error":{"type":"invalid_request_error","message":"No temperature."}}`)
+		blip := weirtest.New(weirtest.Config{Script: weirtest.Always(weirtest.Status(503)).First(2)})
+		rigFor(t, speaking(weir.OpenAI, weir.Anthropic), blip, picky).chat(plain).want(t, 200, "X-Weir-Model", "a", "X-Weir-Attempts", "4")
+		rigFor(t, speaking(weir.Anthropic, weir.OpenAI), picky, healthy()).chat(plain).want(t, 200, "X-Weir-Model", "b")
+		alone := rigFor(t, speaking(weir.Anthropic), picky).chat(plain)
+		alone.want(t, 400, "X-Weir-Attempts", "1")
+		contains(t, "the error", alone.body, "No temperature.")
+	})
+	virtual(t, "what is not a message is not translated into an empty answer", func(t *testing.T) {
+		rigFor(t, speaking(weir.Anthropic, weir.OpenAI), canned(200, `{"status":"ok"}`), healthy()).chat(plain).want(t, 200, "X-Weir-Model", "b")
 	})
 	virtual(t, "errors come in the caller's format", func(t *testing.T) {
 		got := rigFor(t, speaking(weir.Anthropic), faulty(weirtest.Status(400))).chat(plain)

@@ -12,7 +12,7 @@ func (p *payload) readAnthropic(s *scanner) {
 		case "error":
 			p.readError(s)
 		case "usage":
-			p.readAnthropicUsage(s)
+			p.usage.readAnthropic(s)
 		case "stop_reason":
 			if reason := s.str(); len(reason) > 0 {
 				p.finished[0], p.refusal = 1, string(reason) == "refusal"
@@ -31,17 +31,21 @@ func (p *payload) readAnthropic(s *scanner) {
 	}
 }
 
-// readAnthropicUsage updates the counts that are given. In a stream they are cumulative, and a later
-// event may leave some out.
-func (p *payload) readAnthropicUsage(s *scanner) {
-	u := &p.usage
+// readAnthropic updates the counts that are given. In a stream they are cumulative, and a later
+// event may leave some out. It returns the object's type, which only an iteration has.
+func (u *Usage) readAnthropic(s *scanner) (kind []byte) {
 	set := func(n *int) {
 		if count := s.count(maxTokens); count != absent {
 			*n, u.Reported = count, true
 		}
 	}
+	var all Usage
 	for key := range s.members() {
 		switch string(key) {
+		case "type":
+			kind = s.str()
+		case "iterations":
+			all = readIterations(s)
 		case "input_tokens":
 			set(&u.Input)
 		case "output_tokens":
@@ -61,7 +65,22 @@ func (p *payload) readAnthropicUsage(s *scanner) {
 			}
 		}
 	}
+	u.Input, u.Output = max(u.Input, all.Input), max(u.Output, all.Output)
+	u.CacheRead, u.CacheWrite = max(u.CacheRead, all.CacheRead), max(u.CacheWrite, all.CacheWrite)
 	u.CacheWrite1h, u.Reasoning = min(u.CacheWrite1h, u.CacheWrite), min(u.Reasoning, u.Output)
+	return kind
+}
+
+// readIterations sums the model's own passes. The counts beside them leave out those that compact the context.
+func readIterations(s *scanner) (all Usage) {
+	for range s.elements() {
+		var u Usage
+		if kind := string(u.readAnthropic(s)); kind == "message" || kind == "compaction" {
+			all.Input, all.Output = min(all.Input+u.Input, maxTokens), min(all.Output+u.Output, maxTokens)
+			all.CacheRead, all.CacheWrite = min(all.CacheRead+u.CacheRead, maxTokens), min(all.CacheWrite+u.CacheWrite, maxTokens)
+		}
+	}
+	return all
 }
 
 func (s *Stream) anthropicEvent(p *payload, name []byte) Kind {

@@ -9,10 +9,14 @@ const framingTokens = 3
 
 // mediaTokens is the guess for a part whose length on the wire says little about its cost, by the key
 // that holds it. It is 0 for other keys.
-func mediaTokens(key []byte) int {
+func (op Op) mediaTokens(key []byte) int {
 	switch string(key) {
-	case "image_url", "result", "inlineData", "inline_data": // a result holds an image that the model made earlier
+	case "image_url", "inlineData", "inline_data":
 		return 1000
+	case "result":
+		if op == Responses { // it holds an image that the model made earlier
+			return 1000
+		}
 	case "input_audio", "audio_url", "audio", "encrypted_content":
 		return 500
 	case "file", "file_data", "file_url", "file_id", "video_url", "source", "fileData":
@@ -35,7 +39,7 @@ func (r *Request) promptSize(s *scanner) (size int) {
 		}
 	case '{':
 		for key := range s.members() {
-			switch tokens := mediaTokens(key); {
+			switch tokens := r.Op.mediaTokens(key); {
 			case s.peek() == 'n', string(key) == "type":
 			case string(key) == "role":
 				size += framingTokens * bytesPerToken

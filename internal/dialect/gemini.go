@@ -1,6 +1,13 @@
 package dialect
 
-import "strconv"
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+)
+
+// maxMentions bounds the names of the model that are edited in one body. Gemini takes batches of 100.
+const maxMentions = 1024
 
 // readGemini reads a request. Gemini takes each name in two spellings.
 func (r *Request) readGemini(s *scanner) {
@@ -11,8 +18,16 @@ func (r *Request) readGemini(s *scanner) {
 		case "contents":
 			r.prompt = s.i
 			fallthrough
-		case "systemInstruction", "system_instruction", "content", "requests":
+		case "systemInstruction", "system_instruction", "content":
 			size += r.promptSize(s)
+		case "model":
+			r.readMention(s)
+		case "generateContentRequest", "generate_content_request":
+			size += r.readInner(s)
+		case "requests":
+			for range s.elements() {
+				size += r.readInner(s)
+			}
 		case "tools":
 			size += textSize(s.skip())
 		case "generationConfig", "generation_config":
@@ -24,6 +39,34 @@ func (r *Request) readGemini(s *scanner) {
 		}
 	}
 	r.Input, r.Stream = tokensIn(size), r.Events
+}
+
+// readInner returns the size of a request within a request, which has to name the same model.
+func (r *Request) readInner(s *scanner) (size int) {
+	for key := range s.members() {
+		if string(key) == "model" {
+			r.readMention(s)
+		} else {
+			size += r.promptSize(s)
+		}
+	}
+	return size
+}
+
+func (r *Request) readMention(s *scanner) {
+	start := s.i
+	if name := s.str(); name != nil && strings.TrimPrefix(string(unescape(name)), "models/") == r.PathModel && len(r.mentions) < maxMentions {
+		r.mentions = append(r.mentions, span{start, s.i})
+	}
+}
+
+// renameGemini appends the edits that make the body agree with a path that names this model.
+func (r *Request) renameGemini(edits []splice, model string) []splice {
+	for _, at := range r.mentions {
+		name, _ := json.Marshal("models/" + model) // a string always encodes
+		edits = append(edits, splice{at, string(name)})
+	}
+	return edits
 }
 
 // readGenerationConfig also works out where a cap would go.

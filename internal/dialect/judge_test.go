@@ -79,6 +79,7 @@ var errorCases = []errorCase{
 	{"OpenRouter balance", 402, said("This request requires more credits, or fewer max_tokens."), Fault{Verdict: TooLarge}},
 	{"OpenAI context", 400, coded("context_length_exceeded", ""), Fault{Verdict: TooLarge, Code: "context_length_exceeded"}},
 	{"Responses context", 400, said("Your input exceeds the context window of this model."), Fault{Verdict: TooLarge}},
+	{"Anthropic context with the cap", 400, said("input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000"), Fault{Verdict: TooLarge}},
 	{"Anthropic context", 400, said("prompt is too long: 210000 tokens > 200000 maximum"), Fault{Verdict: TooLarge}},
 	{"Gemini context", 500, said("The input token count (2000000) exceeds the maximum number of tokens"), Fault{Verdict: TooLarge}},
 	{"DeepSeek context", 400, said("This model's maximum context length is 65536 tokens."), Fault{Verdict: TooLarge}},

@@ -49,16 +49,16 @@ func DropKeys(h http.Header) {
 	}
 }
 
-// DropQueryKey returns a query without the caller's credential.
-func DropQueryKey(query string) string {
+// DropQuery returns a query without the named parameter.
+func DropQuery(query, name string) string {
 	if query == "" {
 		return ""
 	}
 	values, err := url.ParseQuery(query)
-	if err == nil && !values.Has("key") {
+	if err == nil && !values.Has(name) {
 		return query
 	}
-	values.Del("key")
+	values.Del(name)
 	return values.Encode()
 }
 

@@ -19,7 +19,9 @@ var (
 	textBlock    = typed("content_block_start", `,"index":0,"content_block":{"type":"text","text":""}`)
 	blockDelta   = typed("content_block_delta", `,"index":0,"delta":{"type":"text_delta","text":"Hello"}`)
 	messageDelta = typed("message_delta", `,"delta":{"stop_reason":"end_turn"},"usage":{"input_tokens":null,"output_tokens":9,"output_tokens_details":{"thinking_tokens":4}}`)
-	overloaded   = typed("error", `,"error":{"type":"overloaded_error","message":"Overloaded"}`)
+	compacted    = typed("message_delta", `,"usage":{"iterations":[{"type":"compaction","input_tokens":800,"output_tokens":30},`+
+		`{"type":"advisor_message","input_tokens":5000},{"type":"message","input_tokens":6,"output_tokens":9}],"output_tokens":9}`)
+	overloaded = typed("error", `,"error":{"type":"overloaded_error","message":"Overloaded"}`)
 
 	part     = data(`{"candidates":[{"content":{"parts":[{"text":"Hello"}],"role":"model"}}],"usageMetadata":{"promptTokenCount":10},"responseId":"r"}`)
 	lastPart = data(`{"candidates":[{"content":{"parts":[{"text":""}]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":10,` +
@@ -64,9 +66,10 @@ func TestNativeUsage(t *testing.T) {
 		text string
 		want Answer
 	}{
-		{MessagesEndpoint, messageStart + blockDelta + messageDelta + messageDelta, Answer{"msg_1", Usage{6, 0, 100, 40, 9, 4, true}, 5, false}},
-		{MessagesEndpoint, messageStart + typed("message_delta", `,"delta":{"stop_reason":"refusal"}`), Answer{"msg_1", Usage{6, 0, 100, 40, 1, 0, true}, 0, true}},
-		{generate, part + part + lastPart, Answer{"r", Usage{7, 4, 0, 0, 32, 30, true}, 10, false}},
+		{MessagesEndpoint, messageStart + blockDelta + messageDelta + messageDelta, Answer{"msg_1", Usage{6, 0, 100, 40, 9, 4, true}, 5, false, false}},
+		{MessagesEndpoint, messageStart + typed("message_delta", `,"delta":{"stop_reason":"refusal"}`), Answer{"msg_1", Usage{6, 0, 100, 40, 1, 0, true}, 0, true, false}},
+		{MessagesEndpoint, messageStart + compacted + compacted, Answer{ID: "msg_1", Usage: Usage{806, 0, 100, 40, 39, 0, true}}},
+		{generate, part + part + lastPart, Answer{"r", Usage{7, 4, 0, 0, 32, 30, true}, 10, false, false}},
 	} {
 		s := newStream(tt.e, 1)
 		if follow(s, tt.text); s.Answer != tt.want {
@@ -106,6 +109,9 @@ func TestNativeRequests(t *testing.T) {
 	r = mustRead(t, generate, `{"contents":[{"parts":[{"inline_data":{"data":"`+image+`"}}]}],"generation_config":{"candidateCount":2,"max_output_tokens":7}}`)
 	if r.Model != "g" || r.Cap != 7 || r.Choices != 2 || r.Input != 1000 || r.Sealed {
 		t.Errorf("Gemini: %+v, %d tokens", factsOf(r), r.Input)
+	}
+	if r = mustRead(t, generate, `{"contents":[{"parts":[{"functionResponse":{"response":{"result":"`+image+`"}}}]}]}`); r.Input != 100_000 {
+		t.Errorf("a tool's result of 400 KB came to %d tokens", r.Input)
 	}
 }
 

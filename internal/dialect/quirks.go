@@ -58,7 +58,7 @@ var quirks = [...]quirk{
 	{names: []string{"context_length_exceeded", "exceed_context_size_error"}, verdict: TooLarge},
 	{status: []int{400, 413, 422, 500, 502}, text: re(`maximum context length` + // OpenAI, DeepSeek, Mistral, vLLM
 		`|exceeds the context window` + // OpenAI
-		`|prompt is too long` + // Anthropic
+		`|prompt is too long|exceed context limit` + // Anthropic
 		`|input token count.*exceeds the maximum` + // Gemini
 		`|reduce the length of the messages`, // Groq
 	), verdict: TooLarge},

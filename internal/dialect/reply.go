@@ -14,6 +14,8 @@ type Answer struct {
 	OutputBytes int
 	// Unbilled says that the Usage is not charged for, as when Anthropic refuses before any output.
 	Unbilled bool
+	// Deferred says that the answer will be made later, as for a response in the background.
+	Deferred bool
 }
 
 // Whole judges the body of an unstreamed 2xx reply. The verdict is OK if it is sound.
@@ -23,7 +25,7 @@ func (r *Request) Whole(h http.Header, body []byte, now time.Time, rules []Rule)
 	}
 	p := payload{api: r.API}
 	err := p.read(bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")))
-	a := Answer{ID: string(p.id), Usage: p.usage, OutputBytes: p.outputBytes, Unbilled: p.refusal && !p.content}
+	a := Answer{ID: string(p.id), Usage: p.usage, OutputBytes: p.outputBytes, Unbilled: p.refusal && !p.content, Deferred: p.deferred}
 	switch {
 	case len(bytes.TrimSpace(body)) == 0:
 		return a, broken("The provider's reply is empty.")
@@ -54,6 +56,7 @@ type payload struct {
 	choices     int
 	finished    choiceSet
 	refusal     bool // is why it finished
+	deferred    bool
 
 	problem []byte // the provider's error
 	failed  bool   // it says that it failed, whether or not it says why
@@ -108,7 +111,8 @@ func (p *payload) readObject(s *scanner) {
 			p.kind = s.str()
 			flat = string(p.kind) == "error" || flat // Responses, as documented
 		case "status":
-			p.failed = string(s.str()) == "failed" || p.failed
+			status := s.str()
+			p.failed, p.deferred = string(status) == "failed" || p.failed, string(status) == "queued" || string(status) == "in_progress"
 		case "error":
 			p.readError(s)
 		case "usage":

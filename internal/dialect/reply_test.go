@@ -37,7 +37,7 @@ func TestWholeAnswers(t *testing.T) {
 		vectors(2):          {Usage: Usage{Input: 8, Reported: true}},
 		`{"data":[{"embedding":"QUJD"},{"embedding":[[1],[2]]},{"embedding":["]"]}]}`:                                   {},
 		`{"choices":[{"message":{"content":null},"finish_reason":"content_filter"}]}`:                                   {},
-		`{"id":"r","status":"queued","error":null,"output":[]}`:                                                         {ID: "r"},
+		`{"id":"r","status":"queued","error":null,"output":[]}`:                                                         {ID: "r", Deferred: true},
 		`{"status":"incomplete","output":[{"id":"m","content":[{"type":"output_text","text":"Hel"}]}]}`:                 {OutputBytes: 3},
 		`{"status":"completed","output":[{"type":"mcp_call","status":"failed","error":"no"}],"metadata":{"error":"x"}}`: {OutputBytes: 2},
 	} {

@@ -30,6 +30,7 @@ type Request struct {
 	Body       []byte
 
 	bodyModel string
+	mentions  []span          // of the path's model, in a Gemini body
 	capKey    span            // of the last cap's name
 	configEnd splice          // where a member can be added to Gemini's generationConfig, and the comma for it
 	fields    [numFields]span // of the values in Body

@@ -41,7 +41,11 @@ func (r *Request) Rewrite(e Edit) [][]byte {
 		return [][]byte{r.Body}
 	}
 	edits := make([]splice, 0, 3)
-	if e.Model != "" && e.Model != r.bodyModel && r.API != Gemini {
+	switch {
+	case e.Model == "":
+	case r.API == Gemini && e.Model != r.PathModel:
+		edits = r.renameGemini(edits, e.Model)
+	case r.API != Gemini && e.Model != r.bodyModel:
 		name, _ := json.Marshal(e.Model) // a string always encodes
 		edits = r.set(edits, fieldNames[modelField], string(name))
 	}

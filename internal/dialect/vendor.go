@@ -113,6 +113,9 @@ func VendorNames() []string {
 	return names
 }
 
+// MayBeAzure reports whether the server could be Azure's, or a proxy for it.
+func (v *Vendor) MayBeAzure() bool { return v.deployments || v == &vendors[0] }
+
 // Count is what an attempt counts against a limit on all tokens, on input, and on output.
 type Count struct{ Total, Input, Output int }
 

@@ -71,7 +71,7 @@ func (m *messagesRequest) message(v gjson.Result) {
 			m.object("a system message after the conversation has begun")
 		}
 	case "tool":
-		m.add("user", block{Type: "tool_result", UseID: toolID(callID, m.calls[callID]), Content: blocks})
+		m.add("user", m.result(callID, blocks))
 	case "assistant":
 		m.add(role, append(blocks, calls...)...)
 	case "user":
@@ -94,11 +94,14 @@ func (m *messagesRequest) add(role string, blocks ...block) {
 	}
 }
 
-// content leaves out empty text, which Anthropic refuses.
+// content leaves out blank text, which Anthropic refuses.
 func (m *messagesRequest) content(v gjson.Result) (blocks []block) {
 	for _, part := range v.Array() {
 		text, b := part, block{Type: "text"}
 		if part.Type != gjson.String {
+			if part.Get("prompt_cache_breakpoint").Type != gjson.Null {
+				m.drop("prompt_cache_breakpoint")
+			}
 			kind := part.Get("type").Str
 			switch b.Cache = raw(part.Get("cache_control").Raw); kind {
 			case "text", "refusal":
@@ -116,7 +119,7 @@ func (m *messagesRequest) content(v gjson.Result) (blocks []block) {
 			}
 		}
 		if b.Source == nil {
-			if b.Text = raw(text.Raw); text.Str == "" {
+			if b.Text = raw(text.Raw); strings.TrimSpace(text.Str) == "" {
 				continue
 			}
 		}
@@ -150,6 +153,18 @@ func (m *messagesRequest) call(v gjson.Result) block {
 	}
 	m.calls[id]++
 	return block{Type: "tool_use", ID: toolID(id, m.calls[id]), Name: raw(v.Get("function.name").Raw), Input: raw(arguments)}
+}
+
+// result answers the first call with that id that has no result yet.
+func (m *messagesRequest) result(id string, content []block) block {
+	m.results[id]++
+	b := block{Type: "tool_result", UseID: toolID(id, m.results[id]), Content: content}
+	for i := range content { // Anthropic takes a cache mark on the result, and none inside it
+		if mark := content[i].Cache; len(mark) > 0 {
+			b.Cache, content[i].Cache = mark, nil
+		}
+	}
+	return b
 }
 
 const madeID = "weir_"

@@ -83,11 +83,15 @@ func finishReason(stop string) *string {
 	return new("stop")
 }
 
-// Reply translates a whole message, whose usage is u.
+// Reply translates a whole message, whose usage is u. It returns nil if body is not a message.
 func Reply(body []byte, u dialect.Usage, now time.Time) []byte {
 	doc, message := gjson.ParseBytes(body), said{Role: "assistant"}
+	content := doc.Get("content")
+	if !content.IsArray() {
+		return nil
+	}
 	var text, reasoning []byte
-	for _, b := range doc.Get("content").Array() {
+	for _, b := range content.Array() {
 		switch b.Get("type").Str {
 		case "text":
 			text = append(text, b.Get("text").Str...)

@@ -47,6 +47,7 @@ type messagesRequest struct {
 	Output      *outputConfig `json:"output_config,omitempty"`
 
 	calls   map[string]int // how often each id has been given to a tool call
+	results map[string]int // and to a result
 	dropped []string
 	err     error // the first objection
 }
@@ -79,7 +80,7 @@ type toolChoice struct {
 // ToMessages translates a chat request for model. limit is the cap if the request has none, or zero.
 // An error says what the model could not serve faithfully, and quotes nothing but a field's name.
 func ToMessages(chat []byte, model string, limit int) (Request, error) {
-	m := &messagesRequest{Model: model, calls: map[string]int{}}
+	m := &messagesRequest{Model: model, calls: map[string]int{}, results: map[string]int{}}
 	doc := gjson.ParseBytes(chat)
 	for name, v := range members(doc) {
 		m.setting(name, v)
@@ -151,7 +152,7 @@ func (m *messagesRequest) setting(name string, v gjson.Result) {
 		m.ToolChoice.Serial = !v.Bool()
 	case "response_format":
 		m.format(v)
-	case "store", "metadata", "service_tier", "prompt_cache_key", "prompt_cache_retention", "prediction":
+	case "store", "metadata", "service_tier", "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "prediction":
 		m.drop(name)
 	default:
 		m.objectTo(name)

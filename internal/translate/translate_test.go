@@ -46,6 +46,20 @@ func TestRequest(t *testing.T) {
 	}
 }
 
+func TestHistoriesThatAnthropicWouldRefuse(t *testing.T) {
+	const call = `{"id":"0","function":{"name":"f"}}`
+	r, err := ToMessages([]byte(`{"messages":[{"role":"assistant","content":"\n\n","tool_calls":[`+call+`,`+call+`]},
+		{"role":"tool","tool_call_id":"0","content":[{"type":"text","text":"A","prompt_cache_breakpoint":{}}]},
+		{"role":"tool","tool_call_id":"0","content":[{"type":"text","text":"B","cache_control":{"type":"ephemeral"}}]}]}`), "m", 0)
+	second := toolID("0", 2)
+	want := oneLine(`[{"role":"assistant","content":[{"type":"tool_use","id":"0","name":"f","input":{}},{"type":"tool_use","id":"` + second + `","name":"f","input":{}}]},
+		{"role":"user","content":[{"type":"tool_result","tool_use_id":"0","content":[{"type":"text","text":"A"}]},
+		{"type":"tool_result","tool_use_id":"` + second + `","content":[{"type":"text","text":"B"}],"cache_control":{"type":"ephemeral"}}]}]`)
+	if got := gjson.GetBytes(r.Body, "messages").Raw; got != want || strings.Join(r.Dropped, " ") != "prompt_cache_breakpoint" {
+		t.Errorf("got %s, dropping %q: %v", got, r.Dropped, err)
+	}
+}
+
 func TestSettings(t *testing.T) {
 	const tools = `"tools":[{"type":"function","function":{"name":"f"}}],`
 	for members, want := range map[string][2]string{
@@ -136,7 +150,7 @@ func TestReply(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	for stop, want := range map[string]string{"end_turn": "stop", "stop_sequence": "stop", "max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "content_filter"} {
-		if got := gjson.GetBytes(Reply([]byte(`{"stop_reason":"`+stop+`"}`), used, now), "choices.0.finish_reason").Str; got != want {
+		if got := gjson.GetBytes(Reply([]byte(`{"content":[],"stop_reason":"`+stop+`"}`), used, now), "choices.0.finish_reason").Str; got != want {
 			t.Errorf("%s became %s", stop, got)
 		}
 	}
@@ -207,6 +221,7 @@ func FuzzRequest(f *testing.F) {
 
 func FuzzReply(f *testing.F) {
 	f.Add(events)
+	f.Add(`{"content":[{"type":"text","text":"A"},{"type":"tool_use","input":{}}]}`)
 	f.Fuzz(func(t *testing.T, lines string) {
 		finishes := 0
 		for _, data := range translated(lines) {
@@ -217,7 +232,7 @@ func FuzzReply(f *testing.F) {
 				t.Fatalf("gave %s after %d finishes", data, finishes)
 			}
 		}
-		if reply := Reply([]byte(lines), used, now); !json.Valid(reply) {
+		if reply := Reply([]byte(lines), used, now); reply != nil && !json.Valid(reply) {
 			t.Fatalf("gave %s", reply)
 		}
 	})
