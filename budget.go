@@ -37,11 +37,10 @@ const uncappedFactor, uncappedTokens = 4, 1024
 
 // purse is what this process knows of a budget beyond its total.
 type purse struct {
-	mu       sync.Mutex // guards the rest
-	reserved USD        // by attempts in flight
-	level    int        // as last announced
-	period   string     // with its limit
-	reached  int        // the level in that period
+	mu      sync.Mutex // guards the rest
+	level   int        // as last announced
+	period  string     // with its limit
+	reached int        // the level in that period
 }
 
 // reserve sets aside the most that a is likely to cost, or says why the client cannot afford it.
@@ -59,12 +58,10 @@ func (a *attempt) reserve() *failure {
 	dearest := *price
 	dearest.Input = max(price.Input, *price.CacheWrite)
 	amount := dearest.Cost(Usage{Input: a.input, Output: a.most})
-	k.purse.add(amount)
 	if amount == 0 || c.t.store.Take(k.name, a.began, spend.Period(k.Budget.Per), int64(amount), int64(usd(k.Budget.USD))) {
 		a.setAside = amount
 		return nil
 	}
-	k.purse.add(-amount)
 	s := c.review(a.began, amount)
 	f.cause = fmt.Sprintf("client %q has spent %v of %v a %s, and with those in flight this call's %v may not fit", k.name, s.Spent, s.Limit, k.Budget.Per, amount)
 	if s.Spent+amount > s.Limit {
@@ -76,16 +73,9 @@ func (a *attempt) reserve() *failure {
 // pay replaces what was set aside for a by its cost.
 func (a *attempt) pay(now time.Time, cost USD) {
 	if c, k := a.call, a.call.client; k != nil && k.Budget != nil {
-		c.t.store.Add(k.name, a.began, int64(cost-a.setAside))
-		k.purse.add(-a.setAside)
+		c.t.store.Settle(k.name, a.began, int64(a.setAside), int64(cost))
 		c.review(now, 0)
 	}
-}
-
-func (p *purse) add(amount USD) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.reserved += amount
 }
 
 // review returns the state of the call's budget, and announces it if it has reached another level.
@@ -105,9 +95,8 @@ func (c *call) review(now time.Time, refused USD) BudgetStatus {
 
 func (k *client) budgetLocked(now time.Time, book spend.Book, refused USD) BudgetStatus {
 	per, p := spend.Period(k.Budget.Per), k.purse
-	s := BudgetStatus{Limit: usd(k.Budget.USD), Renews: per.End(now)}
-	s.Spent = max(0, USD(book.Total(k.name, now, per))-p.reserved)
-	// What other replicas set aside comes and goes, so within a period a level never falls.
+	s := BudgetStatus{Limit: usd(k.Budget.USD), Spent: USD(book.Total(k.name, now, per)), Renews: per.End(now)}
+	// A small call may fit after a large one was refused, but within a period a level never falls.
 	if period := per.Name(now) + s.Limit.String(); period != p.period {
 		p.period, p.reached = period, 0
 	}

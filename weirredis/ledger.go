@@ -67,8 +67,7 @@ type ledger struct {
 	pending []string
 	held    map[int64]bool // leases
 	renewed time.Time
-	last    admit.Answer // the latest from Redis, and its time
-	lastAt  time.Time
+	last    sighting
 	share   *share // nil unless Redis has been done without since it last answered
 }
 
@@ -131,7 +130,7 @@ func (l *ledger) Amend(now time.Time, rules *admit.Rules, a admit.Amendment) {
 
 func (l *ledger) shareLocked(now time.Time) *share {
 	if l.share == nil {
-		l.share = newShare(now, int(l.link.replicas.Load()), l.rules, l.last.Used, l.lastAt)
+		l.share = newShare(now, int(l.link.replicas.Load()), l.rules, l.last)
 		l.link.ledgers.mark(l, true)
 	}
 	return l.share
@@ -192,14 +191,16 @@ func (l *ledger) ask(timeout time.Duration, args []string) (a admit.Answer, err 
 		return a, err
 	}
 	n := numbers(reply[0])
-	if len(n) != 8+2*admit.NumMeters {
+	if len(n) != 8+3*admit.NumMeters {
 		return a, errors.New("a quota's books are damaged")
 	}
 	a.Granted, a.Wait, a.Firm = n[0] == 1, duration(n[1]), duration(n[2])
 	a.Receipt = admit.Receipt{InFlight: int(n[3]), Books: int64(n[5]), Number: uint64(n[7])}
 	a.Receipt.Private[1] = int64(math.Round(n[6] * 1000))
+	seen := sighting{receipt: a.Receipt, at: time.Now()}
 	for i := range admit.NumMeters {
-		a.Used[i], a.Receipt.Spent[i] = n[8+2*i], n[9+2*i]
+		a.Used[i], a.Receipt.Spent[i] = n[8+3*i], n[9+3*i]
+		seen.used[i], seen.logged[i] = a.Used[i], n[10+3*i]
 	}
 	if reply[1] != "" {
 		err = json.Unmarshal([]byte(reply[1]), &a.Learned)
@@ -208,8 +209,8 @@ func (l *ledger) ask(timeout time.Duration, args []string) (a admit.Answer, err 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// A flush and a Take can be in flight at once, and get here in either order.
-	if last := &l.last.Receipt; a.Receipt.Books != last.Books || a.Receipt.Number >= last.Number {
-		l.stored, l.last, l.lastAt = int64(n[4]), a, time.Now()
+	if last := &l.last.receipt; a.Receipt.Books != last.Books || a.Receipt.Number >= last.Number {
+		l.stored, l.last = int64(n[4]), seen
 	}
 	if !l.link.lost.Load() {
 		l.share = nil

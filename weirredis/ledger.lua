@@ -65,12 +65,13 @@ local function note(m, t, delta)
   m.logged = m.logged + after - before
 end
 
-local floor = numbers(ARGV[5])
+local floor, evicted = numbers(ARGV[5]), redis.call('EXISTS', log) == 0
 for i, m in ipairs(meters) do
   m.used, m.spent, m.read, m.logged = books[4 * i + 2] or 0, books[4 * i + 3] or 0, books[4 * i + 4] or 0, books[4 * i + 5] or 0
   m.used = m.used - (now - at) * m.rate
   if m.used < 0 and m.limit > 0 and i >= STATED then m.spent = m.spent - m.used end
   m.used = m.limit > 0 and math.max(m.used, floor[i] or 0) or 0
+  if evicted then m.logged = 0 end
   if m.logged > 0 then
     local gone = (m.limit > 0 and m.span > 0) and now - m.span or 1e13 - 1
     local old = bins(m, 0, gone)
@@ -136,27 +137,29 @@ end
 
 local granted, wait, firm, inFlight = 0, 0, 0, 0
 if ARGV[8] ~= '' then
+  local cost = numbers(ARGV[9])
+  firm = math.max(0, closed - now)
+  for _, m in ipairs(meters) do
+    if m.limit > 0 then m.wait = waitFor(m, cost[m.unit], 0) end
+    if m.limit > 0 and m.unit < TOKENS then firm = math.max(firm, m.wait) end
+  end
+
   -- Whoever frees a slot would otherwise always be the first to ask for it. So a replica that is
   -- turned away joins a line, and is owed its cost by those behind it for as long as it keeps asking.
-  local cost, ahead, line, place = numbers(ARGV[9]), {0, 0, 0, 0, 0}, {}, nil
+  -- One that will ask long after the quota opens, as when a limit has been raised, loses its place.
+  local ahead, line, place = {0, 0, 0, 0, 0}, {}, nil
   for replica, claim in string.gmatch(stored[4] or '', '(%S+) ([^;]+);') do
     local c = numbers(claim)
     if replica == ARGV[7] then
       place = #line + 1
-    elseif c[1] > now then
+    elseif c[1] > now and c[1] <= now + firm + LONGEST_POLL + GRACE then
       line[#line + 1] = replica .. ' ' .. claim .. ';'
       for u = 1, place and 0 or UNITS do ahead[u] = ahead[u] + c[u + 1] end
     end
   end
   place = place or #line + 1
-
-  firm = math.max(0, closed - now)
   for _, m in ipairs(meters) do
-    if m.limit > 0 then
-      local own = waitFor(m, cost[m.unit], 0)
-      wait = math.max(wait, place > 1 and waitFor(m, cost[m.unit], ahead[m.unit]) or own)
-      if m.unit < TOKENS then firm = math.max(firm, own) end
-    end
+    if m.limit > 0 then wait = math.max(wait, place > 1 and waitFor(m, cost[m.unit], ahead[m.unit]) or m.wait) end
   end
   -- Another replica's refund comes unannounced, and so does its free slot.
   wait = math.max(firm, math.min(wait, LONGEST_POLL))
@@ -184,7 +187,7 @@ local reply = {granted, wait, firm, inFlight, version, born, now, number}
 for i = 1, METERS do
   local m = meters[i]
   books[4 * i + 2], books[4 * i + 3], books[4 * i + 4], books[4 * i + 5] = m.used, m.spent, m.read, m.logged
-  reply[2 * i + 7], reply[2 * i + 8] = m.used, m.spent
+  reply[3 * i + 6], reply[3 * i + 7], reply[3 * i + 8] = m.used, m.spent, m.logged
 end
 redis.call('HSET', state, 'books', words(books))
 lifetime = exact(math.ceil(math.max(lifetime, closed - now)))

@@ -210,3 +210,47 @@ func TestWhatOneLearnsAllKnow(t *testing.T) {
 		t.Errorf("paused for %v", firm)
 	}
 }
+
+// window returns rules that allow so many calls in any period.
+func window(calls float64, period time.Duration) *admit.Rules {
+	r := &admit.Rules{Concurrency: 1}
+	r.Meters[0] = admit.Rule{Unit: admit.Calls, Limit: calls, Burst: calls, Period: period, Window: true}
+	return r
+}
+
+func (b *bench) exhaust(l *ledger, rules *admit.Rules) {
+	b.Helper()
+	for range int(rules.Meters[0].Limit) {
+		l.Amend(b.now, rules, admit.Amendment{Receipt: b.take(l, rules, true).Receipt, Release: true})
+	}
+	b.take(l, rules, false)
+}
+
+func TestAPlaceInLineDoesNotOutlastItsLimit(t *testing.T) {
+	b := newBench(t, 2)
+	l := b.ledgers("q")
+	b.exhaust(l[0], window(2, 24*time.Hour))
+	b.take(l[1], window(1000, 24*time.Hour), true)
+}
+
+func TestAnEvictedWindowIsForgotten(t *testing.T) {
+	b := newBench(t, 1)
+	l, rules, client := b.ledgers("q")[0], window(5, time.Minute), *b.stores[0].link.client.Load()
+	b.exhaust(l, rules)
+	if err := client.Do(t.Context(), client.B().Del().Key(l.keys[2]).Build()).Error(); err != nil {
+		t.Fatal(err)
+	}
+	b.pass(2*time.Minute, l)
+	b.exhaust(l, rules)
+}
+
+func TestLosingRedisDoesNotReopenASpentDay(t *testing.T) {
+	b := newBench(t, 1)
+	l, rules := b.ledgers("q")[0], window(10, 24*time.Hour)
+	b.exhaust(l, rules)
+	l.link.lost.Store(true)
+	b.now = time.Now().Add(12 * time.Hour)
+	b.take(l, rules, false)
+	b.now = b.now.Add(13 * time.Hour)
+	b.take(l, rules, true)
+}

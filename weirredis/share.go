@@ -17,13 +17,24 @@ type share struct {
 	whole, part *admit.Rules
 }
 
-// newShare begins with its part of what was in use when Redis last answered.
-func newShare(now time.Time, replicas int, rules *admit.Rules, used [admit.NumMeters]float64, usedAt time.Time) *share {
+// sighting is what was in use when Redis last answered: of each bucket, and of each window.
+type sighting struct {
+	at           time.Time
+	receipt      admit.Receipt
+	used, logged [admit.NumMeters]float64
+}
+
+// newShare begins with its part of what was last seen in use.
+func newShare(now time.Time, replicas int, rules *admit.Rules, last sighting) *share {
 	s := &share{replicas: replicas, books: -now.UnixMilli()}
-	for i := range used {
-		used[i] /= float64(replicas)
+	for i := range admit.NumMeters {
+		last.used[i] /= float64(replicas)
+		// What a window holds is taken to be new. For a minute's, that would stop all calls for a minute.
+		if last.logged[i] /= float64(replicas); rules.Meters[i].Period <= time.Minute {
+			last.logged[i] = 0
+		}
 	}
-	s.memory.Assume(cmp.Or(usedAt, now), s.divide(rules), used)
+	s.memory.Assume(cmp.Or(last.at, now), s.divide(rules), last.used, last.logged)
 	return s
 }
 

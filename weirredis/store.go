@@ -221,6 +221,7 @@ func each[T any](items []T, f func(T) error) error {
 
 func (l *link) fail(err error) {
 	if err != nil {
+		l.accounts.doubt()
 		l.change(err)
 	}
 }

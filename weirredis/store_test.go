@@ -141,19 +141,56 @@ func TestSpendIsShared(t *testing.T) {
 			wg.Go(func() {
 				if s.Take("team {a}", now, spend.Day, 10, 500) {
 					taken.Add(10)
+					s.Settle("team {a}", now, 10, 10)
 				}
 			})
 		}
 	}
 	wg.Wait()
-	stores[0].Add("team {a}", now, -3)
+	stores[0].Settle("team {a}", now, 0, 3)
 	for _, s := range stores {
 		s.Close()
 	}
 	later := open(t, url, Options{})
-	testenv.Eventually(t, "a new replica knows the total", func() bool { return later.Total("team {a}", now, spend.Month) == taken.Load()-3 })
-	if taken.Load() > 500 || taken.Load() == 0 || later.Take("team {a}", now, spend.Day, 504-taken.Load(), 500) {
+	testenv.Eventually(t, "a new replica knows the total", func() bool { return later.Total("team {a}", now, spend.Month) == taken.Load()+3 })
+	if taken.Load() > 500 || taken.Load() == 0 || later.Take("team {a}", now, spend.Day, 498-taken.Load(), 500) {
 		t.Errorf("%d of 500 was taken, or more could be", taken.Load())
+	}
+}
+
+func TestWhatAnotherSetsAsideIsNotYetSpent(t *testing.T) {
+	url, now := server(t), time.Now()
+	a, b := open(t, url, Options{}), open(t, url, Options{})
+	if !a.Take("k", now, spend.Day, 90, 100) || b.Take("k", now, spend.Day, 20, 100) || b.Total("k", now, spend.Day) != 0 {
+		t.Errorf("the budget was passed, or %d was spent", b.Total("k", now, spend.Day))
+	}
+	client := *b.link.client.Load()
+	died := client.B().Hset().Key(b.link.prefix+"spend:{k}:"+spend.Day.Name(now)).FieldValue().FieldValue("dead", fmt.Sprint("1 7 7 ", now.Unix()-600)).Build()
+	if err := client.Do(t.Context(), died).Error(); err != nil {
+		t.Fatal(err)
+	}
+	if b.Take("k", now, spend.Day, 20, 100) || b.Total("k", now, spend.Day) != 7 {
+		t.Errorf("%d was spent, want what the dead replica had set aside", b.Total("k", now, spend.Day))
+	}
+}
+
+func TestAnEmptyRedisGetsSpendBack(t *testing.T) {
+	port, now := testenv.FreePort(t), time.Now()
+	redis := testenv.StartRedis(t, port)
+	s := open(t, redis.URL(), Options{})
+	s.Settle("k", now, 0, 90)
+	known := func() bool {
+		fresh := open(t, redis.URL(), Options{})
+		defer fresh.Close()
+		return !fresh.Take("k", now, spend.Month, 1, 0) && fresh.Total("k", now, spend.Month) == 90
+	}
+	testenv.Eventually(t, "it is written", known)
+	_ = redis.Kill()
+	testenv.Eventually(t, "the loss is noticed", s.link.lost.Load)
+	testenv.StartRedis(t, port)
+	testenv.Eventually(t, "it is back", func() bool { return !s.link.lost.Load() })
+	if !known() {
+		t.Error("the spend was forgotten")
 	}
 }
 

@@ -155,13 +155,16 @@ func (l *Memory) Amend(now time.Time, rules *Rules, a Amendment) {
 	}
 }
 
-// Assume starts the books at a time with so much of each bucket in use.
-func (l *Memory) Assume(at time.Time, rules *Rules, used [NumMeters]float64) {
+// Assume starts the books at a time with so much of each bucket and each window in use.
+func (l *Memory) Assume(at time.Time, rules *Rules, used, logged [NumMeters]float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.at, l.rules = at, rules
 	for i := range l.meters {
-		l.meters[i].used = used[i]
+		l.meters[i] = meter{used: used[i]}
+		if n := logged[i]; n > 0 {
+			l.meters[i].log, l.meters[i].logged = []bin{{at, n}}, n
+		}
 	}
 }
 

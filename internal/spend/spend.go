@@ -40,11 +40,13 @@ func (p Period) End(t time.Time) time.Time {
 // Book keeps the totals. Every amount goes into both its day and its month, so that a budget can
 // change its period. Amounts are those of weir.USD. A Book is safe for concurrent use.
 type Book interface {
-	// Take adds amount at a time, unless that would bring the period's total above limit.
+	// Take sets amount aside at a time, unless that would bring the period's total, with all that is
+	// set aside, above limit.
 	Take(client string, at time.Time, per Period, amount, limit int64) bool
-	// Add adds amount, which may be negative, at a time that may be past. It does not block.
-	Add(client string, at time.Time, amount int64)
-	// Total returns the total of the period that holds a time, as last known. It does no I/O.
+	// Settle replaces what was set aside at a time by what it cost. It does not block.
+	Settle(client string, at time.Time, setAside, cost int64)
+	// Total returns what has been spent in the period that holds a time, as last known, without what
+	// living processes have set aside. It does no I/O.
 	Total(client string, at time.Time, per Period) int64
 }
 
@@ -56,6 +58,7 @@ type Entry struct{ Client, Period string }
 type Memory struct {
 	mu     sync.Mutex // guards the rest
 	totals map[Entry]int64
+	held   map[Entry]int64 // the part of each that is set aside, where there is any
 }
 
 // Take implements Book.
@@ -65,18 +68,18 @@ func (m *Memory) Take(client string, at time.Time, per Period, amount, limit int
 	if m.totals[Entry{client, per.Name(at)}]+amount > limit {
 		return false
 	}
-	m.addLocked(client, at, amount)
+	m.addLocked(client, at, amount, amount)
 	return true
 }
 
-// Add implements Book.
-func (m *Memory) Add(client string, at time.Time, amount int64) {
+// Settle implements Book.
+func (m *Memory) Settle(client string, at time.Time, setAside, cost int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.addLocked(client, at, amount)
+	m.addLocked(client, at, cost-setAside, -setAside)
 }
 
-func (m *Memory) addLocked(client string, at time.Time, amount int64) {
+func (m *Memory) addLocked(client string, at time.Time, amount, held int64) {
 	day := Entry{client, Day.Name(at)}
 	if m.totals == nil {
 		m.totals = map[Entry]int64{}
@@ -84,18 +87,26 @@ func (m *Memory) addLocked(client string, at time.Time, amount int64) {
 		oldest := Month.Name(Month.End(at).AddDate(0, -2, 0))
 		maps.DeleteFunc(m.totals, func(e Entry, _ int64) bool { return e.Period < oldest })
 	}
-	m.totals[day] += amount
-	m.totals[Entry{client, Month.Name(at)}] += amount
+	if m.held == nil {
+		m.held = map[Entry]int64{}
+	}
+	for _, e := range [...]Entry{day, {client, Month.Name(at)}} {
+		m.totals[e] += amount
+		if m.held[e] += held; m.held[e] == 0 {
+			delete(m.held, e)
+		}
+	}
 }
 
 // Total implements Book.
 func (m *Memory) Total(client string, at time.Time, per Period) int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.totals[Entry{client, per.Name(at)}]
+	e := Entry{client, per.Name(at)}
+	return m.totals[e] - m.held[e]
 }
 
-// Totals returns a copy of every total.
+// Totals returns a copy of every total, with what is set aside.
 func (m *Memory) Totals() map[Entry]int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
