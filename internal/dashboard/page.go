@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"embed"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"slices"
@@ -52,7 +53,17 @@ func (b *Board) Live(s weir.Snapshot) Live {
 	for name, t := range b.history.models {
 		live.Tracks[name] = t.points
 	}
-	live.Models = slices.DeleteFunc(s.Models, func(m weir.ModelStatus) bool { return b.history.trackOf(m.Model) == nil })
+	var ailing int
+	live.Models = slices.DeleteFunc(s.Models, func(m weir.ModelStatus) bool {
+		hidden := b.history.trackOf(m.Model) == nil
+		if hidden && m.Breaker != weir.BreakerClosed {
+			ailing++
+		}
+		return hidden
+	})
+	if hidden := len(s.Models) - len(live.Models); hidden > 0 {
+		live.Notices = []string{fmt.Sprintf("Models with no room on this page: %d, of which out of service: %d. /status has them all.", hidden, ailing)}
+	}
 	live.Calls, live.Troubles = b.history.calls, b.troubles.ended
 	return live
 }

@@ -53,7 +53,7 @@ func (g *Gateway) serveStatus(w http.ResponseWriter, _ *http.Request) {
 
 func (g *Gateway) serveLive(w http.ResponseWriter, _ *http.Request) {
 	live := g.board.Live(g.engine.Snapshot())
-	if live.Notices = g.notices(); g.Switches != nil {
+	if live.Notices = append(g.notices(), live.Notices...); g.Switches != nil {
 		live.Switches = g.Switches.List()
 	}
 	writeJSON(w, http.StatusOK, live)
