@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/testenv"
 )
 
@@ -19,7 +18,7 @@ func TestSnippets(t *testing.T) {
 		var err error
 		switch s.Language {
 		case "yaml":
-			_, err = config.Parse(s.Page, []byte(s.Text), anyVariable)
+			_, err = parseWithoutSecrets(s.Page, []byte(s.Text))
 		case "json":
 			for values := json.NewDecoder(strings.NewReader(s.Text)); err == nil; {
 				err = values.Decode(new(any))
@@ -92,7 +91,7 @@ func TestLinks(t *testing.T) {
 
 func TestDeployedConfiguration(t *testing.T) {
 	text, _ := os.ReadFile("../../deploy/weir.yaml")
-	if _, err := config.Parse("weir.yaml", text, anyVariable); err != nil {
+	if _, err := parseWithoutSecrets("weir.yaml", text); err != nil {
 		t.Error(err)
 	}
 }

@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,9 +40,12 @@ The exit status is 2 if a threshold is missed.`,
 			if err != nil {
 				return err
 			}
-			file, err := config.Parse(path, text, anyVariable)
+			file, err := parseWithoutSecrets(path, text)
 			if err != nil {
 				return err
+			}
+			if _, err := os.Stat(filepath.Dir(output)); err != nil { // better now than after the run
+				return fmt.Errorf("--output: %w", err)
 			}
 			if plan.Config = file.Config; trace != "" {
 				if plan.Trace, err = readTrace(trace); err != nil {
@@ -75,15 +81,22 @@ The exit status is 2 if a threshold is missed.`,
 	return cmd
 }
 
-// anyVariable stands in for variables that are not set, since a drill uses no key or address.
-func anyVariable(name string) (string, bool) {
-	if value, ok := os.LookupEnv(name); ok {
-		return value, true
+// parseWithoutSecrets puts URLs in place of the variables that are not set, since a drill uses no key or URL.
+func parseWithoutSecrets(path string, text []byte) (config.File, error) {
+	unset := map[string]bool{}
+	file, err := config.Parse(path, text, func(name string) (string, bool) {
+		if value, ok := os.LookupEnv(name); ok {
+			return value, true
+		}
+		if unset[name] = true; strings.Contains(name, "REDIS") || strings.Contains(name, "VALKEY") {
+			return "redis://unset.invalid", true
+		}
+		return "http://unset.invalid/" + name, true
+	})
+	if err != nil && len(unset) > 0 {
+		err = fmt.Errorf("%w\nthese variables are not set, and were taken for keys or URLs: %s", err, strings.Join(slices.Sorted(maps.Keys(unset)), ", "))
 	}
-	if strings.Contains(name, "REDIS") || strings.Contains(name, "VALKEY") {
-		return "redis://unset.invalid", true
-	}
-	return "http://unset.invalid/" + name, true
+	return file, err
 }
 
 func readTrace(path string) ([]drill.Arrival, error) {

@@ -70,7 +70,7 @@ func (p *Plan) diagnose(s *scenario, seen *symptoms, o *Outcome) []Finding {
 		return cmp.Or(seen.failures[b]-seen.failures[a], cmp.Compare(a.reason+a.model, b.reason+b.model))
 	}) {
 		if n := seen.failures[why]; 100*n >= len(o.calls) {
-			f := p.explain(s, why)
+			f := p.explain(s, why, len(o.calls))
 			f.Text = fmt.Sprintf("%d of %d calls %s", n, len(o.calls), f.Text)
 			add(f)
 		}
@@ -94,7 +94,7 @@ func (p *Plan) shown(name string) string {
 	return name
 }
 
-func (p *Plan) explain(s *scenario, why symptom) Finding {
+func (p *Plan) explain(s *scenario, why symptom, calls int) Finding {
 	name := why.model
 	if !slices.Contains(p.chain, name) {
 		name = p.chain[0]
@@ -113,6 +113,8 @@ func (p *Plan) explain(s *scenario, why symptom) Finding {
 		return Finding{at + "queue.max_requests", fmt.Sprintf("found the queue of %d full.", *m.Queue.MaxRequests)}
 	case why.reason == left:
 		return Finding{at + "queue.max_wait", fmt.Sprintf("waited until their callers left after %v. A shorter wait would have told them sooner.", p.Patience)}
+	case why.reason == "rate_limited" && setting(m.Limits.RPD) > 0 && *m.Limits.RPD < calls:
+		return Finding{at + "limits.rpd", fmt.Sprintf("came after the day's %d had been used.", *m.Limits.RPD)}
 	case why.reason == "rate_limited":
 		return Finding{at + "queue.max_wait", fmt.Sprintf("would have waited over %v for quota. A longer wait, more quota or another model would serve them.", *m.Queue.MaxWait)}
 	case why.reason == string(weir.Throttled):

@@ -61,8 +61,9 @@ func (p *Plan) drill(ctx context.Context, c clock.Clock, s *scenario) (Result, e
 func (p *Plan) simulate(name string, s *scenario) *weirtest.Provider {
 	l := p.Config.Models[name].Limits
 	c := weirtest.Config{
-		Quota:        weirtest.Quota{RPM: setting(l.RPM), TPM: setting(l.TPM), Concurrency: setting(l.Concurrency)},
-		OutputTokens: 4000, FirstToken: 500 * time.Millisecond, TokensPerSecond: 80, Spread: 0.3,
+		Quota:        weirtest.Quota{RPM: setting(l.RPM), RPD: setting(l.RPD), TPM: setting(l.TPM), Concurrency: setting(l.Concurrency)},
+		OutputTokens: maxTraceTokens, // each call's cap is its length
+		FirstToken:   500 * time.Millisecond, TokensPerSecond: 80, Spread: 0.3,
 	}
 	if name == p.chain[0] {
 		s.apply(&c, p.Rate, p.Duration)

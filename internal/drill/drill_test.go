@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/internal/config"
 )
 
@@ -65,6 +66,7 @@ func TestTheSettingIsNamed(t *testing.T) {
 		{"outage", "name: m", "models.m.fallback", "no other model"},
 		{"blackhole", "name: m", "models.m.timeouts", "attempt is 10m0s"},
 		{"blackhole", "deadline: 20s", "models.m.deadline", "20s"},
+		{"flaky", "limits: {rpd: 50}", "models.m.limits.rpd", "day's 50"},
 		{"cut", "name: m", "routes.NAME.stream", "stream: whole"},
 		{"surge", "limits: {rpm: 100}, queue: {max_wait: 5s}", "models.m.queue.max_wait", "5s"},
 		{"surge", "limits: {rpm: 100}, queue: {max_requests: 5}", "models.m.queue.max_requests", "of 5"},
@@ -77,9 +79,24 @@ func TestTheSettingIsNamed(t *testing.T) {
 	}
 }
 
+func TestLongAnswersTakeTheirTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := Plan{Only: []string{"flaky"}, Rate: 5, Duration: time.Minute, Patience: time.Hour, Trace: []Arrival{{Output: 8000}, {At: time.Second, Output: 8000}}}
+		p.Config.Models = map[string]weir.Model{"m": {Price: &weir.Price{Output: 1}}}
+		report, err := p.Run(t.Context(), io.Discard)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if with := report.Drills[0].With; with.Cost.Dollars() != 0.04 || with.P50 < 60 {
+			t.Errorf("five answers of 8,000 tokens: %v", with.Cells())
+		}
+	})
+}
+
 var traces = map[string]string{
 	"time,in,out\n12.5,3,4\n10,1,2\n": "[{0s 1 2 false} {2.5s 3 4 false}]",
 	"\ufeffTIMESTAMP,a,b\r\n2023-11-16 18:15:46.5,1,2,x\r\n\r\n2023-11-16T18:15:49Z, 3, 4": "[{0s 1 2 false} {2.5s 3 4 false}]",
+	"2026-01-31T10:00:00+00:00,1,2\n2026-01-31 11:00:02.5+01:00,3,4":                       "[{0s 1 2 false} {2.5s 3 4 false}]",
 	"t,i,o\n1,2,3\n2,x,3\n": "line 3: tokens must be",
 	"t;i;o\n1;2;3\n":        "line 2: a row needs",
 	"1,2,3\nsoon,2,3\n":     "line 2: the time",

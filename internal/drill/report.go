@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"math"
 	"strings"
 	"text/tabwriter"
 
@@ -75,8 +76,8 @@ func (r *Report) Setting() string {
 	if len(r.Models) > 1 {
 		others = "Its fallbacks stay healthy: " + strings.Join(r.Models[1:], ", ") + "."
 	}
-	return fmt.Sprintf("%.3g calls a minute to %q, for %.3g minutes. The model %q misbehaves. %s Without Weir means that model alone, with an SDK's %d retries.",
-		r.Rate, r.Model, r.Seconds/60, r.Models[0], others, sdkRetries)
+	return fmt.Sprintf("%v calls a minute to %q, for %v minutes. The model %q misbehaves. %s Without Weir means that model alone, with an SDK's %d retries.",
+		math.Round(r.Rate*100)/100, r.Model, math.Round(r.Seconds/0.6)/100, r.Models[0], others, sdkRetries)
 }
 
 // Table writes the report for a terminal.

@@ -64,7 +64,7 @@ func readArrival(row []string) (a Arrival, err error) {
 	}
 	if s, err := strconv.ParseFloat(row[0], 64); err == nil && s >= 0 && s < 9e9 {
 		a.At = time.Duration(s * float64(time.Second))
-	} else if t, err := time.Parse(time.DateTime, strings.TrimSuffix(strings.Replace(row[0], "T", " ", 1), "Z")); err == nil && t.Year() >= 1970 && t.Year() < 2200 {
+	} else if t, err := readTime(row[0]); err == nil && t.Year() >= 1970 && t.Year() < 2200 {
 		a.At = time.Duration(t.UnixNano())
 	} else {
 		return a, errors.New("the time must be seconds, or like 2026-01-31 23:59:59.5")
@@ -76,6 +76,15 @@ func readArrival(row []string) (a Arrival, err error) {
 	}
 	a.Output = max(a.Output, 1)
 	return a, nil
+}
+
+// readTime takes a time with no zone to be in UTC.
+func readTime(text string) (time.Time, error) {
+	layout := time.DateTime
+	if len(text) > len(layout) && strings.ContainsAny(text[len(layout):], "Z+-") {
+		layout += "Z07:00"
+	}
+	return time.Parse(layout, strings.Replace(text, "T", " ", 1))
 }
 
 // GenerateTrace returns n requests that arrive at random, about one a second, with the log-normal
