@@ -31,6 +31,7 @@ func TestMain(m *testing.M) {
 	if out, err := build.CombinedOutput(); err != nil {
 		panic(string(out))
 	}
+	_ = os.Unsetenv("GOGC") // it is meant for the compiler, and would override the command's own setting
 	m.Run()
 }
 
