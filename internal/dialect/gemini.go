@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"encoding/json"
 	"strconv"
 	"strings"
 )
@@ -62,9 +61,9 @@ func (r *Request) readMention(s *scanner) {
 
 // renameGemini appends the edits that make the body agree with a path that names this model.
 func (r *Request) renameGemini(edits []splice, model string) []splice {
+	name := string(encode("models/" + model))
 	for _, at := range r.mentions {
-		name, _ := json.Marshal("models/" + model) // a string always encodes
-		edits = append(edits, splice{at, string(name)})
+		edits = append(edits, splice{at, name})
 	}
 	return edits
 }

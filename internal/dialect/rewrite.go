@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strconv"
 )
@@ -46,8 +45,7 @@ func (r *Request) Rewrite(e Edit) [][]byte {
 	case r.API == Gemini && e.Model != r.PathModel:
 		edits = r.renameGemini(edits, e.Model)
 	case r.API != Gemini && e.Model != r.bodyModel:
-		name, _ := json.Marshal(e.Model) // a string always encodes
-		edits = r.set(edits, fieldNames[modelField], string(name))
+		edits = r.set(edits, fieldNames[modelField], string(encode(e.Model)))
 	}
 	edits = r.editCap(edits, e)
 	if e.AskUsage && r.CanAskUsage() {
