@@ -155,12 +155,9 @@ func (p *provider) address(out *http.Request, path string, api dialect.API, call
 	if api.Complete(header); p.APIKey != "" {
 		dialect.SetKey(header, p.AuthHeader, api, p.vendor, p.APIKey)
 	}
-	u, query := *p.base, out.URL.RawQuery
+	u, query := *p.base, p.vendor.Query(out.URL.RawQuery)
 	if !callerKey {
-		query = dialect.DropQuery(query, "key")
-	}
-	if !p.vendor.MayBeAzure() {
-		query = dialect.DropQuery(query, "api-version")
+		query = dialect.DropQueryKey(query)
 	}
 	u.Path, u.RawPath = u.Path+path, ""
 	if u.RawQuery == "" {

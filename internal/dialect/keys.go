@@ -49,8 +49,10 @@ func DropKeys(h http.Header) {
 	}
 }
 
-// DropQuery returns a query without the named parameter.
-func DropQuery(query, name string) string {
+// DropQueryKey returns a query without the caller's credential.
+func DropQueryKey(query string) string { return dropParameter(query, "key") }
+
+func dropParameter(query, name string) string {
 	if query == "" {
 		return ""
 	}

@@ -113,8 +113,14 @@ func VendorNames() []string {
 	return names
 }
 
-// MayBeAzure reports whether the server could be Azure's, or a proxy for it.
-func (v *Vendor) MayBeAzure() bool { return v.deployments || v == &vendors[0] }
+// Query returns a caller's query as the vendor should get it. Azure's api-version goes only to Azure,
+// and to an unknown server, which may be a proxy for it.
+func (v *Vendor) Query(query string) string {
+	if v.deployments || v == &vendors[0] {
+		return query
+	}
+	return dropParameter(query, "api-version")
+}
 
 // Count is what an attempt counts against a limit on all tokens, on input, and on output.
 type Count struct{ Total, Input, Output int }

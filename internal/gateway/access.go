@@ -61,7 +61,7 @@ func (s *settings) admit(w http.ResponseWriter, r *http.Request) (_ *http.Reques
 			return nil, ""
 		}
 		dialect.DropKeys(r.Header)
-		ctx, target.RawQuery = weir.WithClient(ctx, client), dialect.DropQuery(target.RawQuery, "key")
+		ctx, target.RawQuery = weir.WithClient(ctx, client), dialect.DropQueryKey(target.RawQuery)
 	}
 	out := r.WithContext(ctx)
 	out.URL, out.Close = target, false
