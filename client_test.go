@@ -55,7 +55,7 @@ func TestClients(t *testing.T) {
 	virtual(t, "shares are in tokens, and a priority above the top does not count", func(t *testing.T) {
 		r := rigFor(t, withClients(1, weir.Policy{Limits: weir.Limits{RPM: new(600), Burst: new(1)}}, map[string]weir.Client{
 			"large": {Share: 3}, "pushy": {TopPriority: weir.Normal},
-		}), healthy())
+		}), weirtest.New(weirtest.Config{FirstToken: ms})) // all are queued before an answer changes the estimate
 		var wg sync.WaitGroup
 		for range 200 {
 			wg.Go(func() { r.as("large", plain) })
