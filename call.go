@@ -2,7 +2,6 @@ package weir
 
 import (
 	"context"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
@@ -96,7 +95,7 @@ func (c *call) react(a *attempt, f *failure) {
 	fallback := c.hasFallback(now, o)
 	outlook := o.lane.breaker.Look(now, !fallback)
 	delay, again := o.model.retry.Next(now, retry.Failure{
-		Verdict: f.Verdict, Hinted: f.Wait > 0, Fallback: fallback, Dice: rand.Float64(),
+		Verdict: f.Verdict, Hinted: f.Wait > 0, Fallback: fallback, Dice: c.t.dice(),
 	}, &o.tally, &o.lane.budget)
 	wait := max(delay, f.Wait)
 	o.notBefore = now.Add(delay)

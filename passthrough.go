@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"path"
 	"strings"
@@ -76,7 +75,7 @@ func (c *call) passThrough() (*http.Response, error) {
 		if !safe {
 			return c.fail(f)
 		}
-		delay, again := m.retry.Next(now, retry.Failure{Verdict: f.Verdict, Dice: rand.Float64()}, &tally, &p.budget)
+		delay, again := m.retry.Next(now, retry.Failure{Verdict: f.Verdict, Dice: c.t.dice()}, &tally, &p.budget)
 		delay = max(delay, f.Wait)
 		if !again || !now.Add(delay).Before(c.horizon) || c.waited+delay > cmp.Or(*m.Queue.MaxWait, forever) {
 			return c.fail(f)

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -37,6 +38,12 @@ func virtual(t *testing.T, name string, f func(*testing.T)) {
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// seeded gives the engine the same jitter on every run.
+type seeded struct {
+	*testenv.Seeded
+	roundTripper
+}
 
 // canned answers every request alike. Headers come in pairs of name and value.
 func canned(status int, body string, header ...string) roundTripper {
@@ -113,7 +120,7 @@ func newRig(t fataler, p weir.Policy, providers ...http.RoundTripper) *rig {
 func rigFor(t fataler, c weir.Config, providers ...http.RoundTripper) *rig {
 	t.Helper()
 	var r *rig
-	c.Base = roundTripper(func(req *http.Request) (*http.Response, error) {
+	c.Base = seeded{testenv.Seed(1), func(req *http.Request) (*http.Response, error) {
 		var body []byte
 		if req.Body != nil {
 			body, _ = io.ReadAll(req.Body)
@@ -128,7 +135,7 @@ func rigFor(t fataler, c weir.Config, providers ...http.RoundTripper) *rig {
 			return providers[len(providers)-1].RoundTrip(req)
 		}
 		return providers[0].RoundTrip(req)
-	})
+	}}
 	r = recorded(t, c)
 	return r
 }

@@ -1,7 +1,6 @@
 package weir
 
 import (
-	"math/rand/v2"
 	"time"
 
 	"github.com/weir/weir/internal/admit"
@@ -39,7 +38,7 @@ func (a *attempt) account(f *failure, answer dialect.Answer) (Usage, admit.Outco
 		outcome.Allowances = &a.allowances
 	}
 	if f != nil && f.Wait > 0 && (f.Verdict == dialect.Throttled || f.countsAgainstModel()) {
-		outcome.Pause = a.option.model.retry.Backoff.Hinted(f.Wait, rand.Float64())
+		outcome.Pause = a.option.model.retry.Backoff.Hinted(f.Wait, a.call.t.dice())
 	}
 
 	seen := (answer.OutputBytes + bytesPerToken - 1) / bytesPerToken

@@ -2,6 +2,7 @@ package weir
 
 import (
 	"context"
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -9,12 +10,14 @@ import (
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/dialect"
 	"github.com/weir/weir/internal/fleet"
+	"github.com/weir/weir/internal/retry"
 )
 
 // Transport is an [http.RoundTripper] that defends calls to LLM APIs. It is safe for concurrent
 // use. Make one for the whole program: it can keep to a quota only with the calls that it sees.
 type Transport struct {
 	clock     clock.Clock
+	dice      retry.Dice
 	onEvent   func(context.Context, Event)
 	store     fleet.Store
 	base      http.RoundTripper
@@ -29,12 +32,15 @@ type Transport struct {
 
 // New returns a Transport for c. If c is not valid, the error joins a [*ConfigError] for each problem.
 func New(c Config) (*Transport, error) {
-	t := &Transport{onEvent: c.OnEvent, store: c.Store, base: c.Base}
+	t := &Transport{dice: rand.Float64, onEvent: c.OnEvent, store: c.Store, base: c.Base}
 	if c.Store == nil {
 		t.store = new(fleet.Alone)
 	}
 	if keeper, ok := c.Base.(clock.Keeper); ok {
 		t.clock = keeper.Clock()
+	}
+	if thrower, ok := c.Base.(retry.Thrower); ok {
+		t.dice = thrower.Dice()
 	}
 	t.catalog.Store(new(catalog))
 	if err := t.Reload(c); err != nil {

@@ -3,7 +3,6 @@ package weir
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strings"
 
@@ -65,7 +64,7 @@ func (c *call) ruleOut(o *option, why *failure) {
 	now := c.t.clock.Now()
 	for i := range c.options {
 		if other := &c.options[i]; other.curtailed && !c.hasFallback(now, other) {
-			failure := retry.Failure{Verdict: other.failure.Verdict, Dice: rand.Float64()}
+			failure := retry.Failure{Verdict: other.failure.Verdict, Dice: c.t.dice()}
 			delay, again := other.model.retry.Next(now, failure, &other.tally, &other.lane.budget)
 			other.notBefore, other.curtailed = now.Add(delay), false
 			other.spent = !again || !other.notBefore.Before(c.horizon)

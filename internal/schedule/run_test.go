@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/drill"
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -39,17 +39,11 @@ func newResult(requests int, waits []time.Duration, last time.Duration, refused 
 
 // network delays each way by 20 to 40 ms, so that calls arrive unevenly and refusals come late.
 type network struct {
+	*testenv.Seeded
 	provider *weirtest.Provider
-	mu       sync.Mutex // guards dice
-	dice     *rand.Rand
 }
 
-func (n *network) travel() {
-	n.mu.Lock()
-	d := 20*time.Millisecond + time.Duration(n.dice.Int64N(int64(20*time.Millisecond)))
-	n.mu.Unlock()
-	time.Sleep(d)
-}
+func (n *network) travel() { time.Sleep(time.Duration((1 + n.Throw()) * float64(20*time.Millisecond))) }
 
 func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 	n.travel()
@@ -74,24 +68,21 @@ func engine(limits weir.Limits) client {
 	}
 }
 
-// run replays arrivals on virtual time. meddle, if not nil, runs beside them.
-func run(t *testing.T, c client, q weirtest.Quota, arrivals []drill.Arrival, meddle func(*weirtest.Provider)) (r result) {
+// run replays arrivals on virtual time.
+func run(t *testing.T, seed uint64, c client, q weirtest.Quota, arrivals []drill.Arrival) (r result) {
 	synctest.Test(t, func(t *testing.T) {
 		provider := weirtest.New(weirtest.Config{Quota: q, Plan: func(c weirtest.Call, p weirtest.Plan) weirtest.Plan {
 			p.OutputTokens, _ = strconv.Atoi(c.Header.Get("Output"))
 			p.Duration = duration(p.OutputTokens)
 			return p
 		}})
-		transport := c(t, &network{provider: provider, dice: rand.New(rand.NewPCG(1, 1))})
+		transport := c(t, &network{testenv.Seed(seed), provider})
 		time.Sleep(17 * time.Second) // traffic does not begin with a minute of the clock
 
 		var mu sync.Mutex // guards waits and last
 		var waits []time.Duration
 		var last time.Duration
 		var wg sync.WaitGroup
-		if meddle != nil {
-			wg.Go(func() { meddle(provider) })
-		}
 		start := time.Now()
 		for _, a := range arrivals {
 			time.Sleep(time.Until(start.Add(a.At)))

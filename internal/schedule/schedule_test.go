@@ -17,6 +17,7 @@ import (
 var (
 	table     = flag.Bool("table", false, "run the whole benchmark and print its table")
 	traceFile = flag.String("trace", "", "a CSV `file` to replay in place of a generated trace")
+	seed      = flag.Uint64("seed", 1, "of the network's delays and Weir's jitter")
 )
 
 const (
@@ -111,7 +112,7 @@ func TestTable(t *testing.T) {
 		fmt.Printf("\n### %d a minute\n\n| Known by | Quota | Answered, %% | Refused, %% | Pace, %% | p95 wait, s | |\n|---|---|---|---|---|---|---|\n", scale)
 		span := min(time.Hour, time.Duration(maxRequests/overload/float64(scale)*float64(time.Minute)))
 		each(t, trace, scale, span, func(t *testing.T, c cell) {
-			plain, got, best := run(t, backoff, c.quota, c.arrivals, nil), run(t, engine(c.limits), c.quota, c.arrivals, nil), ideal(c.quota, c.arrivals)
+			plain, got, best := run(t, *seed, backoff, c.quota, c.arrivals), run(t, *seed, engine(c.limits), c.quota, c.arrivals), ideal(c.quota, c.arrivals)
 			verdict := ""
 			if got.rate < c.pace*best.rate || got.refused >= c.refused {
 				verdict = "miss"
@@ -141,6 +142,6 @@ func TestTargets(t *testing.T) {
 			return // see the table for its misses
 		}
 		t.Parallel()
-		c.check(t, run(t, engine(c.limits), c.quota, c.arrivals, nil), ideal(c.quota, c.arrivals))
+		c.check(t, run(t, *seed, engine(c.limits), c.quota, c.arrivals), ideal(c.quota, c.arrivals))
 	})
 }
