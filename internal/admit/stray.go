@@ -19,7 +19,7 @@ const (
 type sceptic struct {
 	doubt    float64
 	accepted float64   // by the provider, as of the last refusal
-	run      int       // refusals with nothing accepted in between
+	run      float64   // recent refusals, less one for each call accepted among them
 	paused   time.Time // the end of the last wait that the provider asked for
 
 	trial   time.Time // ends then
@@ -31,9 +31,7 @@ type sceptic struct {
 func (s *sceptic) heeds(now time.Time, m Mark, pause time.Duration, g *Guess, queued bool) bool {
 	between := max(0, m.Requests-s.accepted)
 	s.doubt, s.accepted = max(0, s.doubt-between/callsPerDoubt)+1, m.Requests
-	if s.run++; between >= 1 {
-		s.run = 1
-	}
+	s.run = max(0, s.run-between) + 1
 	waited := pause == 0 || m.At.After(s.paused) && !s.paused.IsZero() // a wait gets one chance to be enough
 	if pause > 0 {
 		s.paused = now.Add(pause)
@@ -53,7 +51,7 @@ func (s *sceptic) heeds(now time.Time, m Mark, pause time.Duration, g *Guess, qu
 
 // try begins a trial, after a pause.
 func (s *sceptic) try(now time.Time, pause time.Duration) {
-	if s.trial = now.Add(trialMemory); pause > 0 {
+	if s.trial, s.run = now.Add(trialMemory), 1; pause > 0 {
 		s.trial = now.Add(pause + hintedTrial)
 	}
 }

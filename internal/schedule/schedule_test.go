@@ -136,6 +136,15 @@ func (c cell) check(t *testing.T, got, best result) {
 	}
 }
 
+// A token limit that is first guessed far too high leaves no queue, and its refusals must not pass for strays.
+func TestALimitWithNoQueueIsHeeded(t *testing.T) {
+	each(t, drill.GenerateTrace(3000, 1), 60, 30*time.Minute, func(t *testing.T, c cell) {
+		if c.source == "silent" && c.kind == "tokens" {
+			c.check(t, run(t, 66, engine(c.limits), c.quota, c.arrivals), ideal(c.quota, c.arrivals))
+		}
+	})
+}
+
 func TestTargets(t *testing.T) {
 	each(t, drill.GenerateTrace(3000, 1), 60, 30*time.Minute, func(t *testing.T, c cell) {
 		if c.source == "retry-after" {
