@@ -35,7 +35,7 @@ bench:
 
 # The scheduling benchmark. TRACE names a CSV file to replay in place of generated traffic.
 schedule:
-	cd internal/schedule && go test -run Table -timeout 0 -table -trace "$(abspath $(TRACE))"
+	cd internal/schedule && go test -run Table -timeout 0 -table -replay "$(abspath $(TRACE))"
 
 soak:
 	go test ./internal/gateway -run Soak -v -timeout 30m -soak 1000000

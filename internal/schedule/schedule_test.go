@@ -16,7 +16,7 @@ import (
 
 var (
 	table     = flag.Bool("table", false, "run the whole benchmark and print its table")
-	traceFile = flag.String("trace", "", "a CSV `file` to replay in place of a generated trace")
+	traceFile = flag.String("replay", "", "a CSV `file` to replay in place of a generated trace") // go test writes to -trace
 	seed      = flag.Uint64("seed", 1, "of the network's delays and Weir's jitter")
 )
 
