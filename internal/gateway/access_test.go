@@ -8,12 +8,20 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
-const keyless = "providers: {p: {base_url: 'http://localhost/v1'}}\nmodels: {chat: {provider: p}, other: {provider: p}}\n"
+// keyless is a configuration in which the gateway holds no provider's key.
+const keyless = `
+providers: {p: {base_url: 'http://localhost/v1'}}
+models: {chat: {provider: p}, other: {provider: p}}
+`
 
 func TestKeysAreNotServedToAll(t *testing.T) {
 	for text, refused := range map[string]bool{
-		models + "listen: ':0'": true, models + "listen: '0.0.0.0:0'": true, models + "listen: '[::]:0'": true,
-		models + "listen: ':0'\nallow_anonymous: true": false, models + "listen: ':0'\nclients: {k: {key: k}}": false, keyless + "listen: ':0'": false,
+		models + "listen: ':0'":                         true,
+		models + "listen: '0.0.0.0:0'":                  true,
+		models + "listen: '[::]:0'":                     true,
+		models + "listen: ':0'\nallow_anonymous: true":  false,
+		models + "listen: ':0'\nclients: {k: {key: k}}": false,
+		keyless + "listen: ':0'":                        false,
 	} {
 		f, _ := parse(text)
 		g, err := New(f, slog.New(slog.DiscardHandler))
@@ -30,8 +38,16 @@ func TestAccess(t *testing.T) {
 	virtual(t, "a web page cannot spend the keys", func(t *testing.T) {
 		r := newRig(t, models+"allowed_hosts: [weir, app.example]", weirtest.Config{})
 		for header, want := range map[[2]string]int{
-			{"Host", "127.0.0.1:8787"}: 200, {"Host", "[::1]"}: 200, {"Host", "Weir:80"}: 200, {"Origin", "http://localhost:3000"}: 200, {"Origin", "https://app.example"}: 200,
-			{"Host", "page.example"}: 403, {"Host", "localhost.page.example"}: 403, {"Host", "192.0.2.1"}: 403, {"Origin", "https://page.example"}: 403, {"Origin", "null"}: 403,
+			{"Host", "127.0.0.1:8787"}:          200,
+			{"Host", "[::1]"}:                   200,
+			{"Host", "Weir:80"}:                 200,
+			{"Origin", "http://localhost:3000"}: 200,
+			{"Origin", "https://app.example"}:   200,
+			{"Host", "page.example"}:            403,
+			{"Host", "localhost.page.example"}:  403,
+			{"Host", "192.0.2.1"}:               403,
+			{"Origin", "https://page.example"}:  403,
+			{"Origin", "null"}:                  403,
 		} {
 			r.want(want, "", chatPath, plain, header[:]...)
 			r.want(want, "", "/status", "", header[:]...)
@@ -46,14 +62,20 @@ func TestAccess(t *testing.T) {
 	})
 	virtual(t, "clients", func(t *testing.T) {
 		var sent []weirtest.Call
-		r := newRig(t, keyless+"admin_key: root\nclients: {team: {key: planted, routes: [chat]}}", weirtest.Config{Script: func(c weirtest.Call) (f weirtest.Fault) {
+		record := func(c weirtest.Call) weirtest.Fault {
 			sent = append(sent, c)
-			return f
-		}})
+			return weirtest.Fault{}
+		}
+		const clients = "admin_key: root\nclients: {team: {key: planted, routes: [chat]}}"
+		r := newRig(t, keyless+clients, weirtest.Config{Script: record})
 		for _, key := range []string{"", "Bearer other", "Bearer root"} {
 			r.want(401, "invalid_api_key", chatPath, plain, "Authorization", key)
 		}
-		for _, header := range [][]string{{"Authorization", "Bearer planted"}, {"X-Api-Key", "planted"}, {"X-Goog-Api-Key", "planted"}} {
+		for _, header := range [][]string{
+			{"Authorization", "Bearer planted"},
+			{"X-Api-Key", "planted"},
+			{"X-Goog-Api-Key", "planted"},
+		} {
 			r.want(200, "", chatPath, plain, header...)
 			if got := sent[len(sent)-1].Header.Get(header[0]); got != "" {
 				t.Errorf("the provider was sent %s", got)

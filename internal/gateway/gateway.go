@@ -1,4 +1,3 @@
-// Package gateway serves a weir.Transport over HTTP, to programs in any language.
 package gateway
 
 import (
@@ -18,97 +17,156 @@ import (
 	"github.com/weir/weir/weirprom"
 )
 
-// Gateway is an engine with all that watches it, behind HTTP.
+// Gateway is an HTTP handler in front of one engine. It owns the engine, the engine's store, and all
+// that observes the engine's events. These last as long as the Gateway does: a reload reconfigures
+// them in place, so that no limit, breaker or count is forgotten.
+//
+// Its methods are safe for concurrent use, except for Close, which comes after serving has ended.
 type Gateway struct {
 	// Switches, if set before serving, gives the dashboard buttons.
 	Switches Switches
 
-	log      *slog.Logger
-	engine   *weir.Transport
-	handler  http.Handler
-	settings atomic.Pointer[settings]
+	log     *slog.Logger
+	engine  *weir.Transport
+	disk    *disk.Store // the engine's store; nil if that is Redis
+	handler http.Handler
+	closers []func() error // run last to first by Close
 
+	settings atomic.Pointer[settings] // those in force
+	reloadMu sync.Mutex               // lets one reload run at a time; requests never take it
+
+	// These observe the engine's events.
 	board   *dashboard.Board
 	metrics *weirprom.Collector
 	alerts  *alert.Notifier
-	tracing *tracing    // nil if no exporter is set up
-	disk    *disk.Store // nil with Redis
+	tracing *tracing // nil if no exporter is set up
 
-	redisLost, reloadFailed, saveFailed atomic.Pointer[error]
-	unready, closing                    atomic.Bool
-	inFlight                            atomic.Int64
+	// These are what can be wrong with the gateway itself.
+	redisLost    condition
+	reloadFailed condition
+	saveFailed   condition
 
-	reloading sync.Mutex
-	stops     []func() error // run last to first
+	// A drain sets draining, later sets refusing, and then waits for inFlight to reach zero.
+	draining atomic.Bool  // the readiness probe fails
+	refusing atomic.Bool  // new calls are refused
+	inFlight atomic.Int64 // calls being served
 }
 
 // Switches break and mend simulated providers.
 type Switches interface {
+	// List returns every switch, with its present state.
 	List() []dashboard.Switch
+	// Flip puts a switch in a state, and reports whether both exist.
 	Flip(name, state string) bool
 }
 
 // New returns a gateway for f. It must be closed.
-func New(f config.File, log *slog.Logger) (_ *Gateway, err error) {
-	g := &Gateway{log: log, board: dashboard.New(), metrics: weirprom.New(), alerts: alert.New(log)}
-	g.stops = append(g.stops, func() error { g.alerts.Close(); return nil })
-	defer func() {
-		if err != nil {
-			g.Close()
-		}
-	}()
-	s, err := newSettings(f)
-	if err != nil {
+func New(f config.File, log *slog.Logger) (*Gateway, error) {
+	g := &Gateway{
+		log:     log,
+		board:   dashboard.New(),
+		metrics: weirprom.New(),
+		alerts:  alert.New(log),
+	}
+	g.onClose(func() error {
+		g.alerts.Close()
+		return nil
+	})
+	if err := g.start(f); err != nil {
+		g.Close()
 		return nil, err
 	}
-	g.alerts.SetTargets(f.Alerts)
-
-	c := f.Engine()
-	if f.Redis.URL == "" {
-		g.disk = new(disk.Store)
-		c.Store, g.stops = g.disk, append(g.stops, g.disk.Close)
-	} else {
-		store, err := f.Redis.Open(g.redisChanged)
-		if err != nil {
-			return nil, err
-		}
-		c.Store, g.stops = store, append(g.stops, store.Close)
-	}
-	if err := g.openDisk(f); err != nil {
-		return nil, err
-	}
-	if g.tracing, err = newTracing(log); err != nil {
-		return nil, err
-	} else if g.tracing != nil {
-		g.stops = append(g.stops, g.tracing.close)
-	}
-	c.OnEvent = g.observer(f.OnEvent)
-	if g.engine, err = weir.New(c); err != nil {
-		return nil, err
-	}
-	g.metrics.Watch(g.engine)
-	g.settings.Store(s)
-	g.handler = g.routes()
-	g.warn(f)
-
-	ctx, stop := context.WithCancel(context.Background())
-	var sampling sync.WaitGroup
-	sampling.Go(func() { g.board.Run(ctx, g.engine) })
-	g.stops = append(g.stops, g.engine.Close, func() error { stop(); sampling.Wait(); return nil })
 	return g, nil
 }
 
-// Engine returns the Transport that the gateway serves.
-func (g *Gateway) Engine() *weir.Transport { return g.engine }
+// start opens the gateway's parts, each after those that it uses. Close undoes as much as was done.
+func (g *Gateway) start(f config.File) error {
+	s, err := newSettings(f)
+	if err != nil {
+		return err
+	}
+	g.alerts.SetTargets(f.Alerts)
 
-// observer feeds all that watches the engine, and also next unless that is nil.
+	engineConfig := f.Engine()
+	engineConfig.OnEvent = g.observer(f.OnEvent)
+	engineConfig.Store, err = g.openStore(f)
+	if err != nil {
+		return err
+	}
+
+	g.tracing, err = newTracing(g.log)
+	if err != nil {
+		return err
+	}
+	if g.tracing != nil {
+		g.onClose(g.tracing.close)
+	}
+
+	g.engine, err = weir.New(engineConfig)
+	if err != nil {
+		return err
+	}
+	g.onClose(g.engine.Close)
+
+	g.metrics.Watch(g.engine)
+	g.settings.Store(s)
+	g.handler = g.routes()
+	g.logWarnings(f)
+	g.startSampling()
+	return nil
+}
+
+// openStore returns the engine's store: Redis if one is configured, and otherwise the local disk.
+func (g *Gateway) openStore(f config.File) (weir.Store, error) {
+	if f.Redis.URL == "" {
+		g.disk = new(disk.Store)
+		g.onClose(g.disk.Close)
+		return g.disk, g.openSpendFile(f)
+	}
+	store, err := f.Redis.Open(func(err error) {
+		g.report(&g.redisLost, err, "redis lost", "redis back")
+		g.alerts.Redis(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	g.onClose(store.Close)
+	return store, nil
+}
+
+// openSpendFile opens the disk store's file if f has a budget. A gateway without budgets therefore
+// writes nothing to disk, until a reload brings the first.
+func (g *Gateway) openSpendFile(f config.File) error {
+	if g.disk == nil || !f.HasBudgets() {
+		return nil
+	}
+	return g.disk.Open(f.DataDir, func(err error) {
+		g.report(&g.saveFailed, err, "spend not saved", "spend saved")
+	})
+}
+
+// startSampling has the dashboard sample the engine until the gateway is closed.
+func (g *Gateway) startSampling() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var sampling sync.WaitGroup
+	sampling.Go(func() { g.board.Run(ctx, g.engine) })
+	g.onClose(func() error {
+		cancel()
+		sampling.Wait()
+		return nil
+	})
+}
+
+// observer returns the engine's event hook. It feeds the gateway's own observers, and then next unless
+// that is nil.
 func (g *Gateway) observer(next func(context.Context, weir.Event)) func(context.Context, weir.Event) {
-	log := Log(g.log)
+	logEvent := Log(g.log)
 	return func(ctx context.Context, e weir.Event) {
 		g.metrics.Observe(ctx, e)
 		g.board.Observe(ctx, e)
 		g.alerts.Observe(ctx, e)
-		if log(ctx, e); g.tracing != nil {
+		logEvent(ctx, e)
+		if g.tracing != nil {
 			g.tracing.Observe(ctx, e)
 		}
 		if next != nil {
@@ -117,41 +175,23 @@ func (g *Gateway) observer(next func(context.Context, weir.Event)) func(context.
 	}
 }
 
-func (g *Gateway) warn(f config.File) {
+func (g *Gateway) logWarnings(f config.File) {
 	for _, warning := range f.Warnings() {
 		g.log.Warn(warning)
 	}
 }
 
-// openDisk opens the file of spend when the first budget needs it.
-func (g *Gateway) openDisk(f config.File) error {
-	if g.disk == nil || !f.HasBudgets() {
-		return nil
-	}
-	return g.disk.Open(f.DataDir, func(err error) { g.note(&g.saveFailed, err, "spend not saved", "spend saved") })
-}
+// Engine returns the Transport that the gateway serves.
+func (g *Gateway) Engine() *weir.Transport { return g.engine }
 
-func (g *Gateway) redisChanged(err error) {
-	g.note(&g.redisLost, err, "redis lost", "redis back")
-	g.alerts.Redis(err)
-}
+func (g *Gateway) onClose(closer func() error) { g.closers = append(g.closers, closer) }
 
-// note keeps and logs the state of one of the gateway's own parts.
-func (g *Gateway) note(state *atomic.Pointer[error], err error, bad, good string) {
-	if err != nil {
-		state.Store(&err)
-		g.log.Warn(bad, "cause", err)
-	} else {
-		state.Store(nil)
-		g.log.Info(good)
+// Close stops the gateway's parts, which save the spend and send the alerts and traces that are pending.
+func (g *Gateway) Close() error {
+	var err error
+	for _, closer := range slices.Backward(g.closers) {
+		err = errors.Join(err, closer())
 	}
-}
-
-// Close saves and sends what is pending.
-func (g *Gateway) Close() (err error) {
-	for _, stop := range slices.Backward(g.stops) {
-		err = errors.Join(err, stop())
-	}
-	g.stops = nil
+	g.closers = nil
 	return err
 }

@@ -9,46 +9,77 @@ import (
 	"github.com/weir/weir/internal/dialect"
 )
 
-// ping has no blank line after it, which older versions of openai-go would take for an empty event.
+// ping is a comment in an event stream. It has no blank line after it, because older versions of
+// openai-go would take that for an empty event.
 const ping = ": ping\n"
 
-// heartbeat keeps a silent stream alive behind a load balancer. Its first beat sends the 200.
-// It stands in for the request's body, and so hears from the engine if a stream is asked for.
+// heartbeat keeps a silent stream alive behind a load balancer, by writing a ping whenever nothing else
+// has been written for an interval. The pings begin while the engine is still queueing or retrying, so
+// the first may have to send a status of 200 before the outcome is known. After that, a failure can be
+// told only as an error event in the stream.
+//
+// Only the engine reads the request, and so only it knows whether a stream is asked for. The heartbeat
+// stands in for the request's body, where the engine finds StreamAsked and calls it.
 type heartbeat struct {
-	io.ReadCloser
-	endpoint dialect.Endpoint
-	header   http.Header // of the request
-	every    time.Duration
+	io.ReadCloser // the request's real body
 
-	mu       sync.Mutex // guards the rest, and so keeps beats between events
-	w        *patientWriter
+	endpoint      dialect.Endpoint
+	requestHeader http.Header
+	interval      time.Duration
+
+	// mu guards the rest. It is held for each write, which keeps a ping from landing inside an event.
+	mu       sync.Mutex
+	w        *deadlineWriter
 	timer    *time.Timer // nil unless a stream was asked for
-	headSent bool
-	stopped  bool
+	headSent bool        // the status and headers have been written
+	stopped  bool        // no more pings may be written
 }
 
-// attachHeartbeat returns nil if r cannot ask for a stream, or only for Gemini's, whose SDK fails on comments.
-func attachHeartbeat(w *patientWriter, r *http.Request, every time.Duration) *heartbeat {
-	e := dialect.Identify(r)
-	if !e.Op.HasOutput() || e.API == dialect.Gemini {
+// attachHeartbeat puts a heartbeat in the place of r's body. It returns nil if r cannot ask for a
+// stream, or can ask only for Gemini's, whose SDK fails on comments.
+func attachHeartbeat(w *deadlineWriter, r *http.Request, interval time.Duration) *heartbeat {
+	endpoint := dialect.Identify(r)
+	if !endpoint.Op.HasOutput() || endpoint.API == dialect.Gemini {
 		return nil
 	}
-	h := &heartbeat{ReadCloser: r.Body, endpoint: e, header: r.Header, every: every, w: w}
+	h := &heartbeat{
+		ReadCloser:    r.Body,
+		endpoint:      endpoint,
+		requestHeader: r.Header,
+		interval:      interval,
+		w:             w,
+	}
 	r.Body = h
 	return h
 }
 
-// StreamAsked starts the beats.
+// StreamAsked starts the pings. The engine calls it on the handler's goroutine.
 func (h *heartbeat) StreamAsked() {
-	dialect.DropReadTimeout(h.header, h.every)
+	// The pings will satisfy a client's timeout on each read, so it is no deadline for the call.
+	dialect.DropReadTimeout(h.requestHeader, h.interval)
+
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.w.flushes, h.timer = true, time.AfterFunc(h.every, h.beat)
+	h.w.autoFlush = true
+	h.timer = time.AfterFunc(h.interval, h.beat)
 }
 
-// started may be called on nil.
+// started reports whether a stream was asked for. It needs no lock, because only the handler's
+// goroutine sets the timer or asks. A nil heartbeat has not started.
 func (h *heartbeat) started() bool { return h != nil && h.timer != nil }
 
+// stop ends the pings, and waits for one that is being written. It may be called on nil.
+func (h *heartbeat) stop() {
+	if !h.started() {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.stopped = true
+	h.timer.Stop()
+}
+
+// beat runs on the timer's goroutine.
 func (h *heartbeat) beat() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -56,50 +87,50 @@ func (h *heartbeat) beat() {
 		return
 	}
 	if !h.headSent {
-		h.headSent = true
+		// Writing the ping sends this header, with a status of 200.
 		h.w.Header().Set("Content-Type", "text/event-stream")
+		h.headSent = true
 	}
 	if _, err := io.WriteString(h.w, ping); err == nil {
-		h.timer.Reset(h.every)
+		h.timer.Reset(h.interval)
 	}
 }
 
-// Write takes whole events.
+// Write sends p, which must be whole events, and puts off the next ping.
 func (h *heartbeat) Write(p []byte) (int, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.timer.Reset(h.every)
+	h.timer.Reset(h.interval)
 	return h.w.Write(p)
 }
 
-// relay writes the reply. After a beat, one that is not a stream can only be an error in the stream.
+// relay writes the engine's reply to the client.
 func (h *heartbeat) relay(resp *http.Response) error {
-	streams := resp.StatusCode == http.StatusOK && resp.ContentLength < 0
+	isStream := resp.StatusCode == http.StatusOK && resp.ContentLength < 0
+
 	h.mu.Lock()
-	late := h.headSent
-	if h.headSent, h.stopped = true, !streams; !late {
+	pinged := h.headSent
+	if !pinged {
 		writeHead(h.w, resp)
+		h.headSent = true
 	}
+	h.stopped = !isStream // A ping would corrupt any other kind of body.
 	h.mu.Unlock()
-	if streams || !late {
-		_, err := io.Copy(h, resp.Body)
+
+	if pinged && !isStream {
+		_, err := h.Write(h.asErrorEvent(resp))
 		return err
 	}
-	event := h.endpoint.ErrorEvent(http.StatusBadGateway, "upstream_failed", "weir: the provider's answer was not a stream")
-	if resp.StatusCode != http.StatusOK {
-		body, _ := io.ReadAll(resp.Body) // it is in memory
-		event = h.endpoint.FaultEvent(dialect.Fault{Status: resp.StatusCode, Body: body})
-	}
-	_, err := h.Write(event)
+	_, err := io.Copy(h, resp.Body)
 	return err
 }
 
-// stop may be called on nil.
-func (h *heartbeat) stop() {
-	if h.started() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.stopped = true
-		h.timer.Stop()
+// asErrorEvent turns a reply that is not a stream into the last event of one.
+func (h *heartbeat) asErrorEvent(resp *http.Response) []byte {
+	if resp.StatusCode == http.StatusOK {
+		const message = "weir: the provider's answer was not a stream"
+		return h.endpoint.ErrorEvent(http.StatusBadGateway, "upstream_failed", message)
 	}
+	body, _ := io.ReadAll(resp.Body) // The engine holds an error's body in memory, so this cannot fail.
+	return h.endpoint.FaultEvent(dialect.Fault{Status: resp.StatusCode, Body: body})
 }

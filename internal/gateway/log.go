@@ -12,25 +12,46 @@ import (
 // failed call. Attempts and answered calls are logged at the debug level.
 func Log(log *slog.Logger) func(context.Context, weir.Event) {
 	return func(ctx context.Context, e weir.Event) {
-		level, message := slog.LevelInfo, string(e.Kind)
-		switch {
-		case e.Kind == weir.EventAttempt, e.Kind == weir.EventCall && e.Verdict == weir.OK:
-			level = slog.LevelDebug
-		case e.Kind == weir.EventCall:
-			message = "call failed"
-			if e.Verdict != weir.CallerFault && e.Verdict != weir.Abandoned {
-				level = slog.LevelWarn
-			}
-		case e.Breaker == weir.BreakerOpen, e.Breaker == weir.BreakerParked, e.Budget.Level > 0:
-			level = slog.LevelWarn
-		}
+		level := logLevel(&e)
 		if log.Enabled(ctx, level) {
-			log.LogAttrs(ctx, level, message, attributes(&e)...)
+			log.LogAttrs(ctx, level, logMessage(&e), logAttrs(&e)...)
 		}
 	}
 }
 
-func attributes(e *weir.Event) (attrs []slog.Attr) {
+// logLevel keeps warnings for what the operator may have to act on.
+func logLevel(e *weir.Event) slog.Level {
+	switch e.Kind {
+	case weir.EventAttempt:
+		return slog.LevelDebug
+	case weir.EventCall:
+		switch e.Verdict {
+		case weir.OK:
+			return slog.LevelDebug
+		case weir.CallerFault, weir.Abandoned:
+			return slog.LevelInfo
+		default:
+			return slog.LevelWarn
+		}
+	}
+	outOfService := e.Breaker == weir.BreakerOpen || e.Breaker == weir.BreakerParked
+	budgetRunningOut := e.Budget.Level > 0
+	if outOfService || budgetRunningOut {
+		return slog.LevelWarn
+	}
+	return slog.LevelInfo
+}
+
+func logMessage(e *weir.Event) string {
+	if e.Kind == weir.EventCall && e.Verdict != weir.OK {
+		return "call failed"
+	}
+	return string(e.Kind)
+}
+
+// logAttrs returns the fields of e that are set.
+func logAttrs(e *weir.Event) []slog.Attr {
+	var attrs []slog.Attr
 	text := func(key, value string) {
 		if value != "" {
 			attrs = append(attrs, slog.String(key, value))
@@ -41,11 +62,12 @@ func attributes(e *weir.Event) (attrs []slog.Attr) {
 			attrs = append(attrs, slog.Int(key, value))
 		}
 	}
-	span := func(key string, d time.Duration) {
+	duration := func(key string, d time.Duration) {
 		if d != 0 {
 			text(key, d.Round(time.Millisecond).String())
 		}
 	}
+
 	text("request", e.RequestID)
 	text("client", e.Client)
 	text("route", e.Route)
@@ -59,8 +81,8 @@ func attributes(e *weir.Event) (attrs []slog.Attr) {
 		text("reason", e.Reason)
 	}
 	number("status", e.Status)
-	span("wait", e.Wait)
-	span("took", e.Duration)
+	duration("wait", e.Wait)
+	duration("took", e.Duration)
 	number("input_tokens", e.Usage.Input+e.Usage.CacheRead+e.Usage.CacheWrite)
 	number("output_tokens", e.Usage.Output)
 	if e.Usage.Cost > 0 {

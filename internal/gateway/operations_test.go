@@ -14,11 +14,14 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
+// slow is a provider that takes ten seconds over an answer.
 var slow = weirtest.Config{OutputTokens: 11, TokensPerSecond: 1}
 
 func TestReload(t *testing.T) {
 	virtual(t, "under load, on a change or a signal, and never to a bad file", func(t *testing.T) {
-		r, path, signals := newRig(t, models, slow), filepath.Join(t.TempDir(), "weir.yaml"), make(chan os.Signal)
+		r := newRig(t, models, slow)
+		path := filepath.Join(t.TempDir(), "weir.yaml")
+		signals := make(chan os.Signal)
 		write := func(text string) {
 			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 				t.Fatal(err)
@@ -26,7 +29,8 @@ func TestReload(t *testing.T) {
 			time.Sleep(2 * time.Second)
 		}
 		write(models)
-		go r.Watch(t.Context(), path, []byte(models), signals, func() (config.File, error) { return config.Load(path) })
+		load := func() (config.File, error) { return config.Load(path) }
+		go r.Watch(t.Context(), path, []byte(models), signals, load)
 		var wg sync.WaitGroup
 		defer wg.Wait()
 		wg.Go(func() {
@@ -38,7 +42,11 @@ func TestReload(t *testing.T) {
 
 		write(strings.Replace(models, "routes: {", "routes: {new: {models: [b]}, ", 1))
 		r.want(200, `"new"`, "/v1/models", "")
-		for text, says := range map[string]string{models + "defaults: {dedline: 1s}": "weir.yaml:5", models + "listen: 127.0.0.1:1": "needs a restart", "": "weir.yaml"} {
+		for text, says := range map[string]string{
+			models + "defaults: {dedline: 1s}": "weir.yaml:5",
+			models + "listen: 127.0.0.1:1":     "needs a restart",
+			"":                                 "weir.yaml",
+		} {
 			write(text)
 			r.want(200, `"new"`, "/v1/models", "")
 			r.want(200, says, "/status", "")
@@ -48,7 +56,9 @@ func TestReload(t *testing.T) {
 		r.want(200, `"notices":[]`, "/status", "")
 		signals <- os.Interrupt
 		time.Sleep(2 * time.Second)
-		if good, bad := strings.Count(r.logged(), "msg=reloaded"), strings.Count(r.logged(), "reload refused"); good != 3 || bad != 3 {
+		good := strings.Count(r.logged(), "msg=reloaded")
+		bad := strings.Count(r.logged(), "reload refused")
+		if good != 3 || bad != 3 {
 			t.Errorf("%d reloads and %d refusals were logged", good, bad)
 		}
 	})
@@ -57,7 +67,9 @@ func TestReload(t *testing.T) {
 		r := newRig(t, text, weirtest.Config{})
 		dir := r.settings.Load().DataDir
 		_, before := os.Stat(dir)
-		r.Reload(func() (config.File, error) { return parse(text + "clients: {k: {key: k, budget: {usd: 1, per: day}}}") })
+		r.Reload(func() (config.File, error) {
+			return parse(text + "clients: {k: {key: k, budget: {usd: 1, per: day}}}")
+		})
 		if _, after := os.Stat(filepath.Join(dir, "spend.db")); before == nil || after != nil {
 			t.Errorf("before: %v; after: %v", before, after)
 		}
@@ -98,10 +110,10 @@ func TestSlowClients(t *testing.T) {
 		drips  bool
 		within time.Duration
 	}{
-		"silent":              {"", false, 31 * time.Second},
-		"half of the headers": {"POST /v1", true, 31 * time.Second},
-		"half of the body":    {fmt.Sprintf(head, 9999) + "{", true, 32 * time.Second},
-		"idle after a call":   {fmt.Sprintf(head, len(plain)) + plain, false, 121 * time.Second},
+		"silent":              {within: 31 * time.Second},
+		"half of the headers": {sends: "POST /v1", drips: true, within: 31 * time.Second},
+		"half of the body":    {sends: fmt.Sprintf(head, 9999) + "{", drips: true, within: 32 * time.Second},
+		"idle after a call":   {sends: fmt.Sprintf(head, len(plain)) + plain, within: 121 * time.Second},
 	} {
 		virtual(t, name, func(t *testing.T) {
 			conn, _ := newRig(t, models, weirtest.Config{}).dial(t.Context(), "", "")
@@ -110,8 +122,10 @@ func TestSlowClients(t *testing.T) {
 			var wg sync.WaitGroup
 			defer wg.Wait()
 			wg.Go(func() {
-				for _, err := io.WriteString(conn, tt.sends); err == nil && tt.drips; _, err = io.WriteString(conn, "x") {
+				_, err := io.WriteString(conn, tt.sends)
+				for err == nil && tt.drips {
 					time.Sleep(time.Second)
+					_, err = io.WriteString(conn, "x")
 				}
 			})
 			if _, err := io.Copy(io.Discard, conn); err != nil {
@@ -129,7 +143,8 @@ func TestSlowClients(t *testing.T) {
 		}
 	})
 	virtual(t, "a slow provider is not the client's fault", func(t *testing.T) {
-		newRig(t, models, weirtest.Config{OutputTokens: 3, FirstToken: 4 * time.Minute, TokensPerSecond: 0.004}).want(200, "[DONE]", chatPath, streamed)
+		crawling := weirtest.Config{OutputTokens: 3, FirstToken: 4 * time.Minute, TokensPerSecond: 0.004}
+		newRig(t, models, crawling).want(200, "[DONE]", chatPath, streamed)
 	})
 }
 
@@ -148,13 +163,17 @@ func TestHeartbeats(t *testing.T) {
 	thinking := weirtest.Config{FirstToken: 5 * time.Second, OutputTokens: 2, TokensPerSecond: 0.3}
 	virtual(t, "come before and between events, with no blank line", func(t *testing.T) {
 		got := newRig(t, beating, thinking).want(200, "\n\n: ping\ndata: {", chatPath, streamed)
-		if !strings.HasPrefix(got.body, ": ping\n: ping\ndata: {") || strings.Contains(got.body, "ping\n\n") || got.header.Get("Content-Type") != "text/event-stream" {
+		if !strings.HasPrefix(got.body, ": ping\n: ping\ndata: {") ||
+			strings.Contains(got.body, "ping\n\n") ||
+			got.header.Get("Content-Type") != "text/event-stream" {
 			t.Errorf("%v\n%s", got.header, got.body)
 		}
 	})
 	virtual(t, "leave failover working, and put a final error in the stream", func(t *testing.T) {
-		r := newRig(t, beating+"\ndefaults: {timeouts: {first_token: 3s}}", weirtest.Config{Script: weirtest.Always(weirtest.BlackHole()).First(1)})
-		r.want(200, ": ping\ndata: {\"id\":\"chatcmpl-2\",\"object\":\"chat.completion.chunk\",\"created\":946684803,\"model\":\"b\"", chatPath, streamed)
+		hangsOnce := weirtest.Config{Script: weirtest.Always(weirtest.BlackHole()).First(1)}
+		r := newRig(t, beating+"\ndefaults: {timeouts: {first_token: 3s}}", hangsOnce)
+		const chunkFromB = `{"id":"chatcmpl-2","object":"chat.completion.chunk","created":946684803,"model":"b"`
+		r.want(200, ": ping\ndata: "+chunkFromB, chatPath, streamed)
 		r.provider.SetScript(weirtest.Always(weirtest.BlackHole()))
 		r.want(200, ": ping\ndata: {\"error\":{\"message\":\"weir: the provider sent no content", chatPath, streamed)
 		r.provider.SetScript(weirtest.Always(weirtest.Status(400)))
@@ -165,9 +184,11 @@ func TestHeartbeats(t *testing.T) {
 		newRig(t, models, thinking).want(504, "deadline", chatPath, streamed, "X-Stainless-Read-Timeout", "3")
 	})
 	virtual(t, "are off unless set, and never go to Gemini's callers or unstreamed calls", func(t *testing.T) {
+		gemini := strings.Replace(beating, "{base_url", "{api: gemini, base_url", 1)
+		const geminiPath = "/v1beta/models/a:streamGenerateContent?alt=sse"
 		bodies := newRig(t, models, thinking).want(200, "[DONE]", chatPath, streamed).body +
 			newRig(t, beating, thinking).want(200, "choices", chatPath, plain).body +
-			newRig(t, strings.Replace(beating, "{base_url", "{api: gemini, base_url", 1), thinking).want(200, "STOP", "/v1beta/models/a:streamGenerateContent?alt=sse", `{"contents":[]}`).body
+			newRig(t, gemini, thinking).want(200, "STOP", geminiPath, `{"contents":[]}`).body
 		if strings.Contains(bodies, "ping") {
 			t.Error(bodies)
 		}

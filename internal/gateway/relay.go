@@ -12,55 +12,77 @@ import (
 	"github.com/weir/weir/internal/dialect"
 )
 
-// serveCall hands a request to the engine, and its reply back.
+// serveCall serves every request to a provider's API.
 func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
+	// The call is counted before refusing is read, so that a drain either waits for it or refuses it.
 	g.inFlight.Add(1)
 	defer g.inFlight.Add(-1)
-	s, w := g.settings.Load(), newPatientWriter(rw, r)
-	body := w.watchBody(r)
-	if g.closing.Load() {
+
+	s := g.settings.Load()
+	w := newDeadlineWriter(rw, r)
+	body := w.timedBody(r)
+	if g.refusing.Load() {
 		refuse(w, r, http.StatusServiceUnavailable, "shutting_down", "this gateway is shutting down")
 		return
 	}
-	out, client := s.admit(w, r)
+	out, client := s.authorize(w, r)
 	if out == nil {
 		return
 	}
-	// With only "*" there is nothing to list, and the provider is asked.
-	if r.Method == http.MethodGet && len(s.models) > 0 && (r.URL.Path == "/v1/models" || r.URL.Path == "/v1beta/models") {
+	// If the only model is the wildcard, there are no names to list, and the provider is asked instead.
+	if asksForModels(r) && len(s.modelNames) > 0 {
 		listModels(w, dialect.Identify(r).API, s.modelsFor(client))
 		return
 	}
+
 	out.Body = body
 	dropHopByHop(out.Header)
 	if g.tracing != nil {
 		out = g.tracing.join(out)
 	}
+	g.forward(w, out, s)
+}
 
+// forward hands a request to the engine, and its reply back to the client.
+func (g *Gateway) forward(w *deadlineWriter, out *http.Request, s *settings) {
 	var heart *heartbeat
 	if s.Heartbeat > 0 {
 		heart = attachHeartbeat(w, out, s.Heartbeat)
 		defer heart.stop()
 	}
+
 	resp, err := g.engine.RoundTrip(out)
 	if err != nil {
-		panic(http.ErrAbortHandler) // the client has left, or the server is closing
+		// The engine gives its failures as replies. An error means that the client has left or that the
+		// server is closing, so there is nobody to answer.
+		panic(http.ErrAbortHandler)
 	}
 	defer resp.Body.Close()
+
 	if heart.started() {
 		err = heart.relay(resp)
 	} else {
-		writeHead(w, resp)
-		w.flushes = resp.ContentLength < 0
-		_, err = io.Copy(w, resp.Body)
+		err = relay(w, resp)
+	}
+	if err == nil {
+		return
 	}
 	// A broken stream has ended with an error event, which an abort could keep from the client.
 	// Any other broken body has only the abort to keep it from looking whole.
-	if _, told := errors.AsType[*weir.StreamError](err); err != nil && !told {
+	if _, endedWithEvent := errors.AsType[*weir.StreamError](err); !endedWithEvent {
 		panic(http.ErrAbortHandler)
 	}
 }
 
+// relay writes the engine's reply to the client. One of unknown length is sent as it comes.
+func relay(w *deadlineWriter, resp *http.Response) error {
+	writeHead(w, resp)
+	w.autoFlush = resp.ContentLength < 0
+	_, err := io.Copy(w, resp.Body)
+	return err
+}
+
+// writeHead writes resp's status, and those of its headers that are meant for the client.
 func writeHead(w http.ResponseWriter, resp *http.Response) {
 	dropHopByHop(resp.Header)
 	// These speak of the provider's host, and a client would take them to be about this one.

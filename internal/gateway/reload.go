@@ -10,29 +10,31 @@ import (
 	"github.com/weir/weir/internal/config"
 )
 
-const watchEvery = 500 * time.Millisecond
+// watchInterval is how often Watch reads the file.
+const watchInterval = 500 * time.Millisecond
 
-// Reload puts what load returns in force, or changes nothing and reports why.
+// Reload puts what load returns in force. If it cannot, the earlier settings stay, and the reason is
+// logged and shown to the operator until a reload succeeds.
 func (g *Gateway) Reload(load func() (config.File, error)) {
-	g.reloading.Lock()
-	defer g.reloading.Unlock()
+	g.reloadMu.Lock()
+	defer g.reloadMu.Unlock()
 	f, err := load()
 	if err == nil {
 		err = g.apply(f)
 	}
-	g.note(&g.reloadFailed, err, "reload refused", "reloaded")
+	g.report(&g.reloadFailed, err, "reload refused", "reloaded")
 }
 
+// apply takes every step that can fail before any that a request could notice.
 func (g *Gateway) apply(f config.File) error {
-	old := g.settings.Load()
-	if f.Listen != old.Listen || f.Redis != old.Redis || f.DataDir != old.DataDir || (f.TLS == config.TLS{}) != (old.TLS == config.TLS{}) {
+	if needsRestart(g.settings.Load().File, f) {
 		return errors.New("a change of listen, redis or data_dir, or turning tls on or off, needs a restart")
 	}
 	s, err := newSettings(f)
 	if err != nil {
 		return err
 	}
-	if err := g.openDisk(f); err != nil {
+	if err := g.openSpendFile(f); err != nil {
 		return err
 	}
 	// The engine comes first, so that a new key never meets an engine that knows no limits for it.
@@ -42,30 +44,53 @@ func (g *Gateway) apply(f config.File) error {
 	g.settings.Store(s)
 	g.alerts.SetTargets(f.Alerts)
 	g.alerts.SetModels(f.Models)
-	g.warn(f)
+	g.logWarnings(f)
 	return nil
 }
 
-// Watch reloads on each signal and each change of the file at path, until ctx ends. last is what the
-// file held before it was first loaded. The contents are compared, which works on every file system
-// and through links, and must hold still between two looks, so that a file is not read half written.
-func (g *Gateway) Watch(ctx context.Context, path string, last []byte, signals <-chan os.Signal, load func() (config.File, error)) {
-	ticker := time.NewTicker(watchEvery)
+// needsRestart reports whether the files differ in the listener or the store, which are opened once.
+func needsRestart(old, next config.File) bool {
+	hadTLS := old.TLS != config.TLS{}
+	hasTLS := next.TLS != config.TLS{}
+	return next.Listen != old.Listen ||
+		hasTLS != hadTLS ||
+		next.Redis != old.Redis ||
+		next.DataDir != old.DataDir
+}
+
+// Watch reloads on each signal and each change of the file at path, until ctx ends. initial is what the
+// file held before it was first loaded.
+//
+// Watch polls the file and compares its contents, which works on every file system and through links.
+// They must be the same in two polls running, so that a file is not loaded half written.
+func (g *Gateway) Watch(
+	ctx context.Context, path string, initial []byte, signals <-chan os.Signal, load func() (config.File, error),
+) {
+	read := func() []byte {
+		contents, _ := config.Read(path) // An unreadable file counts as a change, and load reports why.
+		return contents
+	}
+	lastLoaded := initial
+	lastPolled := initial
+
+	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
-	for loaded := last; ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-signals:
-			loaded, _ = config.Read(path)
+			lastLoaded = read()
 			g.Reload(load)
 		case <-ticker.C:
-			now, _ := config.Read(path) // load will report an error
-			if bytes.Equal(now, last) && !bytes.Equal(now, loaded) {
-				loaded = now
+			contents := read()
+			changed := !bytes.Equal(contents, lastLoaded)
+			settled := bytes.Equal(contents, lastPolled)
+			lastPolled = contents
+			if changed && settled {
+				lastLoaded = contents
 				g.Reload(load)
 			}
-			last = now
 		}
 	}
 }

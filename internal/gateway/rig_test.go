@@ -30,6 +30,7 @@ routes: {chat: {models: [a, b]}}
 `
 )
 
+// virtual runs a subtest on virtual time.
 func virtual(t *testing.T, name string, f func(*testing.T)) {
 	t.Run(name, func(t *testing.T) { synctest.Test(t, f) })
 }
@@ -50,7 +51,11 @@ func (p *pipes) Accept() (net.Conn, error) {
 	}
 }
 
-func (p *pipes) Close() error { p.once.Do(func() { close(p.closed) }); return nil }
+func (p *pipes) Close() error {
+	p.once.Do(func() { close(p.closed) })
+	return nil
+}
+
 func (*pipes) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
 
 func (p *pipes) dial(context.Context, string, string) (net.Conn, error) {
@@ -76,6 +81,7 @@ type rig struct {
 	logs bytes.Buffer
 }
 
+// Write takes the gateway's log.
 func (r *rig) Write(b []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -92,20 +98,34 @@ func parse(text string) (config.File, error) { return config.Parse("weir.yaml", 
 
 func newRig(t *testing.T, text string, provider weirtest.Config) *rig {
 	t.Helper()
-	r := &rig{t: t, provider: weirtest.New(provider), pipes: &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}}
+	network := &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
+	r := &rig{
+		t:        t,
+		pipes:    network,
+		provider: weirtest.New(provider),
+		client:   &http.Transport{DialContext: network.dial},
+	}
 	f, err := parse(text)
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.Base, r.client = r.provider, &http.Transport{DialContext: r.dial}
-	if r.Gateway, err = New(f, slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug}))); err != nil {
+	f.Base = r.provider
+	r.Gateway, err = New(f, slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	if err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = r.Serve(ctx, r.pipes) })
-	r.stop = func() { cancel(); serving.Wait() }
-	t.Cleanup(func() { r.client.CloseIdleConnections(); r.stop(); r.Gateway.Close() })
+	r.stop = func() {
+		cancel()
+		serving.Wait()
+	}
+	t.Cleanup(func() {
+		r.client.CloseIdleConnections()
+		r.stop()
+		r.Gateway.Close()
+	})
 	return r
 }
 
@@ -136,7 +156,7 @@ func (r *rig) do(path, body string, header ...string) reply {
 	}
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
-	return reply{resp.StatusCode, resp.Header, string(text), err}
+	return reply{status: resp.StatusCode, header: resp.Header, body: string(text), err: err}
 }
 
 // want makes a request, and checks its status and a part of its body.
@@ -144,11 +164,13 @@ func (r *rig) want(status int, says, path, body string, header ...string) reply 
 	r.t.Helper()
 	got := r.do(path, body, header...)
 	if got.status != status || got.err != nil || !strings.Contains(got.body, says) {
-		r.t.Errorf("%s %v: status %d, error %v, want %d and %q: %.400s", path, header, got.status, got.err, status, says, got.body)
+		r.t.Errorf("%s %v: status %d, error %v, want %d and %q: %.400s",
+			path, header, got.status, got.err, status, says, got.body)
 	}
 	return got
 }
 
+// faulty is a provider that gives every call the same fault.
 func faulty(f weirtest.Fault) weirtest.Config {
 	return weirtest.Config{Script: weirtest.Always(f), TokensPerSecond: 1000}
 }

@@ -7,65 +7,92 @@ import (
 	"net"
 	"net/http"
 	"time"
+)
 
-	"github.com/weir/weir/internal/clock"
+const (
+	maxHeaderBytes    = 64 << 10
+	drainPollInterval = 20 * time.Millisecond // how often a drain counts the calls in flight
 )
 
 // Listen opens the configured address.
-func (g *Gateway) Listen() (net.Listener, error) { return net.Listen("tcp", g.settings.Load().Listen) }
+func (g *Gateway) Listen() (net.Listener, error) {
+	return net.Listen("tcp", g.settings.Load().Listen)
+}
 
 // Serve serves on l until ctx ends, and then drains.
 func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 	server := &http.Server{
 		Handler:           g,
 		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       headerTimeout + bodyGrace, // for bodies that nothing reads
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(g.log.Handler(), slog.LevelWarn),
+		// A call's body sets its own deadline in place of this one, which is for bodies that nothing reads.
+		ReadTimeout:    headerTimeout + bodyGrace,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog:       slog.NewLogLogger(g.log.Handler(), slog.LevelWarn),
 	}
-	scheme, serve := "http", server.Serve
+	scheme := "http"
+	serve := server.Serve
 	if g.settings.Load().certificate != nil {
-		server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.settings.Load().certificate, nil }}
-		scheme, serve = "https", func(l net.Listener) error { return server.ServeTLS(l, "", "") }
+		server.TLSConfig = &tls.Config{GetCertificate: g.currentCertificate}
+		scheme = "https"
+		serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
 	}
-	failed := make(chan error, 1)
-	go func() { failed <- serve(l) }()
+
+	served := make(chan error, 1)
+	go func() { served <- serve(l) }()
 	g.log.Info("serving", "url", scheme+"://"+l.Addr().String()+"/v1")
+
 	select {
-	case err := <-failed:
+	case err := <-served:
 		return err
 	case <-ctx.Done():
+		g.drain(context.WithoutCancel(ctx), server)
+		<-served
+		return nil
 	}
-	g.drain(context.WithoutCancel(ctx), server)
-	<-failed
-	return nil
 }
 
-// drain goes on answering probes for as long as calls are in flight.
-func (g *Gateway) drain(ctx context.Context, server *http.Server) {
-	settings := g.settings.Load().Drain
-	g.log.Info("draining", "calls", g.inFlight.Load())
-	g.unready.Store(true)
-	server.SetKeepAlivesEnabled(false)
-	time.Sleep(settings.Delay)
+// currentCertificate is asked at each handshake, so that a reload can renew the certificate.
+func (g *Gateway) currentCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	return g.settings.Load().certificate, nil
+}
 
-	g.closing.Store(true)
-	if settings.Timeout > 0 {
+// drain stops the server, and returns when no call is in flight.
+func (g *Gateway) drain(ctx context.Context, server *http.Server) {
+	limits := g.settings.Load().Drain
+	g.log.Info("draining", "calls", g.inFlight.Load())
+
+	// Calls are still taken during the delay, in which a load balancer notices the failing probe.
+	g.draining.Store(true)
+	server.SetKeepAlivesEnabled(false)
+	time.Sleep(limits.Delay)
+
+	// Shutdown closes the listener at once. The calls are awaited first, so that the liveness probe is
+	// answered for as long as they run.
+	g.refusing.Store(true)
+	if limits.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, settings.Timeout)
+		ctx, cancel = context.WithTimeout(ctx, limits.Timeout)
 		defer cancel()
 	}
 	g.awaitCalls(ctx)
-	if server.Shutdown(ctx) != nil {
-		g.log.Warn("cutting off", "calls", g.inFlight.Load())
-		server.Close()
-		g.awaitCalls(context.WithoutCancel(ctx)) // they settle, so that their cost is saved
+	if err := server.Shutdown(ctx); err == nil {
+		return
 	}
+
+	// The time is up. Calls that are cut off must still settle, so that their cost is saved.
+	g.log.Warn("cutting off", "calls", g.inFlight.Load())
+	server.Close()
+	g.awaitCalls(context.WithoutCancel(ctx))
 }
 
+// awaitCalls returns when no call is in flight, or ctx ends.
 func (g *Gateway) awaitCalls(ctx context.Context) {
-	for g.inFlight.Load() > 0 && (clock.Clock{}).Sleep(ctx, 20*time.Millisecond) {
-		continue
+	for g.inFlight.Load() > 0 {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(drainPollInterval):
+		}
 	}
 }

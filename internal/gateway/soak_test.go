@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,9 +28,16 @@ import (
 
 var soakRequests = flag.Int("soak", 6000, "the number of requests in the soak")
 
-const soakSlots, soakRPM, soakBurst = 3, 1200, 20
+// These are the limits that the soak checks are never passed.
+const (
+	soakSlots = 3    // of the model "narrow"
+	soakRPM   = 1200 // of the model "paced"
+	soakBurst = 20
+)
 
-// soakConfig is two versions of a file. The providers have no keys, so each caller's has state of its own.
+// soakConfig returns version 0 or 1 of a file. The provider p has no key, so each caller's key has state
+// of its own. The short timeouts end the provider's stalls. A healthy attempt that misses one on a busy
+// machine is retried or fails openly, and the soak allows both.
 func soakConfig(url string, version int) (config.File, error) {
 	return parse(fmt.Sprintf(`
 defaults:
@@ -52,12 +60,16 @@ routes:
 }
 
 var soakFaults = []weirtest.Fault{
-	weirtest.Status(400), weirtest.Status(500), weirtest.Status(503), weirtest.Status(529), weirtest.Status(429),
-	weirtest.Status(429).WithHeader("Retry-After-Ms", "2"), weirtest.Drop(), weirtest.BlackHole(), weirtest.NoDone(), weirtest.Drip(time.Millisecond),
-	weirtest.ResetAfter(0), weirtest.ResetAfter(5), weirtest.TearAfter(5), weirtest.EndAfter(0), weirtest.EndAfter(5),
-	weirtest.ErrorAfter(0), weirtest.ErrorAfter(5), weirtest.StallAfter(0, 50*time.Millisecond), weirtest.StallAfter(5, 0),
-	weirtest.Status(401), weirtest.NoCredit(), // these park a model, so only new names get them
+	weirtest.Status(400), weirtest.Status(500), weirtest.Status(503), weirtest.Status(529),
+	weirtest.Status(429), weirtest.Status(429).WithHeader("Retry-After-Ms", "2"),
+	weirtest.Drop(), weirtest.BlackHole(), weirtest.NoDone(), weirtest.Drip(time.Millisecond),
+	weirtest.ResetAfter(0), weirtest.ResetAfter(5), weirtest.TearAfter(5),
+	weirtest.EndAfter(0), weirtest.EndAfter(5), weirtest.ErrorAfter(0), weirtest.ErrorAfter(5),
+	weirtest.StallAfter(0, 50*time.Millisecond), weirtest.StallAfter(5, 0),
 }
+
+// newNameFaults adds the faults that park a model. Only names that are never used again get them.
+var newNameFaults = slices.Concat(soakFaults, []weirtest.Fault{weirtest.Status(401), weirtest.NoCredit()})
 
 // soak is a gateway on real sockets, and what has been seen on either side of it.
 type soak struct {
@@ -70,48 +82,52 @@ type soak struct {
 	narrow, narrowPeak, paced atomic.Int64 // at the provider
 }
 
-func (s *soak) provider() http.Handler {
-	provider := weirtest.New(weirtest.Config{Script: func(c weirtest.Call) (f weirtest.Fault) {
-		dice, faults := rand.New(rand.NewPCG(1, uint64(c.Seq))), soakFaults
-		switch c.Model {
-		case "narrow": // a call that Weir gives up on would linger here, and look like one too many
-			n := s.narrow.Add(1)
-			s.narrowPeak.Store(max(s.narrowPeak.Load(), n))
-			time.Sleep(2 * time.Millisecond)
-			s.narrow.Add(-1)
-			return f
-		case "paced":
-			s.paced.Add(1)
-			fallthrough
-		case "a", "b":
-			faults = faults[:len(faults)-2]
-		}
-		if dice.IntN(10) == 0 {
-			return faults[dice.IntN(len(faults))]
-		}
-		return f
-	}})
-	return provider
+// script is the provider's: it counts what the limits should bound, and gives one call in ten a fault.
+func (s *soak) script(c weirtest.Call) weirtest.Fault {
+	faults := newNameFaults
+	switch c.Model {
+	case "narrow":
+		// It has no faults: a call that Weir gave up on would linger here, and look like one too many.
+		n := s.narrow.Add(1)
+		s.narrowPeak.Store(max(s.narrowPeak.Load(), n))
+		time.Sleep(2 * time.Millisecond)
+		s.narrow.Add(-1)
+		return weirtest.Fault{}
+	case "paced":
+		s.paced.Add(1)
+		faults = soakFaults
+	case "a", "b":
+		faults = soakFaults
+	}
+	rng := rand.New(rand.NewPCG(1, uint64(c.Seq)))
+	if rng.IntN(10) == 0 {
+		return faults[rng.IntN(len(faults))]
+	}
+	return weirtest.Fault{}
 }
 
 // call makes request number n, and checks that what looks whole is.
 func (s *soak) call(n int, model string) {
-	dice := rand.New(rand.NewPCG(2, uint64(n)))
+	rng := rand.New(rand.NewPCG(2, uint64(n)))
 	ctx, cancel := context.WithCancel(s.Context())
 	defer cancel()
-	if dice.IntN(30) == 0 && model != "narrow" {
-		defer time.AfterFunc(time.Duration(dice.IntN(5000))*time.Microsecond, cancel).Stop()
+	if rng.IntN(30) == 0 && model != "narrow" {
+		defer time.AfterFunc(time.Duration(rng.IntN(5000))*time.Microsecond, cancel).Stop()
 	}
-	size := map[bool]int{true: 300_000, false: dice.IntN(2000)}[dice.IntN(200) == 0]
-	body := fmt.Sprintf(`{"model":%q,"stream":%t,"messages":[{"role":"user","content":"%d %s"}]}`, model, dice.IntN(2) == 0, n, strings.Repeat("x", size))
+	size := rng.IntN(2000)
+	if rng.IntN(200) == 0 {
+		size = 300_000
+	}
+	body := fmt.Sprintf(`{"model":%q,"stream":%t,"messages":[{"role":"user","content":"%d %s"}]}`,
+		model, rng.IntN(2) == 0, n, strings.Repeat("x", size))
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, s.url+chatPath, strings.NewReader(body))
-	if dice.IntN(4) == 0 {
+	if rng.IntN(4) == 0 {
 		req.Header.Set("Authorization", fmt.Sprint("Bearer key-", n))
 	}
 	resp, err := s.client.RoundTrip(req)
 	var reply []byte
 	if err == nil {
-		if dice.IntN(50) == 0 {
+		if rng.IntN(50) == 0 {
 			time.Sleep(30 * time.Millisecond)
 		}
 		reply, err = io.ReadAll(resp.Body)
@@ -122,7 +138,8 @@ func (s *soak) call(n int, model string) {
 	for line := range strings.Lines(string(reply)) {
 		text = append(text, gjson.Get(strings.TrimPrefix(line, "data:"), "choices.0.delta.content").Str...)
 	}
-	switch told := strings.Contains(string(reply), `{"error":`); {
+	told := strings.Contains(string(reply), `{"error":`)
+	switch {
 	case err != nil && ctx.Err() != nil:
 		s.left.Add(1)
 	case err == nil && told:
@@ -134,12 +151,17 @@ func (s *soak) call(n int, model string) {
 	}
 }
 
+// load makes the requests numbered from+1 to to, 64 at a time.
 func (s *soak) load(from, to int, model func(n int) string) {
 	var next atomic.Int64
 	var wg sync.WaitGroup
 	for range 64 {
 		wg.Go(func() {
-			for n := from + int(next.Add(1)); n <= to && !s.Failed(); n = from + int(next.Add(1)) {
+			for !s.Failed() {
+				n := from + int(next.Add(1))
+				if n > to {
+					return
+				}
 				s.call(n, model(n))
 			}
 		})
@@ -155,12 +177,12 @@ func measure() footprint {
 	runtime.GC() // which also empties the pools
 	runtime.ReadMemStats(&m)
 	files, _ := os.ReadDir("/dev/fd")
-	return footprint{int(m.HeapAlloc >> 20), runtime.NumGoroutine(), len(files)}
+	return footprint{heapMB: int(m.HeapAlloc >> 20), goroutines: runtime.NumGoroutine(), files: len(files)}
 }
 
 func TestSoak(t *testing.T) {
 	s := &soak{T: t, client: &http.Transport{MaxIdleConnsPerHost: 64}}
-	provider := httptest.NewServer(s.provider())
+	provider := httptest.NewServer(weirtest.New(weirtest.Config{Script: s.script}))
 	defer provider.Close()
 	f, err := soakConfig(provider.URL, 0)
 	if err != nil {
@@ -176,7 +198,10 @@ func TestSoak(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer g.Close()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.arrived.Add(1); g.ServeHTTP(w, r) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.arrived.Add(1)
+		g.ServeHTTP(w, r)
+	}))
 	defer server.Close()
 	s.url = server.URL
 	idle := measure()
@@ -192,7 +217,8 @@ func TestSoak(t *testing.T) {
 
 	// The first names fill the bounded tables of names and keys, which is where the heap is meant to stay.
 	const warmUp = 4500
-	newName, began := func(n int) string { return fmt.Sprint("model-", n) }, time.Now()
+	newName := func(n int) string { return fmt.Sprint("model-", n) }
+	began := time.Now()
 	s.load(0, warmUp, newName)
 	warm := rest()
 
@@ -200,9 +226,10 @@ func TestSoak(t *testing.T) {
 	var reloading sync.WaitGroup
 	reloads := 0
 	reloading.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		for ctx.Err() == nil {
 			reloads++
 			g.Reload(func() (config.File, error) { return soakConfig(provider.URL, reloads%2) })
+			time.Sleep(100 * time.Millisecond)
 		}
 	})
 	s.load(warmUp, warmUp+*soakRequests, func(n int) string {
@@ -216,15 +243,30 @@ func TestSoak(t *testing.T) {
 	})
 	stop()
 	reloading.Wait()
-	end, took := rest(), time.Since(began)
+	end := rest()
+	took := time.Since(began)
 
-	t.Logf("%d whole, %d failed openly and %d left by their callers, in %v with %d reloads; at the start %+v, warm %+v, at the end %+v",
-		s.whole.Load(), s.failed.Load(), s.left.Load(), took.Round(time.Second), reloads, idle, warm, end)
-	if s.whole.Load()+s.failed.Load()+s.left.Load() != int64(warmUp+*soakRequests) || s.arrived.Load() != s.ended.Load() || s.whole.Load() < s.failed.Load() {
+	whole, failed, left := s.whole.Load(), s.failed.Load(), s.left.Load()
+	t.Logf("%d whole, %d failed openly and %d left by their callers, in %v with %d reloads",
+		whole, failed, left, took.Round(time.Second), reloads)
+	t.Logf("at the start %+v, warm %+v, at the end %+v", idle, warm, end)
+	if sent := int64(warmUp + *soakRequests); whole+failed+left != sent {
+		t.Errorf("%d requests were sent, and %d had an outcome", sent, whole+failed+left)
+	}
+	if s.arrived.Load() != s.ended.Load() {
 		t.Errorf("%d requests arrived, and %d ended", s.arrived.Load(), s.ended.Load())
 	}
-	if most := soakBurst + int64(soakRPM*took.Minutes()); s.narrowPeak.Load() > soakSlots || s.paced.Load() > most || g.reloadFailed.Load() != nil {
-		t.Errorf("%d at once, of %d allowed; %d paced, of %d", s.narrowPeak.Load(), soakSlots, s.paced.Load(), most)
+	if whole < failed {
+		t.Error("more requests failed than were answered")
+	}
+	if peak := s.narrowPeak.Load(); peak > soakSlots {
+		t.Errorf("%d calls at once, of %d allowed", peak, soakSlots)
+	}
+	if most := soakBurst + int64(soakRPM*took.Minutes()); s.paced.Load() > most {
+		t.Errorf("%d paced calls, of %d allowed", s.paced.Load(), most)
+	}
+	if err := g.reloadFailed.err(); err != nil {
+		t.Errorf("a reload was refused: %v", err)
 	}
 	for _, m := range g.engine.Snapshot().Models {
 		if m.InFlight+m.Waiting > 0 {

@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+
+	"github.com/weir/weir/internal/config"
+)
+
+// settings are one version of the configuration file, with what requests need worked out in advance.
+// They never change once made. A reload swaps in new ones, and a request keeps those it began with.
+type settings struct {
+	config.File
+
+	clientByKey map[keyDigest]string // the name of the client that has each key
+	modelNames  []string             // of models and routes, sorted, without the wildcard
+	onLoopback  bool                 // only this machine can reach the address
+	certificate *tls.Certificate     // nil without TLS
+
+	// keysUnguarded is set if the gateway holds providers' keys and asks its callers for none, so that
+	// anyone who reaches it can spend them.
+	keysUnguarded bool
+}
+
+// keyDigest is the hash of an API key. Keys are compared by their digests, so that the time which a
+// comparison takes says nothing about them.
+type keyDigest [sha256.Size]byte
+
+func digest(key string) keyDigest { return sha256.Sum256([]byte(key)) }
+
+func newSettings(f config.File) (*settings, error) {
+	addr, err := net.ResolveTCPAddr("tcp", f.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("listen: %w", err)
+	}
+	s := &settings{
+		File:          f,
+		clientByKey:   map[keyDigest]string{},
+		modelNames:    modelNames(f),
+		onLoopback:    addr.IP.IsLoopback(),
+		keysUnguarded: f.HoldsKeys() && len(f.Clients) == 0,
+	}
+	if s.keysUnguarded && !s.onLoopback && !f.AllowAnonymous {
+		return nil, fmt.Errorf("listen: %s is not a loopback address, and whoever reached it could spend "+
+			"the providers' keys; add clients, or set allow_anonymous", f.Listen)
+	}
+	for name, client := range f.Clients {
+		s.clientByKey[digest(client.Key)] = name
+	}
+	s.certificate, err = f.TLS.Load()
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func modelNames(f config.File) []string {
+	names := slices.Collect(maps.Keys(f.Models))
+	names = slices.AppendSeq(names, maps.Keys(f.Routes))
+	slices.Sort(names)
+	names = slices.Compact(names)
+	return slices.DeleteFunc(names, func(name string) bool { return name == "*" })
+}
+
+// modelsFor returns the names that a client may ask for. The caller must not change them.
+func (s *settings) modelsFor(client string) []string {
+	allowed := s.Clients[client].Routes
+	if len(allowed) == 0 {
+		return s.modelNames
+	}
+	forbidden := func(name string) bool { return !slices.Contains(allowed, name) }
+	return slices.DeleteFunc(slices.Clone(s.modelNames), forbidden)
+}

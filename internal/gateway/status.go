@@ -1,0 +1,130 @@
+package gateway
+
+import (
+	"net/http"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/dashboard"
+)
+
+// condition is one thing that can be wrong with the gateway itself, as opposed to a provider. It holds
+// the cause for as long as the trouble lasts. The zero value is healthy, and it is safe for concurrent use.
+type condition struct {
+	cause atomic.Pointer[error]
+}
+
+// err returns the cause, or nil if all is well.
+func (c *condition) err() error {
+	if cause := c.cause.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+// report sets c to err, or clears it if err is nil, and logs the message that fits.
+func (g *Gateway) report(c *condition, err error, failedMessage, okMessage string) {
+	if err != nil {
+		c.cause.Store(&err)
+		g.log.Warn(failedMessage, "cause", err)
+		return
+	}
+	c.cause.Store(nil)
+	g.log.Info(okMessage)
+}
+
+// shownCondition is a condition with the two forms in which the operator sees it.
+type shownCondition struct {
+	*condition
+	metric string // the name of a gauge, which is 1 while the trouble lasts
+	notice string // a sentence for /status and the dashboard
+}
+
+func (g *Gateway) conditions() []shownCondition {
+	return []shownCondition{
+		{
+			condition: &g.redisLost,
+			metric:    "weir_redis_lost",
+			notice:    "Redis is lost, and this replica keeps to its share of the limits",
+		},
+		{
+			condition: &g.reloadFailed,
+			metric:    "weir_reload_failed",
+			notice:    "The configuration file was refused, and the earlier one is in force",
+		},
+		{
+			condition: &g.saveFailed,
+			metric:    "weir_spend_unsaved",
+			notice:    "Spend cannot be saved",
+		},
+	}
+}
+
+// notices says what is wrong at present. It is never nil, so that JSON shows an empty list.
+func (g *Gateway) notices() []string {
+	notices := []string{}
+	for _, c := range g.conditions() {
+		if err := c.err(); err != nil {
+			notices = append(notices, c.notice+": "+err.Error())
+		}
+	}
+	return notices
+}
+
+func (c shownCondition) gauge() prometheus.Collector {
+	opts := prometheus.GaugeOpts{Name: c.metric, Help: "1 if: " + c.notice + "."}
+	return prometheus.NewGaugeFunc(opts, func() float64 {
+		if c.err() != nil {
+			return 1
+		}
+		return 0
+	})
+}
+
+func (g *Gateway) metricsHandler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		g.metrics,
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+	for _, c := range g.conditions() {
+		registry.MustRegister(c.gauge())
+	}
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func (g *Gateway) serveStatus(w http.ResponseWriter, _ *http.Request) {
+	type status struct {
+		weir.Snapshot
+		Totals  dashboard.Totals `json:"totals"`
+		Notices []string         `json:"notices"`
+	}
+	writeJSON(w, http.StatusOK, status{
+		Snapshot: g.engine.Snapshot(),
+		Totals:   g.board.Totals(),
+		Notices:  g.notices(),
+	})
+}
+
+// serveLive answers the dashboard's page, which polls it.
+func (g *Gateway) serveLive(w http.ResponseWriter, _ *http.Request) {
+	live := g.board.Live(g.engine.Snapshot())
+	live.Notices = append(g.notices(), live.Notices...)
+	if g.Switches != nil {
+		live.Switches = g.Switches.List()
+	}
+	writeJSON(w, http.StatusOK, live)
+}
+
+func (g *Gateway) serveSwitch(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	flipped := g.Switches != nil && g.Switches.Flip(query.Get("name"), query.Get("state"))
+	if !flipped {
+		refuse(w, r, http.StatusNotFound, "not_found", "there is no such switch")
+	}
+}
