@@ -1,0 +1,58 @@
+// Package chat is OpenAI's Chat Completions format, which most other servers speak too.
+package chat
+
+import (
+	"cmp"
+	"net/url"
+
+	"github.com/weir/weir/internal/wire/flat"
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/openai"
+)
+
+// Operation names a chat call.
+const Operation = "chat"
+
+// Format implements format.Format. Its replies and errors are those that all of OpenAI's formats share.
+type Format struct{ openai.Shared }
+
+// Endpoint returns the format's model call.
+func Endpoint() format.Endpoint {
+	return format.Endpoint{Format: Format{}, API: openai.API, Operation: Operation, Path: "/chat/completions"}
+}
+
+// CapFields returns the names that a request's output cap can have, the oldest first.
+func CapFields() []string { return []string{flat.MaxTokens, flat.MaxCompletionTokens} }
+
+// Traits implements format.Router.
+func (Format) Traits() format.Traits {
+	return format.Traits{
+		API:           openai.API,
+		DoneCompletes: true, // Some servers never give a finish reason.
+	}
+}
+
+// Identify implements format.Router.
+func (Format) Identify(path string, _ *url.URL) (format.Endpoint, bool) {
+	return openai.Match(Endpoint(), path)
+}
+
+// ReadRequest implements format.RequestEditor.
+func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
+	return flat.Read(e, body, flat.Options{OptionalUsage: true})
+}
+
+// Rewrite implements format.RequestEditor.
+func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
+	e.CapField = cmp.Or(e.CapField, flat.MaxTokens)
+	return flat.Rewrite(&r, e)
+}
+
+// JudgeEvent implements format.ReplyReader.
+func (Format) JudgeEvent(p format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
+	kind := progress.JudgeChunk(&p, answer)
+	if kind == format.Filler && p.Choices == 0 && p.Usage.Reported {
+		return format.UsageOnly
+	}
+	return kind
+}

@@ -1,0 +1,67 @@
+package format
+
+import (
+	"bytes"
+	"net/http"
+	"time"
+
+	"github.com/weir/weir/internal/wire/fault"
+)
+
+const byteOrderMark = "\xef\xbb\xbf"
+
+// Answer is what Weir notes of a reply, whole or not. It does not refer to the reply's memory.
+type Answer struct {
+	ID    string
+	Usage Usage
+	// OutputBytes is the length of the text seen, for an estimate when there is no Usage.
+	OutputBytes int
+	// Unbilled says that the Usage is not charged for, as with some refusals before any output.
+	Unbilled bool
+	// Deferred says that the answer will be made later, as for a response in the background.
+	Deferred bool
+	// Resume is the token by which a later request can have the answer go on.
+	Resume string
+}
+
+// Usage is the tokens of one attempt, in buckets that do not overlap, except as said. None is negative.
+type Usage struct {
+	Input        int // neither read from nor written to the prompt cache
+	CacheRead    int
+	CacheWrite   int
+	CacheWrite1h int // the part of CacheWrite that is kept for an hour
+	Output       int
+	Reasoning    int  // the part of Output spent on thinking
+	Reported     bool // The provider said so, and an explicit zero stays zero.
+}
+
+// JudgeReply judges the body of an unstreamed 2xx reply, whose header is h. The verdict is OK if it is
+// sound. The Answer holds whatever could be read, even if it is not.
+func (r *Request) JudgeReply(h http.Header, body []byte, now time.Time, rules []fault.Rule) (Answer, fault.Fault) {
+	if !r.IsModelCall() {
+		return Answer{}, fault.New(fault.OK, 0)
+	}
+	p, err := r.Format.ReadPayload(bytes.TrimPrefix(body, []byte(byteOrderMark)), Usage{})
+	answer := Answer{
+		ID:          string(p.ID),
+		Usage:       p.Usage,
+		OutputBytes: p.Output.Bytes,
+		Unbilled:    p.FreeRefusal && !p.Output.Any,
+		Deferred:    p.Deferred,
+		Resume:      string(p.Resume),
+	}
+	unfinished := r.Chunked && !p.Finished.Any()
+	switch {
+	case len(bytes.TrimSpace(body)) == 0:
+		return answer, fault.Broken("The provider's reply is empty.")
+	case err != nil:
+		return answer, fault.Broken("The provider's reply is cut short or is not JSON: " + err.Error() + ".")
+	case p.Problem != nil:
+		return answer, fault.JudgeInBand(p.Problem, h, now, rules)
+	case p.Failed:
+		return answer, fault.Broken(fault.NoReason)
+	case !p.Shaped, unfinished:
+		return answer, fault.Broken("The provider's reply holds no answer.")
+	}
+	return answer, fault.New(fault.OK, 0)
+}

@@ -1,0 +1,95 @@
+// Package gemini is the format of Google's Gemini API. Its path names the model and says whether to
+// stream, and its requests take each key in two spellings.
+package gemini
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/headers"
+	"github.com/weir/weir/internal/wire/jsonscan"
+)
+
+// API is the name of Gemini's API.
+const API format.API = "gemini"
+
+// Operation names a call that makes content, streamed or not.
+const Operation = "generate_content"
+
+const (
+	keyHeader = "X-Goog-Api-Key"
+	// namePrefix comes before a model's name in a body, and pathPrefix in a path.
+	namePrefix = "models/"
+	pathPrefix = "/" + namePrefix
+	// streamMethod ends the path of a call whose answer comes in chunks.
+	streamMethod = ":streamGenerateContent"
+)
+
+// Format implements format.Format.
+type Format struct{}
+
+// Traits implements format.Router.
+func (Format) Traits() format.Traits {
+	return format.Traits{
+		API:               API,
+		KeyHeader:         keyHeader,
+		ModelPrefix:       pathPrefix,
+		NoDeployments:     true,
+		ReadsUnendedEvent: true,
+		RejectsComments:   true,
+	}
+}
+
+// Identify knows the paths that end in /models/MODEL:METHOD.
+func (Format) Identify(path string, u *url.URL) (format.Endpoint, bool) {
+	colon := strings.LastIndexByte(path, ':')
+	if colon < 0 {
+		return format.Endpoint{}, false
+	}
+	method := path[colon:]
+	operation := operationOf(method)
+	model := format.SegmentAfter(path[:colon], pathPrefix)
+	if operation == "" || model == "" {
+		return format.Endpoint{}, false
+	}
+	e := format.Endpoint{Format: Format{}, API: API, Operation: operation, Path: method, PathModel: model}
+	if method == streamMethod {
+		e.Chunked = true
+		// Without alt=sse the chunks come as one JSON array, which is read whole.
+		e.Events = u.Query().Get("alt") == "sse"
+	}
+	return e, true
+}
+
+// operationOf returns the operation that a method performs, or "" if it is no model call.
+func operationOf(method string) string {
+	switch method {
+	case ":generateContent", streamMethod:
+		return Operation
+	case ":countTokens":
+		return format.CountOperation
+	case ":embedContent", ":batchEmbedContents":
+		return format.EmbedOperation
+	}
+	return ""
+}
+
+// Claims goes by the header that has the key or, since the key may be in the query, by the version in
+// the path. Below that version, "openai" leads to Gemini's compatible endpoint.
+func (Format) Claims(path string, h http.Header) bool {
+	if headers.First(h, keyHeader) != "" {
+		return true
+	}
+	return strings.HasPrefix(path, "/v1beta/") && !strings.HasPrefix(path, "/v1beta/openai/")
+}
+
+// ModelList implements format.Router.
+func (Format) ModelList(names []string) []byte {
+	models := make([]map[string]string, len(names))
+	for i, name := range names {
+		models[i] = map[string]string{"name": namePrefix + name}
+	}
+	return jsonscan.Encode(map[string]any{"models": models})
+}

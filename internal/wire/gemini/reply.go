@@ -1,0 +1,95 @@
+package gemini
+
+import (
+	"bytes"
+	"net/http"
+
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/jsonscan"
+	"github.com/weir/weir/internal/wire/openai"
+)
+
+// ReadPayload reads a reply, a chunk, or the array in which chunks come when they are not events. Each
+// report of usage is whole, so earlier ones do not matter.
+func (Format) ReadPayload(text []byte, _ format.Usage) (format.Payload, error) {
+	var p format.Payload
+	s := format.ScanPayload(text)
+	for range s.OneOrMany() {
+		readChunk(&p, &s)
+	}
+	return p, s.End()
+}
+
+// JudgeEvent implements format.ReplyReader.
+func (Format) JudgeEvent(p format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
+	return progress.JudgeChunk(&p, answer)
+}
+
+// IsBareError takes any shape of error. Gemini sends its own outside an event, and so may a proxy.
+func (Format) IsBareError(text []byte) bool { return openai.IsError(text) }
+
+func readChunk(p *format.Payload, s *jsonscan.Scanner) {
+	for key := range s.Members() {
+		p.Shaped = true
+		switch string(key) {
+		case "responseId":
+			p.ID = s.Str()
+		case "error":
+			p.ReadError(s)
+		case "usageMetadata":
+			readUsage(&p.Usage, s)
+		case "candidates":
+			for i := range s.Elements() {
+				readCandidate(p, s, i)
+			}
+		case "promptFeedback":
+			for key := range s.Members() {
+				if string(key) == "blockReason" && isSpecified(s.Str()) {
+					p.Finished.Fill() // No candidate will come.
+				}
+			}
+		}
+	}
+}
+
+// readCandidate takes the candidate's place in its array for its index, unless it states one.
+func readCandidate(p *format.Payload, s *jsonscan.Scanner, index int) {
+	p.Choices++
+	finished := false
+	for key := range s.Members() {
+		switch string(key) {
+		case "index":
+			index = max(s.Count(format.MaxChoices), 0)
+		case "content":
+			p.Output.Read(s)
+		case "finishReason":
+			reason := s.Str()
+			finished = isSpecified(reason)
+			if problem := problemIn(reason); problem != nil {
+				p.Problem = problem
+			}
+		case "continuationToken":
+			p.Resume = jsonscan.Unescape(s.Str())
+		}
+	}
+	if finished {
+		p.Finished.Add(index)
+	}
+}
+
+// isSpecified reports whether a reason is given, and is not the zero value of its enumeration.
+func isSpecified(reason []byte) bool {
+	return len(reason) > 0 && !bytes.HasSuffix(reason, []byte("_UNSPECIFIED"))
+}
+
+// problemIn returns the error that a finish reason stands for, or nil. A malformed response or function
+// call is not one: a prompt can draw it, and would then open the breaker for every caller.
+func problemIn(reason []byte) []byte {
+	switch string(reason) {
+	case "MISSING_THOUGHT_SIGNATURE":
+		return Format{}.NewError(http.StatusBadRequest, string(reason), "The request lacks a thought signature.")
+	case "PUP_LIMITED_DISABLED":
+		return Format{}.NewError(http.StatusForbidden, string(reason), "The account is limited or disabled.")
+	}
+	return nil
+}

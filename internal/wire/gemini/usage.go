@@ -1,0 +1,36 @@
+package gemini
+
+import (
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/jsonscan"
+)
+
+// readUsage replaces u with a usageMetadata object, unless that holds no count.
+func readUsage(u *format.Usage, s *jsonscan.Scanner) {
+	var next format.Usage
+	for key := range s.Members() {
+		n := s.Count(format.MaxTokens)
+		if n == jsonscan.Absent {
+			continue
+		}
+		next.Reported = true
+		switch string(key) {
+		case "promptTokenCount", "toolUsePromptTokenCount":
+			next.Input = min(next.Input+n, format.MaxTokens)
+		case "cachedContentTokenCount":
+			next.CacheRead = n
+		case "candidatesTokenCount":
+			next.Output = min(next.Output+n, format.MaxTokens)
+		case "thoughtsTokenCount":
+			next.Output = min(next.Output+n, format.MaxTokens)
+			next.Reasoning = n
+		}
+	}
+	if !next.Reported {
+		return
+	}
+	// The count of the prompt includes its cached part.
+	next.CacheRead = min(next.CacheRead, next.Input)
+	next.Input -= next.CacheRead
+	*u = next
+}

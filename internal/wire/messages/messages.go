@@ -1,0 +1,67 @@
+// Package messages is Anthropic's Messages format.
+package messages
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/weir/weir/internal/wire/flat"
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/headers"
+	"github.com/weir/weir/internal/wire/openai"
+)
+
+// API is the name of Anthropic's API.
+const API format.API = "anthropic"
+
+// Operation names a call that makes a message.
+const Operation = "messages"
+
+const (
+	messagesPath  = "/messages"
+	countPath     = "/messages/count_tokens"
+	versionHeader = "Anthropic-Version"
+)
+
+// Format implements format.Format.
+type Format struct{}
+
+// Endpoint returns the call that makes a message.
+func Endpoint() format.Endpoint {
+	return format.Endpoint{Format: Format{}, API: API, Operation: Operation, Path: messagesPath}
+}
+
+// Traits implements format.Router.
+func (Format) Traits() format.Traits {
+	return format.Traits{API: API, KeyHeader: "X-Api-Key", VersionHeader: versionHeader, Version: "2023-06-01"}
+}
+
+// Identify implements format.Router.
+func (Format) Identify(path string, _ *url.URL) (format.Endpoint, bool) {
+	if strings.HasSuffix(path, countPath) {
+		return format.Endpoint{Format: Format{}, API: API, Operation: format.CountOperation, Path: countPath}, true
+	}
+	front, ok := strings.CutSuffix(path, messagesPath)
+	// The threads of OpenAI's Assistants have messages too.
+	if !ok || strings.Contains(front, "/threads/") {
+		return format.Endpoint{}, false
+	}
+	return Endpoint(), true
+}
+
+// Claims goes by the header that the API requires of every request.
+func (Format) Claims(_ string, h http.Header) bool { return headers.First(h, versionHeader) != "" }
+
+// ModelList implements format.Router.
+func (Format) ModelList(names []string) []byte { return openai.ModelList(names) }
+
+// ReadRequest implements format.RequestEditor.
+func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
+	return flat.Read(e, body, flat.Options{})
+}
+
+// Rewrite implements format.RequestEditor.
+func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
+	return flat.RewriteWithCap(&r, e, flat.MaxTokens)
+}

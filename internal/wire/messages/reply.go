@@ -1,0 +1,100 @@
+package messages
+
+import (
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/jsonscan"
+	"github.com/weir/weir/internal/wire/openai"
+)
+
+// payload is a format.Payload that is being read. Whether a refusal is free takes two members to
+// tell, and they may come in either order.
+type payload struct {
+	format.Payload
+	refused       bool
+	billedRefusal bool
+}
+
+// ReadPayload implements format.ReplyReader. A stream's counts come in parts, so they add to earlier.
+func (Format) ReadPayload(text []byte, earlier format.Usage) (format.Payload, error) {
+	var p payload
+	p.Usage = earlier
+	s := format.ScanPayload(text)
+	// An array is searched for an error, but is never an answer.
+	isArray := s.Peek() == '['
+	for range s.OneOrMany() {
+		p.readObject(&s)
+	}
+	p.Shaped = p.Shaped && !isArray
+	p.FreeRefusal = p.refused && !p.billedRefusal
+	return p.Payload, s.End()
+}
+
+// IsBareError takes any shape of error, since it is a proxy that would send one outside an event.
+func (Format) IsBareError(text []byte) bool { return openai.IsError(text) }
+
+// readObject reads a message, the data of an event, or an object within that which has the same keys.
+func (p *payload) readObject(s *jsonscan.Scanner) {
+	for key := range s.Members() {
+		p.Shaped = true
+		switch string(key) {
+		case "id":
+			p.ID = s.Str()
+		case "type":
+			p.Type = s.Str()
+		case "error":
+			p.ReadError(s)
+		case "usage":
+			readUsage(&p.Usage, s)
+		case "stop_reason":
+			if reason := s.Str(); len(reason) > 0 {
+				p.Finished.Add(0) // A message is the only choice.
+				p.refused = string(reason) == "refusal"
+			}
+		case "stop_details":
+			p.readStopDetails(s)
+		case "estimated_tokens":
+			// This stands for thinking that is not shown.
+			if tokens := s.Count(format.MaxCap); tokens > 0 {
+				p.Output.Any = true
+				p.Output.Bytes += tokens * format.BytesPerToken
+			}
+		case "message", "delta":
+			eventType := p.Type
+			p.readObject(s)
+			p.Type = eventType
+		case "content_block":
+			p.readBlock(s)
+		case "content", "text", "thinking", "partial_json":
+			p.Output.Read(s)
+		case "signature", "citation":
+			p.Output.ReadOpaque(s)
+		}
+	}
+}
+
+// readBlock reads the start of a content block, whose type and id are not the event's or the answer's.
+func (p *payload) readBlock(s *jsonscan.Scanner) {
+	eventType := p.Type
+	id := p.ID
+	p.readObject(s)
+	p.ItemType = p.Type
+	p.Type = eventType
+	p.ID = id
+}
+
+func (p *payload) readStopDetails(s *jsonscan.Scanner) {
+	for key := range s.Members() {
+		if string(key) == "category" {
+			p.billedRefusal = isBilled(s.Str())
+		}
+	}
+}
+
+// isBilled reports whether Anthropic charges for a refusal of this category even before any output.
+func isBilled(category []byte) bool {
+	switch string(category) {
+	case "bio", "frontier_llm", "reasoning_extraction":
+		return true
+	}
+	return false
+}

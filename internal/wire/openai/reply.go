@@ -1,0 +1,154 @@
+package openai
+
+import (
+	"net/http"
+
+	"github.com/weir/weir/internal/wire/fault"
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/jsonscan"
+)
+
+// deepSeekBusy is the finish reason by which DeepSeek reports an error.
+const deepSeekBusy = "insufficient_system_resource"
+
+// ReadPayload implements format.ReplyReader. The keys of OpenAI's formats do not clash, so one reader
+// serves them all. Each report of usage is whole, so earlier ones do not matter.
+func (Shared) ReadPayload(text []byte, _ format.Usage) (p format.Payload, err error) {
+	err = read(&p, text)
+	return p, err
+}
+
+// IsBareError implements format.ReplyReader.
+func (Shared) IsBareError(text []byte) bool { return IsError(text) }
+
+// IsError reports whether text is valid JSON that holds an error, in any shape that OpenAI's API or a
+// server compatible with it uses. The errors of Anthropic and Gemini have one of those shapes too.
+func IsError(text []byte) bool {
+	var p format.Payload
+	return read(&p, text) == nil && p.Problem != nil
+}
+
+func read(p *format.Payload, text []byte) error {
+	s := format.ScanPayload(text)
+	// Gemini's compatible endpoint wraps its errors in an array, but an array is never an answer.
+	isArray := s.Peek() == '['
+	for range s.OneOrMany() {
+		readObject(p, &s)
+	}
+	p.Shaped = p.Shaped && !isArray
+	return s.End()
+}
+
+func readObject(p *format.Payload, s *jsonscan.Scanner) {
+	start := s.Offset()
+	isError := false // The object is itself the error, and does not hold one.
+	for key := range s.Members() {
+		p.Shaped = true
+		switch string(key) {
+		case "id":
+			p.ID = s.Str()
+		case "object":
+			if string(s.Str()) == "error" { // Mistral, older vLLM
+				isError = true
+			}
+		case "type":
+			p.Type = s.Str()
+			if string(p.Type) == "error" { // Responses, as documented
+				isError = true
+			}
+		case "status":
+			status := s.Str()
+			p.Failed = p.Failed || string(status) == "failed"
+			p.Deferred = string(status) == "queued" || string(status) == "in_progress"
+		case "error":
+			p.ReadError(s)
+		case "usage":
+			readUsage(&p.Usage, s)
+		case "choices":
+			for i := range s.Elements() {
+				readChoice(p, s, i)
+			}
+		case "delta", "output":
+			p.Output.Read(s)
+		case "item":
+			readItem(p, s)
+		case "response":
+			// An event of a Responses stream holds the whole response, but keeps its own type.
+			eventType := p.Type
+			readObject(p, s)
+			p.Type = eventType
+		case "x_groq":
+			// Groq puts usage or an error here, beside an id that is not the answer's.
+			id := p.ID
+			readObject(p, s)
+			p.ID = id
+		case "data":
+			skipEmbeddings(s)
+		}
+	}
+	if isError && p.Problem == nil {
+		p.Problem = s.Since(start)
+	}
+}
+
+// readChoice takes the choice's place in its array for its index, unless it states one.
+func readChoice(p *format.Payload, s *jsonscan.Scanner, index int) {
+	p.Choices++
+	finished := false
+	for key := range s.Members() {
+		switch string(key) {
+		case "index":
+			index = max(s.Count(format.MaxChoices), 0)
+		case "delta", "message":
+			readMessage(p, s)
+		case "error":
+			p.ReadError(s)
+		case "finish_reason":
+			switch string(s.Str()) {
+			case "":
+			case "error": // OpenRouter, Mistral
+				p.Failed = true
+			case deepSeekBusy:
+				p.Problem = fault.CommonError(http.StatusServiceUnavailable, deepSeekBusy,
+					"The provider ran short of resources and left the answer unfinished.")
+			default:
+				finished = true
+			}
+		}
+	}
+	if finished {
+		p.Finished.Add(index)
+	}
+}
+
+func readMessage(p *format.Payload, s *jsonscan.Scanner) {
+	for key := range s.Members() {
+		switch string(key) {
+		case "content", "refusal", "reasoning", "reasoning_content", "tool_calls", "function_call", "audio":
+			p.Output.Read(s)
+		case "reasoning_details", "images", "annotations", "executed_tools":
+			// These repeat other members, or are not the model's text.
+			p.Output.ReadOpaque(s)
+		}
+	}
+}
+
+// readItem reads the output item that an event of a Responses stream is about.
+func readItem(p *format.Payload, s *jsonscan.Scanner) {
+	for key := range s.Members() {
+		if string(key) == "type" {
+			p.ItemType = s.Str()
+		}
+	}
+}
+
+// skipEmbeddings jumps over vectors as the scanner does over strings: they can be megabytes of numbers.
+func skipEmbeddings(s *jsonscan.Scanner) {
+	for range s.Elements() {
+		for key := range s.Members() {
+			if string(key) == "embedding" {
+				s.SkipVector()
+			}
+		}
+	}
+}

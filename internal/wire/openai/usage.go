@@ -1,0 +1,78 @@
+package openai
+
+import (
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/jsonscan"
+)
+
+// counts is a usage object as the server gave it. Its input includes the cached tokens, and its output
+// the reasoning. Input, output and total are jsonscan.Absent if they were not given.
+type counts struct {
+	input, output, total             int
+	cacheRead, cacheWrite, reasoning int
+}
+
+// readUsage replaces u with a usage object, unless that is null or holds no count.
+func readUsage(u *format.Usage, s *jsonscan.Scanner) {
+	c := counts{input: jsonscan.Absent, output: jsonscan.Absent, total: jsonscan.Absent}
+	for key := range s.Members() {
+		switch string(key) {
+		case "prompt_tokens", "input_tokens":
+			raise(&c.input, s)
+		case "completion_tokens", "output_tokens":
+			raise(&c.output, s)
+		case "total_tokens":
+			c.total = s.Count(format.MaxTokens)
+		case "prompt_cache_hit_tokens": // DeepSeek
+			raise(&c.cacheRead, s)
+		case "prompt_tokens_details", "input_tokens_details", "completion_tokens_details", "output_tokens_details":
+			c.readDetails(s)
+		}
+	}
+	if max(c.input, c.output, c.total) != jsonscan.Absent {
+		*u = c.usage()
+	}
+}
+
+func (c *counts) readDetails(s *jsonscan.Scanner) {
+	for key := range s.Members() {
+		switch string(key) {
+		case "cached_tokens":
+			raise(&c.cacheRead, s)
+		case "cache_write_tokens":
+			raise(&c.cacheWrite, s)
+		case "reasoning_tokens":
+			raise(&c.reasoning, s)
+		}
+	}
+}
+
+// raise reads a count into n if it is larger. A server may give a count under two names, one of them zero.
+func raise(n *int, s *jsonscan.Scanner) { *n = max(*n, s.Count(format.MaxTokens)) }
+
+// usage works out the counts that are missing, and sorts all into buckets that do not overlap.
+func (c *counts) usage() format.Usage {
+	output := max(c.output, 0)
+	input := c.input
+	if input == jsonscan.Absent {
+		input = max(c.total-output, 0)
+	}
+	reasoning := c.reasoning
+	if unexplained := c.total - input - output; unexplained > 0 {
+		output += unexplained
+		if c.output != jsonscan.Absent {
+			// Gemini's compatible endpoint shows its thinking only in the total.
+			reasoning = max(reasoning, unexplained)
+		}
+	}
+	cacheRead := min(c.cacheRead, input)
+	cacheWrite := min(c.cacheWrite, input-cacheRead)
+	return format.Usage{
+		Input:      input - cacheRead - cacheWrite,
+		CacheRead:  cacheRead,
+		CacheWrite: cacheWrite,
+		Output:     output,
+		Reasoning:  min(reasoning, output),
+		Reported:   true,
+	}
+}
