@@ -79,6 +79,11 @@ func Open(url string, o Options) (*Store, error) {
 		option.TLSConfig = o.TLS.Clone()
 		option.TLSConfig.ServerName = cmp.Or(o.TLS.ServerName, name)
 	}
+	return connect(option, o)
+}
+
+// connect makes a Store that reaches its server as option says.
+func connect(option valkey.ClientOption, o Options) (*Store, error) {
 	option.DisableCache, option.DisableRetry, option.AlwaysPipelining = true, true, true
 	option.PipelineMultiplex = -1 // one connection a server
 	option.Dialer.Timeout, option.ConnWriteTimeout = connectTimeout, connectTimeout
