@@ -29,8 +29,14 @@ func TestShowDemo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
 		began := time.Now()
-		if err := ShowDemo(t.Context(), &out); err != nil || !strings.Contains(out.String(), "Plain retries") || time.Since(began) > 20*time.Second {
-			t.Errorf("error %v after %v of virtual time:\n%s", err, time.Since(began), &out)
+		if err := ShowDemo(t.Context(), &out); err != nil {
+			t.Fatal(err)
+		}
+		if took := time.Since(began); took > 20*time.Second {
+			t.Errorf("the demo took %v of virtual time", took)
+		}
+		if !strings.Contains(out.String(), "Plain retries") {
+			t.Errorf("the table is missing:\n%s", &out)
 		}
 	})
 }

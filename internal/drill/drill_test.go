@@ -1,9 +1,7 @@
 package drill
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -17,24 +15,48 @@ import (
 	"github.com/weir/weir/internal/config"
 )
 
-const providers = "providers: {p: {base_url: 'https://api.openai.com/v1', api_key: k}, q: {base_url: 'https://api.anthropic.com/v1'}}\n"
+// providers have real addresses, which a drill must replace with simulated ones.
+const providers = `
+providers:
+  p: {base_url: 'https://api.openai.com/v1', api_key: k}
+  q: {base_url: 'https://api.anthropic.com/v1'}
+`
 
-func run(t *testing.T, p Plan, settings string) (report *Report) {
+// run runs a plan on virtual time, with the providers above and the further settings in YAML.
+func run(t *testing.T, p Plan, settings string) *Report {
 	t.Helper()
-	f, err := config.Parse("weir.yaml", []byte(providers+settings), nil)
+	file, err := config.Parse("weir.yaml", []byte(providers+settings), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.Config, p.Patience, p.Rate, p.Trace = f.Config, 5*time.Minute, cmp.Or(p.Rate, 60), GenerateTrace(5000, 1)
-	for i := range p.Trace { // long enough to be cut, and quick to simulate
-		p.Trace[i].Input, p.Trace[i].Output = 1, 12
+	p.Config = file.Config
+	p.Patience = 5 * time.Minute
+	p.Rate = cmp.Or(p.Rate, 60)
+	p.Trace = GenerateTrace(5000, 1)
+	for i := range p.Trace {
+		// These calls are quick to simulate, and just long enough to be cut after ten tokens.
+		p.Trace[i].Input = 1
+		p.Trace[i].Output = 12
 	}
+
+	var report *Report
 	synctest.Test(t, func(t *testing.T) {
-		if report, err = p.Run(t.Context(), io.Discard); err != nil {
+		report, err = p.Run(t.Context(), io.Discard)
+		if err != nil {
 			t.Fatal(err)
 		}
 	})
 	return report
+}
+
+// render returns what one of a report's methods writes.
+func render(t *testing.T, write func(io.Writer) error) string {
+	t.Helper()
+	var out strings.Builder
+	if err := write(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
 }
 
 func TestASoundConfiguration(t *testing.T) {
@@ -42,85 +64,102 @@ func TestASoundConfiguration(t *testing.T) {
 defaults: {timeouts: {first_token: 5s, attempt: 20s}}
 models: {"<b>": {provider: p, price: {input: 1, output: 1}}, spare: {provider: q}}
 routes: {chat: {models: ["<b>", spare], stream: whole}}`)
+
 	for _, d := range report.Drills {
-		if d.Without.Answered == 100 && d.Name != "flaky" || len(d.Findings) > 0 || d.With.Broken > 0 || d.With.Cost == 0 || (d.Without.Broken > 0) != (d.Name == "cut") {
-			t.Errorf("%s: %v, then %v: %v", d.Name, d.Without.Cells(), d.With.Cells(), d.Findings)
+		// An SDK's retries can be enough for a provider that is only flaky.
+		if d.Without.Answered == 100 && d.Name != "flaky" {
+			t.Errorf("%s: no call failed without Weir: %v", d.Name, d.Without.Cells())
+		}
+		if (d.Without.Broken > 0) != (d.Name == "cut") {
+			t.Errorf("%s: %d answers were broken without Weir", d.Name, d.Without.Broken)
+		}
+		if d.With.Broken > 0 || d.With.Cost == 0 {
+			t.Errorf("%s: with Weir, want a cost and nothing broken: %v", d.Name, d.With.Cells())
+		}
+		if len(d.Findings) > 0 {
+			t.Errorf("%s: there are findings: %v", d.Name, d.Findings)
 		}
 	}
-	var table, data, page bytes.Buffer
-	if err := report.Err(); err != nil || report.Table(&table) != nil || report.JSON(&data) != nil || report.HTML(&page) != nil {
+	if err := report.Err(); err != nil {
 		t.Fatal(err)
 	}
-	if strings.Count(table.String(), "100.0%") < 6 || gjson.Get(data.String(), "drills.#.with_weir.answered_percent").Raw != "[100,100,100,100,100,100]" {
-		t.Errorf("%s\n%.500s", &table, &data)
+
+	if table := render(t, report.Table); strings.Count(table, "100.0%") < 6 {
+		t.Errorf("the table does not show six drills fully answered:\n%s", table)
 	}
-	if html := page.String(); !strings.Contains(html, "&lt;b&gt;") || strings.Contains(html, "ZgotmplZ") || strings.Contains(html, "http") {
+	percentages := gjson.Get(render(t, report.JSON), "drills.#.with_weir.answered_percent").Raw
+	if percentages != "[100,100,100,100,100,100]" {
+		t.Errorf("the JSON has %s percent answered", percentages)
+	}
+	html := render(t, report.HTML)
+	escapesNames := strings.Contains(html, "&lt;b&gt;")
+	rejectedAValue := strings.Contains(html, "ZgotmplZ") // html/template puts this in place of an unsafe one.
+	linksOut := strings.Contains(html, "http")
+	if !escapesNames || rejectedAValue || linksOut {
 		t.Error(html)
 	}
 }
 
 func TestTheSettingIsNamed(t *testing.T) {
-	for _, tt := range []struct{ drill, model, setting, says string }{
-		{"flaky", "retry: {max_retries: 0}, breaker: {failure_rate: 0.5, window: 10, open_for: 30s}", "models.m.breaker", "50% of 10 calls, open for 30s, locks out"},
-		{"flaky", "retry: {max_retries: 0}", "models.m.retry.max_retries", "0 retries"},
-		{"outage", "name: m", "models.m.fallback", "no other model"},
-		{"blackhole", "name: m", "models.m.timeouts", "attempt is 10m0s"},
-		{"blackhole", "deadline: 20s", "models.m.deadline", "20s"},
-		{"flaky", "limits: {rpd: 50}", "models.m.limits.rpd", "day's 50"},
-		{"cut", "name: m", "routes.NAME.stream", "stream: whole"},
-		{"surge", "limits: {rpm: 100}, queue: {max_wait: 5s}", "models.m.queue.max_wait", "5s"},
-		{"surge", "limits: {rpm: 100}, queue: {max_requests: 5}", "models.m.queue.max_requests", "of 5"},
+	for _, tt := range []struct {
+		drill   string
+		model   string // the settings of the only model
+		setting string
+		says    string
+	}{
+		{
+			drill:   "flaky",
+			model:   "retry: {max_retries: 0}, breaker: {failure_rate: 0.5, window: 10, open_for: 30s}",
+			setting: "models.m.breaker",
+			says:    "50% of 10 calls, open for 30s, locks out",
+		},
+		{drill: "flaky", model: "retry: {max_retries: 0}", setting: "models.m.retry.max_retries", says: "0 retries"},
+		{drill: "outage", model: "name: m", setting: "models.m.fallback", says: "no other model"},
+		{drill: "blackhole", model: "name: m", setting: "models.m.timeouts", says: "attempt is 10m0s"},
+		{drill: "blackhole", model: "deadline: 20s", setting: "models.m.deadline", says: "20s"},
+		{drill: "flaky", model: "limits: {rpd: 50}", setting: "models.m.limits.rpd", says: "day's 50"},
+		{drill: "cut", model: "name: m", setting: "routes.NAME.stream", says: "stream: whole"},
+		{
+			drill:   "surge",
+			model:   "limits: {rpm: 100}, queue: {max_wait: 5s}",
+			setting: "models.m.queue.max_wait",
+			says:    "5s",
+		},
+		{
+			drill:   "surge",
+			model:   "limits: {rpm: 100}, queue: {max_requests: 5}",
+			setting: "models.m.queue.max_requests",
+			says:    "of 5",
+		},
 	} {
-		report := run(t, Plan{Only: []string{tt.drill}, MinAnswered: 99, Duration: 10 * time.Minute}, "models: {m: {provider: p, "+tt.model+"}}")
-		found := slices.ContainsFunc(report.Drills[0].Findings, func(f Finding) bool { return f.Setting == tt.setting && strings.Contains(f.Text, tt.says) })
+		plan := Plan{Only: []string{tt.drill}, MinAnswered: 99, Duration: 10 * time.Minute}
+		report := run(t, plan, "models: {m: {provider: p, "+tt.model+"}}")
+		findings := report.Drills[0].Findings
+		found := slices.ContainsFunc(findings, func(f Finding) bool {
+			return f.Setting == tt.setting && strings.Contains(f.Text, tt.says)
+		})
 		if !found || report.Err() == nil {
-			t.Errorf("%s with %s: %v, %v", tt.drill, tt.model, report.Drills[0].Findings, report.Err())
+			t.Errorf("%s with %s: %v, %v", tt.drill, tt.model, findings, report.Err())
 		}
 	}
 }
 
 func TestLongAnswersTakeTheirTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := Plan{Only: []string{"flaky"}, Rate: 5, Duration: time.Minute, Patience: time.Hour, Trace: []Arrival{{Output: 8000}, {At: time.Second, Output: 8000}}}
-		p.Config.Models = map[string]weir.Model{"m": {Price: &weir.Price{Output: 1}}}
-		report, err := p.Run(t.Context(), io.Discard)
+		plan := Plan{
+			Config:   weir.Config{Models: map[string]weir.Model{"m": {Price: &weir.Price{Output: 1}}}},
+			Only:     []string{"flaky"},
+			Rate:     5,
+			Duration: time.Minute,
+			Patience: time.Hour,
+			Trace:    []Arrival{{Output: 8000}, {At: time.Second, Output: 8000}},
+		}
+		report, err := plan.Run(t.Context(), io.Discard)
 		if err != nil {
 			t.Fatal(err)
 		}
 		if with := report.Drills[0].With; with.Cost.Dollars() != 0.04 || with.P50 < 60 {
 			t.Errorf("five answers of 8,000 tokens: %v", with.Cells())
-		}
-	})
-}
-
-var traces = map[string]string{
-	"time,in,out\n12.5,3,4\n10,1,2\n": "[{0s 1 2 false} {2.5s 3 4 false}]",
-	"\ufeffTIMESTAMP,a,b\r\n2023-11-16 18:15:46.5,1,2,x\r\n\r\n2023-11-16T18:15:49Z, 3, 4": "[{0s 1 2 false} {2.5s 3 4 false}]",
-	"2026-01-31T10:00:00+00:00,1,2\n2026-01-31 11:00:02.5+01:00,3,4":                       "[{0s 1 2 false} {2.5s 3 4 false}]",
-	"t,i,o\n1,2,3\n2,x,3\n": "line 3: tokens must be",
-	"t;i;o\n1;2;3\n":        "line 2: a row needs",
-	"1,2,3\nsoon,2,3\n":     "line 2: the time",
-	"1,2,3\n1,2,3\n":        "a trace needs requests at two different times",
-}
-
-func TestReadTrace(t *testing.T) {
-	for text, want := range traces {
-		trace, err := ReadTrace(strings.NewReader(text))
-		if got := fmt.Sprint(trace, err); !strings.Contains(got, want) {
-			t.Errorf("%q: %s", text, got)
-		}
-	}
-}
-
-func FuzzReadTrace(f *testing.F) {
-	for text := range traces {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if trace, err := ReadTrace(strings.NewReader(text)); err == nil {
-			if arrivals := Stretch(trace, 60, time.Minute); len(arrivals) == 0 || len(arrivals) > 61+len(trace) || arrivals[0].At != 0 {
-				t.Fatalf("%v became %v", trace, arrivals)
-			}
 		}
 	})
 }

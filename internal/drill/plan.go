@@ -2,129 +2,210 @@ package drill
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/clock"
 )
 
+// anyModel is the entry of Config.Models that stands for every model that is not listed.
+const anyModel = "*"
+
+// The default traffic is generated, at a rate that the first model's limits can carry with room to
+// spare. It lasts long enough to hold defaultCalls, within bounds.
 const (
-	realTime = 25 * time.Second // that a drill aims to take
-	// Past these, the machine's own delays would show in the results.
-	fastest          = 150
-	mostCallsASecond = 2400 // of real time, in all drills together
-	mostCalls        = 200_000
+	generatedRows      = 5000
+	maxDefaultRate     = 60  // calls a minute
+	defaultUtilisation = 0.6 // of what the limits allow
+
+	defaultCalls       = 90
+	minDefaultDuration = 3 * time.Minute
+	maxDefaultDuration = 40 * time.Minute
 )
 
-// Plan says what to drill. Zero values choose the defaults.
-type Plan struct {
-	Config   weir.Config
-	Model    string
-	Rate     float64 // calls a minute
-	Trace    []Arrival
-	Duration time.Duration
-	Patience time.Duration // of a caller
-	Only     []string
+// A drill is refused unless its traffic, before any surge, has this many calls.
+const (
+	minCalls = 5
+	maxCalls = 200_000
+)
 
-	MinAnswered float64 // percent
+// Plan says what to drill. Patience must be set, and every other field may be left zero.
+type Plan struct {
+	Config weir.Config
+	// Model is the route or model to call. Empty means the first route by name, or else the first model.
+	Model string
+	// Rate is in calls a minute. Zero means the rate of Trace, or without one a rate that the first
+	// model's limits can carry.
+	Rate float64
+	// Trace gives the sizes and spacing of calls, and is stretched to Rate. Nil means a generated one.
+	Trace []Arrival
+	// Duration is how long calls keep arriving. Zero means three minutes, or more at a low rate.
+	Duration time.Duration
+	// Patience is how long a caller waits before it leaves.
+	Patience time.Duration
+	// Only names the drills to run. Empty means all of [Names].
+	Only []string
+
+	// MinAnswered, a percentage, and MaxP95 are thresholds that each drill must meet with Weir.
+	// Zero means no threshold.
+	MinAnswered float64
 	MaxP95      time.Duration
 
-	chain []string // the models that a call can reach, first choice first
-	route string   // that it follows, if any
-}
-
-// Run runs the drills side by side, and tells log how long that will take.
-func (p Plan) Run(ctx context.Context, log io.Writer) (*Report, error) {
-	if err := p.complete(); err != nil {
-		return nil, err
-	}
-	chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return len(p.Only) > 0 && !slices.Contains(p.Only, s.name) })
-	load := 2 * float64(len(chosen)+9) * p.Rate / 60 // calls a simulated second, at the height of the surge
-	speed := max(1, int(min(float64(p.Duration+p.Patience)/float64(realTime), fastest, mostCallsASecond/load)))
-	fmt.Fprintf(log, "Running %d drills at %d times real speed, for %v at most...\n", len(chosen), speed, ((p.Duration + p.Patience) / time.Duration(speed)).Round(time.Second))
-
-	report := &Report{Model: p.Model, Models: p.chain, Rate: p.Rate, Seconds: p.Duration.Seconds(), Drills: make([]Result, len(chosen))}
-	errs, c := make([]error, len(chosen)), clock.Fast(speed)
-	var wg sync.WaitGroup
-	for i := range chosen {
-		wg.Go(func() { report.Drills[i], errs[i] = p.drill(ctx, c, &chosen[i]) })
-	}
-	wg.Wait()
-	return report, cmp.Or(ctx.Err(), errors.Join(errs...))
+	// These are derived from Config and Model by findModels.
+	chain []string // the models that a call can reach, first choice first; never empty
+	route string   // the route that a call follows, if any
 }
 
 // complete checks the plan and fills in its defaults.
-func (p *Plan) complete() (err error) {
-	if p.Config, err = p.Config.Resolve(); err != nil {
+func (p *Plan) complete() error {
+	resolved, err := p.Config.Resolve()
+	if err != nil {
 		return err
 	}
+	p.Config = resolved
+	if err := p.validate(); err != nil {
+		return err
+	}
+	if err := p.findModels(); err != nil {
+		return err
+	}
+	p.completeTraffic()
+
+	calls := p.Rate * p.Duration.Minutes()
+	if calls < minCalls || calls > maxCalls {
+		return fmt.Errorf("%.4g calls a minute for %v make %.0f, and a drill needs from %d to %d",
+			p.Rate, p.Duration, calls, minCalls, maxCalls)
+	}
+	return nil
+}
+
+func (p *Plan) validate() error {
 	for _, name := range p.Only {
 		if !slices.Contains(Names(), name) {
 			return fmt.Errorf("there is no drill %q; they are %s", name, strings.Join(Names(), ", "))
 		}
 	}
-	if !(p.Rate >= 0 && p.MinAnswered >= 0 && p.MinAnswered <= 100) || p.Duration < 0 || p.Patience <= 0 || p.MaxP95 < 0 {
+	// The conditions say what is valid, so that a NaN fails them.
+	validRate := p.Rate >= 0
+	validPercentage := p.MinAnswered >= 0 && p.MinAnswered <= 100
+	validTimes := p.Duration >= 0 && p.Patience > 0 && p.MaxP95 >= 0
+	if !validRate || !validPercentage || !validTimes {
 		return errors.New("the rate, times and thresholds must be above 0, and a percentage at most 100")
-	}
-	if err := p.findModels(); err != nil {
-		return err
-	}
-	if p.Trace != nil {
-		p.Rate = cmp.Or(p.Rate, Rate(p.Trace))
-	} else {
-		p.Trace = GenerateTrace(5000, 1)
-		p.Rate = cmp.Or(p.Rate, min(60, 0.6*p.capacity()))
-	}
-	p.Duration = cmp.Or(p.Duration, min(max(3*time.Minute, time.Duration(90/p.Rate*float64(time.Minute))), 40*time.Minute).Round(time.Minute))
-	if calls := p.Rate * p.Duration.Minutes(); calls < 5 || calls > mostCalls {
-		return fmt.Errorf("%.4g calls a minute for %v make %.0f, and a drill needs from 5 to %d", p.Rate, p.Duration, calls, mostCalls)
 	}
 	return nil
 }
 
+// findModels fills in Model, and works out the route and the chain of models that a call to it follows.
 func (p *Plan) findModels() error {
-	c := &p.Config
-	names := slices.Concat(slices.Sorted(maps.Keys(c.Routes)), slices.DeleteFunc(slices.Sorted(maps.Keys(c.Models)), func(name string) bool { return name == "*" }))
-	p.Model = cmp.Or(p.Model, append(names, "any")[0])
-	if _, routed := c.Routes[p.Model]; routed {
+	names := callableNames(&p.Config)
+	if p.Model == "" {
+		p.Model = "any" // With nothing listed, only anyModel can serve, and it takes every name.
+		if len(names) > 0 {
+			p.Model = names[0]
+		}
+	}
+
+	_, isRoute := p.Config.Routes[p.Model]
+	_, isListed := p.Config.Models[p.Model]
+	_, takesAny := p.Config.Models[anyModel]
+	switch {
+	case isRoute:
 		p.route = p.Model
-	} else if m, listed := c.Models[p.Model]; listed {
-		p.route, p.chain = m.Fallback, []string{p.Model}
-	} else if m, open := c.Models["*"]; open {
-		p.route, p.chain = m.Fallback, []string{"*"}
-	} else {
+	case isListed:
+		p.chain = []string{p.Model}
+		p.route = p.Config.Models[p.Model].Fallback
+	case takesAny:
+		p.chain = []string{anyModel}
+		p.route = p.Config.Models[anyModel].Fallback
+	default:
 		return fmt.Errorf("there is no route or model %q; they are %s", p.Model, strings.Join(names, ", "))
 	}
-	others := slices.DeleteFunc(slices.Clone(c.Routes[p.route].Models), func(name string) bool { return slices.Contains(p.chain, name) })
-	if c.Routes[p.route].Order == weir.OrderCheapest {
-		dearness := func(name string) float64 {
-			price := cmp.Or(c.Models[name].Price, &weir.Price{Input: 1e9})
-			return price.Input + price.Output
-		}
-		slices.SortStableFunc(others, func(a, b string) int { return cmp.Compare(dearness(a), dearness(b)) })
-	}
+
+	others := slices.DeleteFunc(modelsInOrder(&p.Config, p.route), func(name string) bool {
+		return slices.Contains(p.chain, name)
+	})
 	p.chain = append(p.chain, others...)
 	return nil
 }
 
-// capacity returns about how many generated calls a minute the first model's limits allow.
-func (p *Plan) capacity() float64 {
-	const tokens, minutes = 1250, 0.05 // of the mean call
-	l, most := p.Config.Models[p.chain[0]].Limits, 1e9
-	for limit, calls := range map[*int]float64{l.RPM: 1, l.TPM: 1.0 / tokens, l.Concurrency: 1 / minutes} {
-		if setting(limit) > 0 {
-			most = min(most, float64(*limit)*calls)
+// callableNames returns the names of the routes and then those of the listed models, each sorted.
+func callableNames(c *weir.Config) []string {
+	names := slices.Sorted(maps.Keys(c.Routes))
+	for _, name := range slices.Sorted(maps.Keys(c.Models)) {
+		if name != anyModel {
+			names = append(names, name)
 		}
 	}
-	return most
+	return names
 }
 
-func setting[T any](p *T) T { return *cmp.Or(p, new(T)) }
+// modelsInOrder returns a copy of a route's models: cheapest first if the route asks for that, and
+// otherwise as listed.
+func modelsInOrder(c *weir.Config, route string) []string {
+	models := slices.Clone(c.Routes[route].Models)
+	if c.Routes[route].Order == weir.OrderCheapest {
+		slices.SortStableFunc(models, func(a, b string) int {
+			return cmp.Compare(totalPrice(c.Models[a]), totalPrice(c.Models[b]))
+		})
+	}
+	return models
+}
+
+// totalPrice ranks models by cost. A model with no price comes after all that have one.
+func totalPrice(m weir.Model) float64 {
+	const unpriced = 1e9
+	if m.Price == nil {
+		return unpriced
+	}
+	return m.Price.Input + m.Price.Output
+}
+
+// firstModel returns the name of the model that a call tries first, which is the one that misbehaves.
+func (p *Plan) firstModel() string { return p.chain[0] }
+
+// completeTraffic fills in Trace, Rate and Duration.
+func (p *Plan) completeTraffic() {
+	if p.Trace != nil {
+		p.Rate = cmp.Or(p.Rate, Rate(p.Trace))
+	} else {
+		p.Trace = GenerateTrace(generatedRows, 1)
+		p.Rate = cmp.Or(p.Rate, min(maxDefaultRate, defaultUtilisation*p.capacity()))
+	}
+	if p.Duration == 0 {
+		enough := time.Duration(defaultCalls / p.Rate * float64(time.Minute))
+		p.Duration = min(max(enough, minDefaultDuration), maxDefaultDuration).Round(time.Minute)
+	}
+}
+
+// capacity returns about how many generated calls a minute the first model's limits allow.
+func (p *Plan) capacity() float64 {
+	const (
+		tokensPerCall  = 1250 // the mean of a generated call
+		minutesPerCall = 0.05 // how long the simulator takes over such a call
+		unlimited      = 1e9
+	)
+	limits := p.Config.Models[p.firstModel()].Limits
+	calls := unlimited
+	if rpm := orZero(limits.RPM); rpm > 0 {
+		calls = min(calls, float64(rpm))
+	}
+	if tpm := orZero(limits.TPM); tpm > 0 {
+		calls = min(calls, float64(tpm)*(1.0/tokensPerCall))
+	}
+	if concurrency := orZero(limits.Concurrency); concurrency > 0 {
+		calls = min(calls, float64(concurrency)*(1/minutesPerCall))
+	}
+	return calls
+}
+
+// orZero returns the value of an optional setting, or zero if it is unset.
+func orZero(setting *int) int {
+	if setting == nil {
+		return 0
+	}
+	return *setting
+}

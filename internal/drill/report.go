@@ -1,95 +1,62 @@
 package drill
 
 import (
-	_ "embed"
 	"encoding/json"
 	"fmt"
-	"html/template"
 	"io"
 	"math"
 	"strings"
 	"text/tabwriter"
-
-	"github.com/weir/weir"
 )
 
-const timelineSlices = 30
-
-// Report is the results of the drills.
+// Report is the results of a plan's drills. Users' programs read its JSON form.
 type Report struct {
-	Model   string   `json:"model"`  // that was called
-	Models  []string `json:"models"` // that could serve it; the first misbehaves
+	Model   string   `json:"model"`  // the route or model that was called
+	Models  []string `json:"models"` // the models that could serve it, of which the first misbehaves
 	Rate    float64  `json:"calls_per_minute"`
-	Seconds float64  `json:"seconds"`
+	Seconds float64  `json:"seconds"` // how long calls kept arriving
 	Drills  []Result `json:"drills"`
 }
 
-// Result is one drill.
+// Result is one scenario, played without Weir and with it. Findings and Missed are about the run
+// with Weir.
 type Result struct {
 	Name     string    `json:"name"`
 	Story    string    `json:"story"`
 	Without  Figures   `json:"without_weir"`
 	With     Figures   `json:"with_weir"`
 	Findings []Finding `json:"findings"`
-	Missed   []string  `json:"missed"` // thresholds
+	Missed   []string  `json:"missed"` // a description of each threshold that was missed
 }
 
-// Figures are how one client fared.
-type Figures struct {
-	Calls    int      `json:"calls"`
-	Answered float64  `json:"answered_percent"`
-	Broken   int      `json:"broken_but_passed_as_whole"`
-	P50      float64  `json:"p50_seconds"`
-	P95      float64  `json:"p95_seconds"`
-	Wasted   int      `json:"wasted_calls"` // to providers, beyond one for each answer
-	Cost     weir.USD `json:"cost"`
-	Unpriced bool     `json:"unpriced"`
-	Timeline []Slice  `json:"timeline"`
-}
-
-// Slice is the calls that arrived in one of the equal parts of a drill.
-type Slice struct {
-	Answered int     `json:"answered"`
-	Failed   int     `json:"failed"`
-	Slowest  float64 `json:"slowest_seconds"`
-}
-
-// Cells returns the figures as the table and the page show them.
-func (f Figures) Cells() []string {
-	cost := fmt.Sprintf("$%.2f", f.Cost.Dollars())
-	if f.Unpriced {
-		if cost += "+?"; f.Cost == 0 {
-			cost = "unpriced"
-		}
-	}
-	return []string{fmt.Sprintf("%.1f%%", f.Answered), fmt.Sprint(f.Broken), fmt.Sprintf("%.1f s", f.P50), fmt.Sprintf("%.1f s", f.P95), fmt.Sprint(f.Wasted), cost}
-}
-
-// Columns returns the titles of the Cells.
-func (*Report) Columns() []string {
-	return []string{"Answered", "Broken unseen", "p50", "p95", "Wasted calls", "Cost"}
-}
-
-// Setting says what was drilled.
-func (r *Report) Setting() string {
+// Summary says what was drilled.
+func (r *Report) Summary() string {
 	others := "There is no other model."
 	if len(r.Models) > 1 {
 		others = "Its fallbacks stay healthy: " + strings.Join(r.Models[1:], ", ") + "."
 	}
-	return fmt.Sprintf("%v calls a minute to %q, for %v minutes. The model %q misbehaves. %s Without Weir means that model alone, with an SDK's %d retries.",
-		math.Round(r.Rate*100)/100, r.Model, math.Round(r.Seconds/0.6)/100, r.Models[0], others, sdkRetries)
+	// Both are rounded to hundredths, and %v then prints no trailing zeros.
+	const secondsPerHundredth = 0.6 // of a minute
+	rate := math.Round(r.Rate*100) / 100
+	minutes := math.Round(r.Seconds/secondsPerHundredth) / 100
+	return fmt.Sprintf("%v calls a minute to %q, for %v minutes. The model %q misbehaves. %s "+
+		"Without Weir means that model alone, with an SDK's %d retries.",
+		rate, r.Model, minutes, r.Models[0], others, sdkRetries)
 }
 
 // Table writes the report for a terminal.
 func (r *Report) Table(w io.Writer) error {
-	fmt.Fprintf(w, "%s\n\n", strings.ReplaceAll(r.Setting(), ". Without", ".\nWithout"))
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', tabwriter.AlignRight)
+	// The summary is too long for one line, so its last sentence goes on a second.
+	fmt.Fprintf(w, "%s\n\n", strings.ReplaceAll(r.Summary(), ". Without", ".\nWithout"))
+
+	table := newTable(w)
 	fmt.Fprintf(table, "%-17s\t%s\t\n", "", strings.Join(r.Columns(), "\t"))
 	for _, d := range r.Drills {
 		fmt.Fprintf(table, "%-10swithout\t%s\t\n", d.Name, strings.Join(d.Without.Cells(), "\t"))
 		fmt.Fprintf(table, "%-10swith   \t%s\t\n", "", strings.Join(d.With.Cells(), "\t"))
 	}
 	err := table.Flush()
+
 	for _, d := range r.Drills {
 		if len(d.Findings) > 0 {
 			fmt.Fprintf(w, "\n%s: %s\n", d.Name, d.Story)
@@ -101,6 +68,13 @@ func (r *Report) Table(w io.Writer) error {
 	return err
 }
 
+// newTable returns a writer that aligns its cells to the right. A column of labels keeps to the left
+// by being padded to one width.
+func newTable(w io.Writer) *tabwriter.Writer {
+	const gap = 3
+	return tabwriter.NewWriter(w, 0, 0, gap, ' ', tabwriter.AlignRight)
+}
+
 // JSON writes the report for programs.
 func (r *Report) JSON(w io.Writer) error {
 	encoder := json.NewEncoder(w)
@@ -108,54 +82,7 @@ func (r *Report) JSON(w io.Writer) error {
 	return encoder.Encode(r)
 }
 
-//go:embed report.html
-var page string
-
-// HTML writes the report as one page that loads nothing.
-func (r *Report) HTML(w io.Writer) error {
-	return template.Must(template.New("report").Parse(page)).Execute(w, r)
-}
-
-// Chart is one client's timeline, in percent of the chart's height.
-type Chart struct {
-	Title string
-	Bars  []Bar
-}
-
-// Bar is a Slice, to the scale of its drill.
-type Bar struct {
-	Slice
-	Good, Bad, Slow float64
-}
-
-// Scale returns the most calls and the slowest answer in any slice.
-func (d Result) Scale() (most Slice) {
-	for _, s := range append(d.With.Timeline[:len(d.With.Timeline):len(d.With.Timeline)], d.Without.Timeline...) {
-		most.Answered, most.Slowest = max(most.Answered, s.Answered+s.Failed, 1), max(most.Slowest, s.Slowest, 1)
-	}
-	return most
-}
-
-// Charts returns both timelines, to one scale.
-func (d Result) Charts() []Chart {
-	charts, most := []Chart{{Title: "Without Weir"}, {Title: "With Weir"}}, d.Scale()
-	for i, f := range []Figures{d.Without, d.With} {
-		for _, s := range f.Timeline {
-			charts[i].Bars = append(charts[i].Bars, Bar{s, 100 * float64(s.Answered) / float64(most.Answered), 100 * float64(s.Failed) / float64(most.Answered), 100 * s.Slowest / most.Slowest})
-		}
-	}
-	return charts
-}
-
-// Missed is the error of a report in which thresholds were missed.
-type Missed []string
-
-func (m Missed) Error() string { return "thresholds were missed:\n" + strings.Join(m, "\n") }
-
-// ExitCode sets a miss apart from a drill that could not run.
-func (Missed) ExitCode() int { return 2 }
-
-// Err returns the thresholds that were missed, or nil.
+// Err returns the thresholds that were missed as a [Missed], or nil if there were none.
 func (r *Report) Err() error {
 	var missed Missed
 	for _, d := range r.Drills {
@@ -168,3 +95,11 @@ func (r *Report) Err() error {
 	}
 	return missed
 }
+
+// Missed is the error of a report in which thresholds were missed. It holds a line for each.
+type Missed []string
+
+func (m Missed) Error() string { return "thresholds were missed:\n" + strings.Join(m, "\n") }
+
+// ExitCode sets a miss apart from a drill that could not run, which exits with 1.
+func (Missed) ExitCode() int { return 2 }

@@ -7,64 +7,124 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
-// A scenario is one way for the first model to misbehave. The others stay healthy.
+// surgeFactor is how many times the usual traffic arrives during a surge.
+const surgeFactor = 10
+
+// A scenario is one way for the first model to misbehave. The other models stay healthy.
 type scenario struct {
-	name, story string
-	// apply changes the first model's simulator, for traffic of a rate a minute that lasts so long.
+	name  string
+	story string // what happens, in the report's words
+
+	// apply changes the first model's simulator, for traffic of so many calls a minute that lasts for span.
 	apply func(c *weirtest.Config, rate float64, span time.Duration)
-	surge bool // the traffic is tenfold for a while
-	// streams is how many calls in two are streamed.
-	streams int
+
+	// These shape the traffic.
+	surge       bool // It is multiplied by surgeFactor for a while.
+	allStreamed bool // Every call is streamed, where otherwise every second one is.
+
+	// These tell the diagnosis when a breaker is right to open.
+	outage bool // The provider serves nothing for a while, so a breaker should open.
+	flaky  bool // The provider still serves most calls, so a breaker should stay closed.
 }
 
+// scenarios are all the drills, in the order of the report.
 var scenarios = []scenario{
-	{name: "surge", story: "Ten times the traffic, for a sixth of the time.", surge: true, streams: 1,
+	{
+		name:  "surge",
+		story: "Ten times the traffic, for a sixth of the time.",
+		surge: true,
 		apply: func(c *weirtest.Config, rate float64, _ time.Duration) {
+			// A provider with no rate limit would not notice the surge, so it is given one.
 			if c.Quota.RPM == 0 && c.Quota.TPM == 0 {
 				c.Quota.RPM = max(1, int(3*rate))
 			}
-		}},
-	{name: "quota", story: "The provider allows about three quarters of the traffic, and sends no limit headers.", streams: 1,
+		},
+	},
+	{
+		name:  "quota",
+		story: "The provider allows about three quarters of the traffic, and sends no limit headers.",
 		apply: func(c *weirtest.Config, rate float64, _ time.Duration) {
-			c.Quota = weirtest.Quota{RPM: max(1, int(math.Round(0.75*rate))), Burst: max(2, int(rate/20)), Hints: weirtest.Silent}
-		}},
-	{name: "flaky", story: "One call in five gets a 503.", streams: 1,
+			c.Quota = weirtest.Quota{
+				RPM:   max(1, int(math.Round(0.75*rate))),
+				Burst: max(2, int(rate/20)), // three seconds of traffic
+				Hints: weirtest.Silent,
+			}
+		},
+	},
+	{
+		name:  "flaky",
+		story: "One call in five gets a 503.",
+		flaky: true,
 		apply: func(c *weirtest.Config, _ float64, _ time.Duration) {
 			c.Script = weirtest.Always(weirtest.Status(503)).Share(0.2, 1)
-		}},
-	{name: "outage", story: "Every call gets a 503, for the middle third of the time.", streams: 1,
+		},
+	},
+	{
+		name:   "outage",
+		story:  "Every call gets a 503, for the middle third of the time.",
+		outage: true,
 		apply: func(c *weirtest.Config, _ float64, span time.Duration) {
 			c.Script = weirtest.Always(weirtest.Status(503)).During(span/3, 2*span/3)
-		}},
-	{name: "blackhole", story: "Calls are taken and never answered, for the middle third of the time.", streams: 1,
+		},
+	},
+	{
+		name:   "blackhole",
+		story:  "Calls are taken and never answered, for the middle third of the time.",
+		outage: true,
 		apply: func(c *weirtest.Config, _ float64, span time.Duration) {
 			c.Script = weirtest.Always(weirtest.BlackHole()).During(span/3, 2*span/3)
-		}},
-	{name: "cut", story: "One stream in five ends early as if all were well, half of them after their first words.", streams: 2,
+		},
+	},
+	{
+		name:        "cut",
+		story:       "One stream in five ends early as if all were well, half of them after their first words.",
+		allStreamed: true,
 		apply: func(c *weirtest.Config, _ float64, _ time.Duration) {
-			c.Script = weirtest.Always(weirtest.EndAfter(0)).Share(0.1, 1).Or(weirtest.Always(weirtest.EndAfter(10)).Share(0.11, 2))
-		}},
+			beforeContent := weirtest.Always(weirtest.EndAfter(0)).Share(0.1, 1)
+			// This is asked only about the nine calls in ten that are left, so 11% of them is a tenth of all.
+			afterContent := weirtest.Always(weirtest.EndAfter(10)).Share(0.11, 2)
+			c.Script = beforeContent.Or(afterContent)
+		},
+	},
 }
 
 // Names returns the names of the drills.
-func Names() (names []string) {
-	for _, s := range scenarios {
-		names = append(names, s.name)
+func Names() []string {
+	names := make([]string, len(scenarios))
+	for i, s := range scenarios {
+		names[i] = s.name
 	}
 	return names
 }
 
-// traffic returns the scenario's arrivals, taken from a trace.
+// traffic returns the scenario's arrivals, taken from a trace at so many calls a minute to fill span.
 func (s *scenario) traffic(trace []Arrival, rate float64, span time.Duration) []Arrival {
-	from, length, extra := span/3, span/6, time.Duration(0)
+	var arrivals []Arrival
 	if s.surge {
-		extra = 9 * length
+		arrivals = stretchWithSurge(trace, rate, span)
+	} else {
+		arrivals = Stretch(trace, rate, span)
 	}
-	arrivals := Stretch(trace, rate, span+extra)
+	for i := range arrivals {
+		arrivals[i].Stream = s.allStreamed || i%2 == 0
+	}
+	return arrivals
+}
+
+// stretchWithSurge is like Stretch, but a surge begins after a third of span and lasts for a sixth of
+// it. The surge is made by taking surgeFactor times its length from the trace and playing that part
+// so many times faster. Whatever follows it moves up by the time saved.
+func stretchWithSurge(trace []Arrival, rate float64, span time.Duration) []Arrival {
+	start := span / 3
+	length := span / 6
+	taken := surgeFactor * length
+
+	arrivals := Stretch(trace, rate, span-length+taken)
 	for i := range arrivals {
 		a := &arrivals[i]
-		if a.Stream = i%2 < s.streams; s.surge && a.At > from {
-			a.At -= min(a.At-from, 10*length) * 9 / 10
+		if a.At > start {
+			spedUp := min(a.At-start, taken)
+			a.At -= spedUp * (surgeFactor - 1) / surgeFactor
 		}
 	}
 	return arrivals

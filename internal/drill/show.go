@@ -3,6 +3,7 @@ package drill
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -30,76 +31,106 @@ routes:
   search: {models: [small, spare]}
 `
 
-// states are what a provider of the show can be switched to.
-var states = []struct {
+// showCallsPerSecond is the mean rate of the show's traffic.
+const showCallsPerSecond = 6
+
+// A providerState is one position of a provider's switch. It replaces both the provider's script and
+// its quota, so nothing lingers from the state before.
+type providerState struct {
 	name   string
 	script weirtest.Script
 	quota  weirtest.Quota
-}{
+}
+
+// providerStates are the positions of every switch, in the dashboard's order.
+var providerStates = []providerState{
 	{name: "healthy", quota: weirtest.Quota{RPM: 1200}},
-	{name: "flaky", script: weirtest.Always(weirtest.Status(503)).Share(0.25, 1).Or(weirtest.Always(weirtest.ErrorAfter(0)).Share(0.05, 2))},
+	{
+		name: "flaky",
+		script: weirtest.Always(weirtest.Status(503)).Share(0.25, 1).
+			Or(weirtest.Always(weirtest.ErrorAfter(0)).Share(0.05, 2)),
+	},
 	{name: "rationed", quota: weirtest.Quota{RPM: 240, Burst: 8}},
 	{name: "down", script: weirtest.Always(weirtest.Status(503))},
 	{name: "no credit", script: weirtest.Always(weirtest.NoCredit())},
 }
 
-// Show is simulated providers with switches, and traffic for them. It is safe for concurrent use.
+// Show is the live demo: simulated providers, a switch for each that the dashboard flips, and endless
+// traffic on the real clock. It is safe for concurrent use.
 type Show struct {
-	providers hosts
-	mu        sync.Mutex // guards switches
-	switches  []dashboard.Switch
+	providers hosts // by the name of their switch; never changed after NewShow
+
+	mu       sync.Mutex // guards switches, and keeps each in step with its provider
+	switches []dashboard.Switch
 }
 
-// NewShow returns a Show, and the settings of a gateway in front of it.
+// NewShow returns a Show whose providers are healthy, and the settings of a gateway in front of it.
 func NewShow() (*Show, config.File, error) {
-	s := &Show{providers: hosts{}}
-	var names []string
-	for _, state := range states {
-		names = append(names, state.name)
+	var stateNames []string
+	for _, state := range providerStates {
+		stateNames = append(stateNames, state.name)
 	}
+	s := &Show{providers: hosts{}}
 	for i, name := range []string{"east", "west"} {
-		s.providers[name] = weirtest.New(weirtest.Config{OutputTokens: 120, FirstToken: 400 * time.Millisecond, TokensPerSecond: 90, Spread: 0.3, Seed: uint64(i)})
-		s.switches = append(s.switches, dashboard.Switch{Name: name, States: names})
+		s.providers[name] = weirtest.New(weirtest.Config{
+			OutputTokens:    120,
+			FirstToken:      400 * time.Millisecond,
+			TokensPerSecond: 90,
+			Spread:          0.3,
+			Seed:            uint64(i),
+		})
+		s.switches = append(s.switches, dashboard.Switch{Name: name, States: stateNames})
 		s.Flip(name, "healthy")
 	}
-	f, err := config.Parse("the demo", []byte(showConfig), nil)
-	f.Base = s.providers
-	return s, f, err
+	file, err := config.Parse("the demo", []byte(showConfig), nil)
+	file.Base = s.providers
+	return s, file, err
 }
 
-// List returns the switches.
+// List returns a copy of the switches.
 func (s *Show) List() []dashboard.Switch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.switches)
 }
 
-// Flip sets a provider's state, and reports whether there are such.
+// Flip puts the named provider in a state. It reports false if there is no such provider or state.
 func (s *Show) Flip(name, state string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.switches, func(s dashboard.Switch) bool { return s.Name == name })
-	for _, to := range states {
-		if to.name == state && i >= 0 {
-			s.switches[i].State = state
-			s.providers[name].SetScript(to.script)
-			s.providers[name].SetQuota(to.quota)
-			return true
-		}
+	switchIndex := slices.IndexFunc(s.switches, func(sw dashboard.Switch) bool { return sw.Name == name })
+	stateIndex := slices.IndexFunc(providerStates, func(ps providerState) bool { return ps.name == state })
+	if switchIndex < 0 || stateIndex < 0 {
+		return false
 	}
-	return false
+	s.switches[switchIndex].State = state
+	s.providers[name].SetScript(providerStates[stateIndex].script)
+	s.providers[name].SetQuota(providerStates[stateIndex].quota)
+	return true
 }
 
-// Run sends about six calls a second through t until ctx ends.
+// Run sends calls through t at random times until ctx ends, and then waits for those in flight.
 func (s *Show) Run(ctx context.Context, t *weir.Transport) {
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	for (clock.Clock{}).Sleep(ctx, time.Duration(rand.ExpFloat64()*float64(time.Second)/6)) {
-		client, route := "support-bot", "chat"
-		if rand.IntN(3) == 0 {
-			client, route = "search-team", "search"
+	var realClock clock.Clock
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	for {
+		gap := time.Duration(rand.ExpFloat64() * float64(time.Second) / showCallsPerSecond)
+		if !realClock.Sleep(ctx, gap) {
+			return
 		}
-		a := Arrival{Input: 200 + rand.IntN(2000), Output: 20 + rand.IntN(100), Stream: route == "chat"}
-		wg.Go(func() { fetch(t, a.Request(weir.WithClient(ctx, client), route)) })
+		req := showRequest(ctx)
+		callers.Go(func() { fetch(t, req) })
 	}
+}
+
+// showRequest returns a call of a random size. One in three is an unstreamed search, and the others
+// are streamed chat from a different client.
+func showRequest(ctx context.Context) *http.Request {
+	a := Arrival{Input: 200 + rand.IntN(2000), Output: 20 + rand.IntN(100)}
+	if rand.IntN(3) == 0 {
+		return a.Request(weir.WithClient(ctx, "search-team"), "search")
+	}
+	a.Stream = true
+	return a.Request(weir.WithClient(ctx, "support-bot"), "chat")
 }
