@@ -1,5 +1,10 @@
 // Package config reads weir.yaml, and writes the settings in effect.
 //
+// Reading has three stages. The YAML library parses the text into nodes (syntax.go). A decoder fills a
+// [File] from them, and records the place where each setting is written (decode.go, scalar.go). The
+// File is then validated (validate.go), and each finding is traced back to its place, so that one
+// error can list every problem with its line (problems.go).
+//
 // Both directions are driven by the yaml tags of [File], so a new key needs only a field. A field
 // tagged secret:"true" is masked when shown, and one tagged secret:"url" has its password
 // and query masked.
@@ -15,10 +20,7 @@ import (
 	"github.com/weir/weir"
 )
 
-const (
-	defaultListen = "127.0.0.1:8787"
-	maxFileSize   = 1 << 20
-)
+const maxFileSize = 1 << 20
 
 // Load is [Parse] for the file at path and the process's environment. It also checks the files
 // that the settings name.
@@ -30,7 +32,8 @@ func Load(path string) (File, error) {
 	return parse(path, data, os.LookupEnv, File.validate, File.validateFiles)
 }
 
-// Read returns the bytes of a file, or just too many of them.
+// Read returns the bytes of a file. It stops one byte past the size limit, which is enough for parsing
+// to refuse the file.
 func Read(path string) ([]byte, error) {
 	r, err := os.Open(path)
 	if err != nil {
@@ -40,8 +43,9 @@ func Read(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, maxFileSize+1))
 }
 
-// Parse returns the valid settings in data as they are written, with only the gateway's own given defaults.
-// Otherwise its error has a line for every problem, each beginning with name and a line number.
+// Parse returns the settings in data, with each ${NAME} looked up in env. It fills in the gateway's own
+// defaults, and leaves the engine's settings as they are written. If the settings are not valid, the
+// error has a line for every problem, each beginning with name and a line number.
 func Parse(name string, data []byte, env func(string) (string, bool)) (File, error) {
 	return parse(name, data, env, File.validate)
 }
@@ -51,12 +55,14 @@ func ForUpstream(baseURL string) (File, error) {
 	f := defaults()
 	f.Providers = map[string]weir.Provider{"upstream": {BaseURL: baseURL}}
 	f.Models = map[string]weir.Model{"*": {Provider: "upstream"}}
-	if errs := f.validate(); len(errs) > 0 {
-		return File{}, errors.New("the upstream URL " + errs[0].Problem)
+	if found := f.validate(); len(found) > 0 {
+		// The URL is the only setting that can be wrong.
+		return File{}, errors.New("the upstream URL " + found[0].Problem)
 	}
 	return f, nil
 }
 
+// parse runs the checks even if some values could not be read, so that every problem is listed at once.
 func parse(name string, data []byte, env func(string) (string, bool), checks ...func(File) findings) (File, error) {
 	if len(data) > maxFileSize {
 		return File{}, fmt.Errorf("%s: the file is larger than %s", name, formatBytes(maxFileSize))
@@ -65,15 +71,18 @@ func parse(name string, data []byte, env func(string) (string, bool), checks ...
 	if err != nil {
 		return File{}, err
 	}
-	f, top := defaults(), &place{node: root}
+
+	f := defaults()
+	top := &place{node: root}
 	d := decoder{env: env, budget: maxExpansion}
 	d.decode(top, root, reflect.ValueOf(&f).Elem())
-	if d.budget < 0 {
+	if d.overBudget() {
 		return File{}, fmt.Errorf("%s: aliases and variables expand to more than %s", name, formatBytes(maxExpansion))
 	}
+
 	for _, check := range checks {
-		for _, e := range check(f) {
-			d.problems.locate(top, e)
+		for _, finding := range check(f) {
+			d.problems.addFinding(top, finding)
 		}
 	}
 	if len(d.problems) > 0 {

@@ -104,66 +104,180 @@ func TestProblems(t *testing.T) {
 		name, text string
 		want       []string // the start of each line, after "weir.yaml:"
 	}{
-		{"empty", "# nothing\n", []string{"1: models: at least one model is required"}},
-		{"not a mapping", secret, []string{`1: top level: must be a set of "key: value" pairs`}},
-		{"every kind, in order", model + "    limits: {rmp: 5, tpm: -1}\n    deadline: 30\n    fallback: none\n  n:\nlisten: 8787", []string{
-			`5: models.m.limits: unknown key "rmp"; did you mean "rpm"?`,
-			"5: models.m.limits.tpm: must not be negative",
-			`6: models.m.deadline: "30" is not a duration with a unit`,
-			`7: models.m.fallback: unknown route "none"`,
-			"8: models.n.provider: is required",
-			"9: listen: must be a host and a port",
-		}},
-		{"unknown keys", model + "    rpm: 5\n    queue: {colour: red}\n    timeout: 5s", []string{
-			`5: models.m: unknown key "rpm"; it belongs under limits`,
-			`6: models.m.queue: unknown key "colour"; the keys here are max_wait, spill_after,`,
-			`7: models.m: unknown key "timeout"; did you mean "timeouts"?`,
-		}},
-		{"forms", model + "    max_tokens: 2,048\n    price: {input: $2}\n    breaker: {disabled: maybe}\n    rules: {}\n    name: [a]\nmax_body: 64.000\nmax_reply: 1TB", []string{
-			`5: models.m.max_tokens: "2,048" is not a whole number`,
-			`6: models.m.price.input: "$2" is not a number`,
-			`7: models.m.breaker.disabled: "maybe" is not true or false`,
-			"8: models.m.rules: must be a list",
-			"9: models.m.name: must be a single value",
-			`10: max_body: "64.000" is not a size`,
-			`11: max_reply: "1TB" is not a size`,
-		}},
-		{"variables", model + "    fallback: ${A}${B}\n    name: ${N:-1}\n    max_tokens: ${LLM_API_KEY}\n  ${N}: {provider: p}", []string{
-			"5: models.m.fallback: the environment variable A is not set",
-			"5: models.m.fallback: the environment variable B is not set",
-			"6: models.m.name: write a variable as ${NAME}",
-			`7: models.m.max_tokens: "${LLM_API_KEY}" is not a whole number`,
-			"8: models: ${NAME} works in values, not in names",
-		}},
-		{"repeated keys", model + "    provider: q\n  m: {}", []string{
-			`5: models.m: "provider" is already set on line 4`,
-			`6: models: "m" is already set on line 3`,
-		}},
-		{"a missing space hides no secret", "providers: {p: {base_url:http://h, api_key:" + secret + "}}\nmodels: {m: {provider: p}}", []string{
-			`1: providers.p: "base_url" needs a colon and a space`,
-			`1: providers.p: "api_key" needs a colon and a space`,
-		}},
-		{"no knock-on from a misspelt section", "provders: {p: {base_url: http://h}}\nmodels: {m: {provider: p}}", []string{"1: top level: unknown key"}},
-		{"no knock-on from an unreadable section", "providers: [p]\nmodels: {m: {provider: p}}", []string{"1: providers: must be a set"}},
-		{"no knock-on from an unreadable entry", head + "models: {m: p}\nroutes: {r: {models: [m]}}", []string{"2: models.m: must be a set"}},
-		{"no knock-on from a sibling", model + "    breaker: {failure_rat: 0.5, open_for: 1s}\n    rules: [{status: x, verdict: stalled}]", []string{
-			`5: models.m.breaker: unknown key "failure_rat"`,
-			`6: models.m.rules.0.status: "x" is not a whole number`,
-		}},
-		{"an anchor's problem is listed once", head + "models:\n  a: &a {provider: q, nme: x}\n  b: *a\n  c: {<<: *a}", []string{
-			`3: models.a.provider: unknown provider "q"`,
-			`3: models.a: unknown key "nme"`,
-		}},
-		{"a bare star", model + "  *: {provider: p}", []string{`5: not valid YAML: did not find expected alphabetic or numeric character; write "*" in quotes`}},
-		{"a bare variable in braces", model + "    limits: {rpm: ${N}}", []string{`5: not valid YAML: did not find expected ',' or '}'; close each bracket, and between`}},
-		{"a tab", model + "x-a:\n\tb: c", []string{"6: not valid YAML: found character that cannot start any token; indent with spaces"}},
-		{"a no-break space", model + "x-a:\n  b:\u00a01\n  c: 2", []string{"7: not valid YAML: mapping values are not allowed in this context; here and on the line above"}},
-		{"an open quote", model + "    name: \"x\n\n\n", []string{"5: not valid YAML"}},
-		{"Latin-1", model + "    name: caf\xe9 noir\n", []string{"5: not valid YAML: invalid trailing UTF-8 octet"}},
-		{"two documents", model + "---\n" + model, []string{"5: a second document"}},
-		{"too large", model + strings.Repeat("#", maxFileSize), []string{" the file is larger than 1MiB"}},
-		{"too many aliases", aliasBomb(), []string{" aliases and variables expand to more than 16MiB"}},
-		{"too many variables", model + "    name: " + strings.Repeat("${HUGE}", 300), []string{" aliases and variables expand"}},
+		{
+			name: "empty",
+			text: "# nothing\n",
+			want: []string{"1: models: at least one model is required"},
+		},
+		{
+			name: "not a mapping",
+			text: secret,
+			want: []string{`1: top level: must be a set of "key: value" pairs`},
+		},
+		{
+			name: "every kind, in order",
+			text: model +
+				"    limits: {rmp: 5, tpm: -1}\n" +
+				"    deadline: 30\n" +
+				"    fallback: none\n" +
+				"  n:\n" +
+				"listen: 8787",
+			want: []string{
+				`5: models.m.limits: unknown key "rmp"; did you mean "rpm"?`,
+				"5: models.m.limits.tpm: must not be negative",
+				`6: models.m.deadline: "30" is not a duration with a unit`,
+				`7: models.m.fallback: unknown route "none"`,
+				"8: models.n.provider: is required",
+				"9: listen: must be a host and a port",
+			},
+		},
+		{
+			name: "unknown keys",
+			text: model + "    rpm: 5\n    queue: {colour: red}\n    timeout: 5s",
+			want: []string{
+				`5: models.m: unknown key "rpm"; it belongs under limits`,
+				`6: models.m.queue: unknown key "colour"; the keys here are max_wait, spill_after,`,
+				`7: models.m: unknown key "timeout"; did you mean "timeouts"?`,
+			},
+		},
+		{
+			name: "forms",
+			text: model +
+				"    max_tokens: 2,048\n" +
+				"    price: {input: $2}\n" +
+				"    breaker: {disabled: maybe}\n" +
+				"    rules: {}\n" +
+				"    name: [a]\n" +
+				"max_body: 64.000\n" +
+				"max_reply: 1TB",
+			want: []string{
+				`5: models.m.max_tokens: "2,048" is not a whole number`,
+				`6: models.m.price.input: "$2" is not a number`,
+				`7: models.m.breaker.disabled: "maybe" is not true or false`,
+				"8: models.m.rules: must be a list",
+				"9: models.m.name: must be a single value",
+				`10: max_body: "64.000" is not a size`,
+				`11: max_reply: "1TB" is not a size`,
+			},
+		},
+		{
+			name: "variables",
+			text: model +
+				"    fallback: ${A}${B}\n" +
+				"    name: ${N:-1}\n" +
+				"    max_tokens: ${LLM_API_KEY}\n" +
+				"  ${N}: {provider: p}",
+			want: []string{
+				"5: models.m.fallback: the environment variable A is not set",
+				"5: models.m.fallback: the environment variable B is not set",
+				"6: models.m.name: write a variable as ${NAME}",
+				`7: models.m.max_tokens: "${LLM_API_KEY}" is not a whole number`,
+				"8: models: ${NAME} works in values, not in names",
+			},
+		},
+		{
+			name: "repeated keys",
+			text: model + "    provider: q\n  m: {}",
+			want: []string{
+				`5: models.m: "provider" is already set on line 4`,
+				`6: models: "m" is already set on line 3`,
+			},
+		},
+		{
+			name: "a missing space hides no secret",
+			text: "providers: {p: {base_url:http://h, api_key:" + secret + "}}\nmodels: {m: {provider: p}}",
+			want: []string{
+				`1: providers.p: "base_url" needs a colon and a space`,
+				`1: providers.p: "api_key" needs a colon and a space`,
+			},
+		},
+		{
+			name: "no knock-on from a misspelt section",
+			text: "provders: {p: {base_url: http://h}}\nmodels: {m: {provider: p}}",
+			want: []string{"1: top level: unknown key"},
+		},
+		{
+			name: "no knock-on from an unreadable section",
+			text: "providers: [p]\nmodels: {m: {provider: p}}",
+			want: []string{"1: providers: must be a set"},
+		},
+		{
+			name: "no knock-on from an unreadable entry",
+			text: head + "models: {m: p}\nroutes: {r: {models: [m]}}",
+			want: []string{"2: models.m: must be a set"},
+		},
+		{
+			name: "no knock-on from a sibling",
+			text: model +
+				"    breaker: {failure_rat: 0.5, open_for: 1s}\n" +
+				"    rules: [{status: x, verdict: stalled}]",
+			want: []string{
+				`5: models.m.breaker: unknown key "failure_rat"`,
+				`6: models.m.rules.0.status: "x" is not a whole number`,
+			},
+		},
+		{
+			name: "an anchor's problem is listed once",
+			text: head + "models:\n  a: &a {provider: q, nme: x}\n  b: *a\n  c: {<<: *a}",
+			want: []string{
+				`3: models.a.provider: unknown provider "q"`,
+				`3: models.a: unknown key "nme"`,
+			},
+		},
+		{
+			name: "a bare star",
+			text: model + "  *: {provider: p}",
+			want: []string{
+				`5: not valid YAML: did not find expected alphabetic or numeric character; write "*" in quotes`,
+			},
+		},
+		{
+			name: "a bare variable in braces",
+			text: model + "    limits: {rpm: ${N}}",
+			want: []string{`5: not valid YAML: did not find expected ',' or '}'; close each bracket, and between`},
+		},
+		{
+			name: "a tab",
+			text: model + "x-a:\n\tb: c",
+			want: []string{"6: not valid YAML: found character that cannot start any token; indent with spaces"},
+		},
+		{
+			name: "a no-break space",
+			text: model + "x-a:\n  b:\u00a01\n  c: 2",
+			want: []string{
+				"7: not valid YAML: mapping values are not allowed in this context; here and on the line above",
+			},
+		},
+		{
+			name: "an open quote",
+			text: model + "    name: \"x\n\n\n",
+			want: []string{"5: not valid YAML"},
+		},
+		{
+			name: "Latin-1",
+			text: model + "    name: caf\xe9 noir\n",
+			want: []string{"5: not valid YAML: invalid trailing UTF-8 octet"},
+		},
+		{
+			name: "two documents",
+			text: model + "---\n" + model,
+			want: []string{"5: a second document"},
+		},
+		{
+			name: "too large",
+			text: model + strings.Repeat("#", maxFileSize),
+			want: []string{" the file is larger than 1MiB"},
+		},
+		{
+			name: "too many aliases",
+			text: aliasBomb(),
+			want: []string{" aliases and variables expand to more than 16MiB"},
+		},
+		{
+			name: "too many variables",
+			text: model + "    name: " + strings.Repeat("${HUGE}", 300),
+			want: []string{" aliases and variables expand"},
+		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			_, err := Parse("weir.yaml", []byte(tt.text), testEnv)
@@ -191,11 +305,13 @@ func aliasBomb() string {
 
 func TestForUpstream(t *testing.T) {
 	got, err := ForUpstream("http://127.0.0.1/v1")
-	want := mustParse(t, "providers: {upstream: {base_url: \"${LLM_BASE_URL}\"}}\nmodels: {\"*\": {provider: upstream}}")
+	want := mustParse(t, "providers: {upstream: {base_url: \"${LLM_BASE_URL}\"}}\n"+
+		"models: {\"*\": {provider: upstream}}")
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if _, err := ForUpstream("localhost:8000"); err == nil || err.Error() != "the upstream URL must begin with http:// or https://" {
+	_, err = ForUpstream("localhost:8000")
+	if err == nil || err.Error() != "the upstream URL must begin with http:// or https://" {
 		t.Errorf("error = %v", err)
 	}
 }
@@ -241,8 +357,10 @@ func FuzzParse(f *testing.F) {
 		}
 		f.Add(data)
 	}
-	f.Add([]byte(head + "models: {a: &a {provider: p, name: \"$${N}\", rules: []}, '<<': {<<: [*a], limits: {group: '1'}}}"))
-	f.Add([]byte(head + "defaults: {rules: [{text: \"a\\nb\", verdict: stalled}]}\nmodels: {'null': {provider: p}}\nmax_body: 1.5kB"))
+	f.Add([]byte(head + "models: {a: &a {provider: p, name: \"$${N}\", rules: []}, " +
+		"'<<': {<<: [*a], limits: {group: '1'}}}"))
+	f.Add([]byte(head + "defaults: {rules: [{text: \"a\\nb\", verdict: stalled}]}\n" +
+		"models: {'null': {provider: p}}\nmax_body: 1.5kB"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file, err := Parse("weir.yaml", data, testEnv)
 		if err != nil {

@@ -10,13 +10,17 @@ import (
 func fields(v reflect.Value) iter.Seq2[reflect.StructField, reflect.Value] {
 	return func(yield func(reflect.StructField, reflect.Value) bool) {
 		for _, f := range reflect.VisibleFields(v.Type()) {
-			if key := keyOf(f); key != "" && key != "-" && !yield(f, v.FieldByIndex(f.Index)) {
+			if key := keyOf(f); key == "" || key == "-" {
+				continue
+			}
+			if !yield(f, v.FieldByIndex(f.Index)) {
 				return
 			}
 		}
 	}
 }
 
+// keyOf returns the name in a field's yaml tag.
 func keyOf(f reflect.StructField) string {
 	key, _, _ := strings.Cut(f.Tag.Get("yaml"), ",")
 	return key

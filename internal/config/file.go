@@ -13,31 +13,56 @@ import (
 	"github.com/weir/weir/weirredis"
 )
 
-// File is the contents of weir.yaml.
+// These are the defaults of the gateway's own settings. The engine has its own.
+const (
+	defaultListen       = "127.0.0.1:8787"
+	defaultDataDir      = "./weir-data"
+	defaultDrainTimeout = 30 * time.Second
+)
+
+// File is the contents of weir.yaml: the engine's [weir.Config], and beside it the settings that only a
+// gateway has. It is plain data, and is valid if it came from [Load], [Parse] or [ForUpstream].
+// docs/configuration.md describes each key for operators.
 type File struct {
 	// Listen is the gateway's address.
-	Listen         string         `yaml:"listen"`
-	TLS            TLS            `yaml:"tls"`
-	AdminKey       string         `yaml:"admin_key" secret:"true"`
-	AllowAnonymous bool           `yaml:"allow_anonymous"`
-	AllowedHosts   []string       `yaml:"allowed_hosts"`
-	Heartbeat      time.Duration  `yaml:"heartbeat"`
-	Drain          Drain          `yaml:"drain"`
-	DataDir        string         `yaml:"data_dir"`
-	Redis          Redis          `yaml:"redis"`
-	Alerts         []alert.Target `yaml:"alerts"`
+	Listen string `yaml:"listen"`
+	// TLS, unless it is zero, has the gateway serve HTTPS.
+	TLS TLS `yaml:"tls"`
+	// AdminKey guards the dashboard, the status and the metrics. Without one, they are served only on
+	// loopback, and only if there are no clients.
+	AdminKey string `yaml:"admin_key" secret:"true"`
+	// AllowAnonymous lets a gateway that holds providers' keys listen off loopback with no clients.
+	AllowAnonymous bool `yaml:"allow_anonymous"`
+	// AllowedHosts are the names, besides loopback, that a request's Host or Origin may have where no
+	// key is asked for.
+	AllowedHosts []string `yaml:"allowed_hosts"`
+	// Heartbeat is how long a stream may be silent before a ping is sent. Zero means no pings.
+	Heartbeat time.Duration `yaml:"heartbeat"`
+	// Drain says how the gateway stops.
+	Drain Drain `yaml:"drain"`
+	// DataDir is where spend is saved if there is no Redis.
+	DataDir string `yaml:"data_dir"`
+	// Redis, unless it is zero, is shared with other replicas.
+	Redis Redis `yaml:"redis"`
+	// Alerts are told of incidents.
+	Alerts []alert.Target `yaml:"alerts"`
 
 	weir.Config `yaml:",inline"`
-	// Clients hides the engine's, which have no keys.
+	// Clients hides the field of that name in weir.Config, whose clients have no keys. Use
+	// [File.Engine] for a weir.Config that has them.
 	Clients map[string]Client `yaml:"clients"`
 }
 
 // defaults returns the File that sets nothing.
 func defaults() File {
-	return File{Listen: defaultListen, DataDir: "./weir-data", Drain: Drain{Timeout: 30 * time.Second}}
+	return File{
+		Listen:  defaultListen,
+		DataDir: defaultDataDir,
+		Drain:   Drain{Timeout: defaultDrainTimeout},
+	}
 }
 
-// Client is a user of the gateway.
+// Client is a user of the gateway: the engine's client, and the API key by which it is recognised.
 type Client struct {
 	Key         string `yaml:"key" secret:"true"`
 	weir.Client `yaml:",inline"`
@@ -45,7 +70,9 @@ type Client struct {
 
 // Drain is how the gateway stops.
 type Drain struct {
-	Delay   time.Duration `yaml:"delay"`
+	// Delay is how long new calls are still taken after the readiness probe begins to fail.
+	Delay time.Duration `yaml:"delay"`
+	// Timeout is how long the calls in flight are then given to end. Zero means no limit.
 	Timeout time.Duration `yaml:"timeout"`
 }
 
@@ -53,13 +80,14 @@ type Drain struct {
 func (f File) Engine() weir.Config {
 	c := f.Config
 	c.Clients = map[string]weir.Client{}
-	for name, k := range f.Clients {
-		c.Clients[name] = k.Client
+	for name, client := range f.Clients {
+		c.Clients[name] = client.Client
 	}
 	return c
 }
 
-// HoldsKeys reports whether a provider has, or may have, a credential.
+// HoldsKeys reports whether a provider has, or may have, a credential. Any header could be one, and so
+// could a parameter of the URL.
 func (f File) HoldsKeys() bool {
 	for _, p := range f.Providers {
 		if p.APIKey != "" || len(p.Headers) > 0 || strings.Contains(p.BaseURL, "key=") {
@@ -71,15 +99,15 @@ func (f File) HoldsKeys() bool {
 
 // HasBudgets reports whether a client has a budget.
 func (f File) HasBudgets() bool {
-	for _, k := range f.Clients {
-		if k.Budget != nil {
+	for _, client := range f.Clients {
+		if client.Budget != nil {
 			return true
 		}
 	}
 	return false
 }
 
-// TLS names the gateway's certificate.
+// TLS names the PEM files of the gateway's certificate and its private key.
 type TLS struct {
 	CertFile string `yaml:"cert_file"`
 	KeyFile  string `yaml:"key_file"`
@@ -97,24 +125,31 @@ func (t TLS) Load() (*tls.Certificate, error) {
 	return &certificate, err
 }
 
-// Redis is where replicas keep what they share.
+// Redis is where replicas keep what they share: quotas, breakers and spend.
 type Redis struct {
-	URL    string `yaml:"url" secret:"url"`
+	URL string `yaml:"url" secret:"url"`
+	// Prefix begins every key, so that several fleets can use one server.
 	Prefix string `yaml:"prefix"`
+	// CAFile has the authorities that are trusted for a rediss:// URL. Empty means the system's.
 	CAFile string `yaml:"ca_file"`
 }
 
-// Open connects to Redis.
+// Open connects to Redis. The store tells onChange why it has lost Redis, and nil when Redis is back.
 func (r Redis) Open(onChange func(error)) (*weirredis.Store, error) {
-	roots, err := authorities(r.CAFile)
+	roots, err := loadCAs(r.CAFile)
 	if err != nil {
 		return nil, err
 	}
-	return weirredis.Open(r.URL, weirredis.Options{Prefix: r.Prefix, TLS: &tls.Config{RootCAs: roots}, OnChange: onChange})
+	return weirredis.Open(r.URL, weirredis.Options{
+		Prefix:   r.Prefix,
+		TLS:      &tls.Config{RootCAs: roots},
+		OnChange: onChange,
+	})
 }
 
-// authorities reads a PEM file of certificate authorities. For no file it returns nil, the system's.
-func authorities(file string) (*x509.CertPool, error) {
+// loadCAs reads a PEM file of certificate authorities. If no file is named it returns nil, which
+// crypto/tls takes to mean the system's.
+func loadCAs(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}

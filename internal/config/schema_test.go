@@ -19,14 +19,27 @@ type object = map[string]any
 // choices has the words that a key of a struct takes, and required the keys that a struct must have.
 var (
 	choices = map[string][]string{
-		"Provider.api": {"openai", "anthropic", "gemini"}, "Provider.vendor": dialect.VendorNames(), "Provider.cap_field": {"max_tokens", "max_completion_tokens"},
-		"Route.order": {"listed", "cheapest", "balanced"}, "Route.stream": {"live", "whole"},
-		"Client.top_priority": {"high", "normal", "low"}, "Budget.per": {"day", "month"}, "Target.kind": {"slack", "pagerduty", "webhook"},
-		"Rule.verdict": {"transient", "server_fault", "stalled", "throttled", "exhausted", "too_large", "caller_fault"},
+		"Provider.api":        {"openai", "anthropic", "gemini"},
+		"Provider.vendor":     dialect.VendorNames(),
+		"Provider.cap_field":  {"max_tokens", "max_completion_tokens"},
+		"Route.order":         {"listed", "cheapest", "balanced"},
+		"Route.stream":        {"live", "whole"},
+		"Client.top_priority": {"high", "normal", "low"},
+		"Budget.per":          {"day", "month"},
+		"Target.kind":         {"slack", "pagerduty", "webhook"},
+		"Rule.verdict": {
+			"transient", "server_fault", "stalled", "throttled", "exhausted", "too_large", "caller_fault",
+		},
 	}
 	required = map[string][]string{
-		"File": {"models"}, "Provider": {"base_url"}, "Model": {"provider"}, "Route": {"models"},
-		"Client": {"key"}, "Budget": {"usd", "per"}, "Target": {"kind"}, "Rule": {"verdict"},
+		"File":     {"models"},
+		"Provider": {"base_url"},
+		"Model":    {"provider"},
+		"Route":    {"models"},
+		"Client":   {"key"},
+		"Budget":   {"usd", "per"},
+		"Target":   {"kind"},
+		"Rule":     {"verdict"},
 	}
 )
 
@@ -39,16 +52,21 @@ func schemaOf(t reflect.Type, defs object) object {
 	case t == reflect.TypeFor[time.Duration]():
 		return orVariable(object{"type": "string", "pattern": `^([0-9.]+(ns|us|µs|ms|s|m|h))+$`}, object{"const": 0})
 	case t == reflect.TypeFor[weir.Bytes]():
-		return orVariable(object{"type": "string", "pattern": `^[0-9._]+ ?([kKMG]i?)?B?$`}, object{"type": "integer", "minimum": 0})
+		return orVariable(
+			object{"type": "string", "pattern": `^[0-9._]+ ?([kKMG]i?)?B?$`},
+			object{"type": "integer", "minimum": 0},
+		)
 	}
+	digits := object{"type": "string", "pattern": "^[0-9_]+$"} // YAML reads 30_000 as a string.
 	switch t.Kind() {
 	case reflect.Pointer:
 		return schemaOf(t.Elem(), defs)
 	case reflect.Bool:
 		return orVariable(object{"type": "boolean"})
-	case reflect.Int, reflect.Float64:
-		kind := map[reflect.Kind]string{reflect.Int: "integer", reflect.Float64: "number"}[t.Kind()]
-		return orVariable(object{"type": kind, "minimum": 0}, object{"type": "string", "pattern": "^[0-9_]+$"})
+	case reflect.Int:
+		return orVariable(object{"type": "integer", "minimum": 0}, digits)
+	case reflect.Float64:
+		return orVariable(object{"type": "number", "minimum": 0}, digits)
 	case reflect.Slice:
 		return object{"type": "array", "items": schemaOf(t.Elem(), defs)}
 	case reflect.Map:
@@ -56,14 +74,17 @@ func schemaOf(t reflect.Type, defs object) object {
 	case reflect.Struct:
 		properties := object{}
 		for f := range fields(reflect.Zero(t)) {
-			if properties[keyOf(f)] = schemaOf(f.Type, defs); choices[t.Name()+"."+keyOf(f)] != nil {
-				properties[keyOf(f)] = orVariable(object{"enum": choices[t.Name()+"."+keyOf(f)]})
+			key := keyOf(f)
+			properties[key] = schemaOf(f.Type, defs)
+			if words := choices[t.Name()+"."+key]; words != nil {
+				properties[key] = orVariable(object{"enum": words})
 			}
 		}
 		def := object{"type": "object", "properties": properties, "additionalProperties": false}
-		if defs[t.Name()] = def; required[t.Name()] != nil {
-			def["required"] = required[t.Name()]
+		if keys := required[t.Name()]; keys != nil {
+			def["required"] = keys
 		}
+		defs[t.Name()] = def
 		return object{"$ref": "#/definitions/" + t.Name()}
 	}
 	return object{"anyOf": []any{object{"type": "string"}, object{"type": "number"}}}
@@ -74,7 +95,9 @@ func TestSchema(t *testing.T) {
 	schemaOf(reflect.TypeFor[File](), defs)
 	schema := defs["File"].(object)
 	delete(defs, "File")
-	schema["$schema"], schema["title"], schema["definitions"] = "http://json-schema.org/draft-07/schema#", "weir.yaml", defs
+	schema["$schema"] = "http://json-schema.org/draft-07/schema#"
+	schema["title"] = "weir.yaml"
+	schema["definitions"] = defs
 	schema["patternProperties"] = object{"^x-": object{}}
 	want, _ := json.MarshalIndent(schema, "", " ")
 	const path = "../../weir.schema.json"

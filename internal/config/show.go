@@ -26,71 +26,126 @@ const (
 `
 )
 
+// inlineDepth is the depth from which a section is written on one line, as a model's timeouts are.
+const inlineDepth = 3
+
 // Show returns the settings in effect as YAML. It parses to the same settings, but for the secrets.
 func (f File) Show() (string, error) {
-	var err error
-	if f.Config, err = f.Engine().Resolve(); err != nil {
+	resolved, err := f.withEngineDefaults()
+	if err != nil {
 		return "", err
 	}
-	clients := map[string]Client{}
-	for name, k := range f.Clients {
-		clients[name] = Client{k.Key, f.Config.Clients[name]}
-	}
-	f.Clients = clients
-	out, err := yaml.Dump(encode(reflect.ValueOf(f), "", 0), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteDouble))
+	const noWrapping = -1
+	root := encode(reflect.ValueOf(resolved), "", 0)
+	out, err := yaml.Dump(root, yaml.WithLineWidth(noWrapping), yaml.WithQuotePreference(yaml.QuoteDouble))
 	return legend + string(out), err
 }
 
-// encode returns the node for v, which is at the given depth and has the given secret tag.
-func encode(v reflect.Value, secret string, depth int) *yaml.Node {
-	n := &yaml.Node{Kind: yaml.MappingNode}
-	if depth >= 3 { // such as a model's timeouts, which read best on one line
-		n.Style = yaml.FlowStyle
+// withEngineDefaults returns a copy of f with the engine's settings as the engine resolves them.
+func (f File) withEngineDefaults() (File, error) {
+	engine, err := f.Engine().Resolve()
+	if err != nil {
+		return File{}, err
 	}
-	switch v = reflect.Indirect(v); v.Kind() {
+	clients := map[string]Client{}
+	for name, client := range f.Clients {
+		clients[name] = Client{Key: client.Key, Client: engine.Clients[name]}
+	}
+	f.Config = engine
+	f.Clients = clients
+	return f, nil
+}
+
+// encode returns the node for v, which is at the given depth. secret is the tag of the field that holds v.
+func encode(v reflect.Value, secret string, depth int) *yaml.Node {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.Struct:
+		n := collectionNode(yaml.MappingNode, depth)
 		for f, field := range fields(v) {
-			// Zero means unset, except in a price or a drain.
-			if !field.IsZero() && (field.Kind() != reflect.Map || field.Len() > 0) || field.CanFloat() || v.Type() == reflect.TypeFor[Drain]() {
-				n.Content = append(n.Content, text(keyOf(f)), encode(field, f.Tag.Get("secret"), depth+1))
+			if isSet(v, field) {
+				n.Content = append(n.Content, stringNode(keyOf(f)), encode(field, f.Tag.Get("secret"), depth+1))
 			}
 		}
+		return n
 	case reflect.Map:
-		for _, name := range slices.SortedFunc(v.Seq(), func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) }) {
-			n.Content = append(n.Content, text(name.String()), encode(v.MapIndex(name), secret, depth+1))
+		n := collectionNode(yaml.MappingNode, depth)
+		byName := func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) }
+		for _, name := range slices.SortedFunc(v.Seq(), byName) {
+			n.Content = append(n.Content, stringNode(name.String()), encode(v.MapIndex(name), secret, depth+1))
 		}
+		return n
 	case reflect.Slice:
-		n.Kind = yaml.SequenceNode
+		n := collectionNode(yaml.SequenceNode, depth)
 		for _, item := range v.Seq2() {
 			n.Content = append(n.Content, encode(item, secret, depth+1))
 		}
+		return n
 	case reflect.String:
-		return text(strings.ReplaceAll(conceal(v.String(), secret), "${", "$${"))
+		// The escape keeps a literal "${" from being read back as a variable.
+		return stringNode(strings.ReplaceAll(redact(v.String(), secret), "${", "$${"))
 	default:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: format(v.Interface())}
+	}
+}
+
+// isSet reports whether a field of the struct parent holds a setting. Zero usually means that it does not.
+func isSet(parent, field reflect.Value) bool {
+	switch {
+	case field.CanFloat():
+		return true // A price of zero means free.
+	case parent.Type() == reflect.TypeFor[Drain]():
+		return true // A timeout of zero means none, and would be read back as the default if left out.
+	case field.Kind() == reflect.Map:
+		return field.Len() > 0
+	default:
+		return !field.IsZero()
+	}
+}
+
+func collectionNode(kind yaml.Kind, depth int) *yaml.Node {
+	n := &yaml.Node{Kind: kind}
+	if depth >= inlineDepth {
+		n.Style = yaml.FlowStyle
 	}
 	return n
 }
 
-func text(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s} }
-
-func conceal(s, secret string) string {
-	if secret == "" {
-		return s
-	}
-	if u, err := url.Parse(s); secret == "url" && err == nil {
-		query := u.Query()
-		for name := range query {
-			if name != "api-version" {
-				query.Set(name, mask)
-			}
-		}
-		u.RawQuery = query.Encode()
-		return u.Redacted()
-	}
-	return mask
+// stringNode is tagged, so that a string such as "null" or "1" is written in quotes.
+func stringNode(s string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
 }
 
+// redact masks as much of s as its field's secret tag asks for.
+func redact(s, secret string) string {
+	switch secret {
+	case "":
+		return s
+	case "url":
+		return redactURL(s)
+	default:
+		return mask
+	}
+}
+
+// redactURL masks the password and the values in the query. It keeps Azure's api-version, which is no
+// secret and is worth seeing.
+func redactURL(s string) string {
+	u, err := url.Parse(s)
+	if err != nil {
+		return mask
+	}
+	query := u.Query()
+	for name := range query {
+		if name != "api-version" {
+			query.Set(name, mask)
+		}
+	}
+	u.RawQuery = query.Encode()
+	return u.Redacted()
+}
+
+// format writes a value that is not a string, in a form that setScalar reads.
 func format(v any) string {
 	switch v := v.(type) {
 	case time.Duration:

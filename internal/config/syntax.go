@@ -22,7 +22,9 @@ func document(name string, data []byte) (*yaml.Node, error) {
 		line, advice := explain(e, data)
 		return nil, fmt.Errorf("%s:%d: not valid YAML: %s%s", name, line, e.Message, advice)
 	}
-	switch docs = slices.DeleteFunc(docs, func(doc yaml.Node) bool { return isNull(doc.Content[0]) }); len(docs) {
+	// A stray "---" makes an empty document, which does no harm.
+	docs = slices.DeleteFunc(docs, func(doc yaml.Node) bool { return isNull(doc.Content[0]) })
+	switch len(docs) {
 	case 0:
 		return &yaml.Node{Kind: yaml.MappingNode, Line: 1}, nil
 	case 1:
@@ -33,9 +35,13 @@ func document(name string, data []byte) (*yaml.Node, error) {
 
 // explain returns the line to look at for a syntax error, and advice on its usual cause.
 func explain(e *yaml.LoadError, data []byte) (line int, advice string) {
-	if e.Stage == yaml.ReaderStage { // it knows an offset and no line
-		return 1 + bytes.Count(data[:min(e.Mark.Index, len(data))], []byte("\n")), "; save the file as UTF-8"
+	if e.Stage == yaml.ReaderStage {
+		// The bytes could not be read as text. At that stage the library knows an offset, but no line.
+		before := data[:min(e.Mark.Index, len(data))]
+		return 1 + bytes.Count(before, []byte("\n")), "; save the file as UTF-8"
 	}
+	// The library has no error codes, so its messages are matched. Mark is where it gave up. For something
+	// that was left open, ContextMark is where that began, which is the better place to look.
 	switch e.ContextMsg {
 	case "while scanning a quoted scalar", "while scanning a simple key":
 		return e.ContextMark.Line, ""
@@ -49,13 +55,15 @@ func explain(e *yaml.LoadError, data []byte) (line int, advice string) {
 		return e.Mark.Line, "; check the indentation"
 	}
 	if strings.HasPrefix(e.Message, "mapping values are not allowed") {
-		return e.Mark.Line, "; here and on the line above, check the indentation and that a plain space follows the colon"
+		return e.Mark.Line, "; here and on the line above, " +
+			"check the indentation and that a plain space follows the colon"
 	}
 	return e.Mark.Line, ""
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
+// dealias returns the node that n stands for, which is n itself unless it is an alias.
 func dealias(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias

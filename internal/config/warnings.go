@@ -8,40 +8,65 @@ import (
 )
 
 // Warnings returns what is valid in f but may not do what its author expects, sorted.
-func (f File) Warnings() (warnings []string) {
+func (f File) Warnings() []string {
 	c, err := f.Resolve()
 	if err != nil {
 		return nil
 	}
-	priced := f.HasBudgets()
-	for _, m := range c.Models {
-		priced = priced || m.Price != nil
-	}
+	warnings := slices.Concat(priceWarnings(c, f.HasBudgets()), formatWarnings(c))
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
+}
+
+// priceWarnings names the models that have no price, if a budget or another model's price shows that
+// the author cares about cost.
+func priceWarnings(c weir.Config, hasBudgets bool) []string {
+	var warnings []string
+	hasPrices := false
 	for name, m := range c.Models {
-		if priced && m.Price == nil {
-			warnings = append(warnings, fmt.Sprintf("model %q has no price: its cost is unknown, and a budget refuses it unless allow_unpriced is set", name))
+		if m.Price != nil {
+			hasPrices = true
+			continue
 		}
+		warnings = append(warnings, fmt.Sprintf("model %q has no price: its cost is unknown, "+
+			"and a budget refuses it unless allow_unpriced is set", name))
 	}
+	if !hasPrices && !hasBudgets {
+		return nil
+	}
+	return warnings
+}
+
+// formatWarnings names the models of each route that cannot serve some of the route's calls. A call is
+// expected in the format of any model through which it can enter the route.
+func formatWarnings(c weir.Config) []string {
+	apiOf := func(model string) weir.API { return c.Providers[c.Models[model].Provider].API }
+	var warnings []string
 	for name, route := range c.Routes {
-		members := slices.Clone(route.Models)
-		for model, m := range c.Models {
-			if m.Fallback == name {
-				members = append(members, model)
-			}
-		}
-		for _, from := range members {
+		for _, from := range entryModels(c, name) {
 			for _, to := range route.Models {
-				if gap := formatGap(c.Providers[c.Models[from].Provider].API, c.Providers[c.Models[to].Provider].API, to); gap != "" {
+				if gap := formatGap(apiOf(from), apiOf(to), to); gap != "" {
 					warnings = append(warnings, fmt.Sprintf("route %q: %s", name, gap))
 				}
 			}
 		}
 	}
-	slices.Sort(warnings)
-	return slices.Compact(warnings)
+	return warnings
 }
 
-// formatGap says which calls in one format a model that speaks another cannot serve.
+// entryModels returns a route's own models, and those that fall back to it.
+func entryModels(c weir.Config, route string) []string {
+	models := slices.Clone(c.Routes[route].Models)
+	for name, m := range c.Models {
+		if m.Fallback == route {
+			models = append(models, name)
+		}
+	}
+	return models
+}
+
+// formatGap says which calls in one format a model that speaks another cannot serve. It returns "" if
+// the model can serve them all.
 func formatGap(call, speaks weir.API, model string) string {
 	switch {
 	case call == speaks:
