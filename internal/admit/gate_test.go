@@ -21,28 +21,31 @@ func ask(tokens int, patience time.Duration) Ask {
 	return Ask{Cost: c, Likely: c, Class: Normal, Patience: patience}
 }
 
-// enter is admitted after about want.
+// enter asks for admission, and fails the test unless that comes after want or up to 2% later.
 func enter(t *testing.T, g *Gate, a Ask, want time.Duration) *Ticket {
 	t.Helper()
 	began := time.Now()
 	ticket, refusal := g.Admit(t.Context(), began, a)
-	if took := time.Since(began); refusal.Cause != 0 || took < want || took > want+want/50 {
+	took := time.Since(began)
+	if refusal.Cause != 0 || took < want || took > want+want/50 {
 		t.Fatalf("after %v: %+v, want admission after %v", took, refusal, want)
 	}
 	return &ticket
 }
 
-// turnedAway is refused after exactly want.
+// turnedAway asks for admission, and fails the test unless it is refused for cause after exactly want.
 func turnedAway(t *testing.T, g *Gate, a Ask, cause Cause, want time.Duration) Refusal {
 	t.Helper()
 	began := time.Now()
 	_, refusal := g.Admit(t.Context(), began, a)
-	if took := time.Since(began); refusal.Cause != cause || took != want {
+	took := time.Since(began)
+	if refusal.Cause != cause || took != want {
 		t.Errorf("after %v: %+v, want cause %d after %v", took, refusal, cause, want)
 	}
 	return refusal
 }
 
+// charge settles a ticket as an accepted attempt that used so many tokens.
 func charge(g *Gate, t *Ticket, tokens int) {
 	g.Settle(time.Now(), t, Outcome{Charged: CostOf(dialect.Count{Total: tokens})})
 }
@@ -61,7 +64,8 @@ func TestTokensAreReservedAndCorrected(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(Limits{TPM: 6000})
 		first := enter(t, g, ask(5000, 0), 0)
-		if r := turnedAway(t, g, ask(2000, time.Second), TooLate, 0); r.Wait.Round(time.Second) != 10*time.Second {
+		r := turnedAway(t, g, ask(2000, time.Second), TooLate, 0)
+		if r.Wait.Round(time.Second) != 10*time.Second {
 			t.Errorf("told to wait %v", r.Wait)
 		}
 		time.AfterFunc(time.Second, func() { charge(g, first, 100) })
@@ -84,7 +88,8 @@ func TestAnEstimateOverTheLimitGoesAlone(t *testing.T) {
 
 func TestLikelyRefundsAreCountedOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, a := newGate(Limits{TPM: 10_000}), ask(8000, 30*time.Second)
+		g := newGate(Limits{TPM: 10_000})
+		a := ask(8000, 30*time.Second)
 		a.Likely[Tokens] = 50
 		var wg sync.WaitGroup
 		for range 20 {
@@ -108,7 +113,8 @@ func TestDailyLimit(t *testing.T) {
 		for range 50 {
 			charge(g, enter(t, g, ask(0, 0), 0), 0)
 		}
-		if r := turnedAway(t, g, ask(0, time.Hour), TooLate, 0); r.Wait.Round(time.Hour) != day {
+		r := turnedAway(t, g, ask(0, time.Hour), TooLate, 0)
+		if r.Wait.Round(time.Hour) != day {
 			t.Errorf("told to wait %v", r.Wait)
 		}
 	})
@@ -116,10 +122,14 @@ func TestDailyLimit(t *testing.T) {
 
 func TestPauseEvictsAndReopensGradually(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, began := newGate(Limits{}), time.Now()
-		first, second := enter(t, g, ask(0, 0), 0), enter(t, g, ask(0, 0), 0)
+		g := newGate(Limits{})
+		began := time.Now()
+		first := enter(t, g, ask(0, 0), 0)
+		second := enter(t, g, ask(0, 0), 0)
 		g.Settle(began, first, Outcome{Refused: true, Pause: 3 * time.Second})
-		time.AfterFunc(time.Second, func() { g.Settle(time.Now(), second, Outcome{Refused: true, Pause: 9 * time.Second}) })
+		time.AfterFunc(time.Second, func() {
+			g.Settle(time.Now(), second, Outcome{Refused: true, Pause: 9 * time.Second})
+		})
 		turnedAway(t, g, ask(0, 5*time.Second), TooLate, time.Second)
 
 		times := make([]time.Duration, 100)
@@ -141,7 +151,8 @@ func TestPauseEvictsAndReopensGradually(t *testing.T) {
 func TestQueueBounds(t *testing.T) {
 	for _, limits := range []Limits{{Concurrency: 1, MaxWaiting: 1}, {Concurrency: 1, MaxBytes: 150}} {
 		synctest.Test(t, func(t *testing.T) {
-			g, a := newGate(limits), ask(0, time.Minute)
+			g := newGate(limits)
+			a := ask(0, time.Minute)
 			a.Bytes = 100
 			held := enter(t, g, a, 0)
 			go turnedAway(t, g, a, Full, time.Second)
@@ -159,14 +170,20 @@ func TestQueueBounds(t *testing.T) {
 func TestReadingsCorrectTheBucket(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(Limits{})
+		const limit, refillPerSecond = 60_000, 1000
 		hear := func(ticket *Ticket, remaining float64) {
 			var a Allowances
-			a[dialect.Tokens] = dialect.Allowance{Limit: 60_000, Remaining: remaining, Reset: seconds((60_000 - remaining) / 1000)}
+			reset := seconds((limit - remaining) / refillPerSecond)
+			a[dialect.Tokens] = dialect.Allowance{Limit: limit, Remaining: remaining, Reset: reset}
 			g.Hear(time.Now(), ticket, &a)
 		}
-		left := func() float64 { return 60_000 - g.ledger.Take(time.Now(), g.rules, Cost{}).Used[Stated+dialect.Tokens] }
+		left := func() float64 {
+			answer := g.ledger.Take(time.Now(), g.rules, Cost{})
+			return limit - answer.Used[Stated+dialect.Tokens]
+		}
 
-		older, newer := enter(t, g, ask(1000, 0), 0), enter(t, g, ask(1000, 0), 0)
+		older := enter(t, g, ask(1000, 0), 0)
+		newer := enter(t, g, ask(1000, 0), 0)
 		enter(t, g, ask(5000, 0), 0)
 		time.Sleep(10 * time.Second)
 		hear(newer, 20_000)
@@ -174,8 +191,9 @@ func TestReadingsCorrectTheBucket(t *testing.T) {
 		if got := left(); got != 20_000+9900-5000 {
 			t.Errorf("%v left; want the newest reading, plus the refill, less what was sent since", got)
 		}
-		time.Sleep(statedMemory + time.Second)
-		if g.Closed(time.Now()); g.CountsTokens() {
+		time.Sleep(statedTTL + time.Second)
+		g.Closed(time.Now()) // this expires old limits, which CountsTokens does not
+		if g.CountsTokens() {
 			t.Error("a limit that is no longer stated is still kept")
 		}
 	})
@@ -184,7 +202,11 @@ func TestReadingsCorrectTheBucket(t *testing.T) {
 func TestNoMinuteHoldsMoreThanRPM(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rpm := rapid.IntRange(1, 40).Draw(t, "rpm")
-		limits := Limits{RPM: rpm, Burst: rapid.IntRange(0, rpm).Draw(t, "burst"), Concurrency: rapid.IntRange(0, 5).Draw(t, "slots")}
+		limits := Limits{
+			RPM:         rpm,
+			Burst:       rapid.IntRange(0, rpm).Draw(t, "burst"),
+			Concurrency: rapid.IntRange(0, 5).Draw(t, "slots"),
+		}
 		arrivals := rapid.SliceOfN(rapid.IntRange(0, 200_000), 1, 100).Draw(t, "arrivals")
 		rapid.SyncTest(t, func(t *rapid.T) {
 			g := newGate(limits)
@@ -219,7 +241,10 @@ func TestNoMinuteHoldsMoreThanRPM(t *testing.T) {
 					t.Fatalf("%d calls in %v", rpm+1, span)
 				}
 			}
-			if s := g.Status(time.Now()); limits.Concurrency > 0 && peak > limits.Concurrency || s.InFlight+s.Waiting > 0 {
+			s := g.Status(time.Now())
+			overConcurrency := limits.Concurrency > 0 && peak > limits.Concurrency
+			leaked := s.InFlight+s.Waiting > 0
+			if overConcurrency || leaked {
 				t.Fatalf("peak %d, and at the end %+v", peak, s)
 			}
 		})

@@ -2,42 +2,49 @@ package admit
 
 import "container/heap"
 
-// ranking is a heap whose items know their place in it, so that any can be moved or removed.
-type ranking[T any] struct {
+// indexedHeap is a min-heap whose items know their index in it, so that any of them can be moved or
+// removed in logarithmic time. An item has one index field for each heap that it can be in.
+type indexedHeap[T any] struct {
 	items []*T
 	less  func(a, b *T) bool
-	place func(*T) *int
+	index func(*T) *int // returns the item's index field for this heap
 }
 
-func (r *ranking[T]) add(item *T)    { heap.Push(r, item) }
-func (r *ranking[T]) remove(item *T) { heap.Remove(r, *r.place(item)) }
-func (r *ranking[T]) fix(item *T)    { heap.Fix(r, *r.place(item)) }
+func (h *indexedHeap[T]) add(item *T)    { heap.Push(h, item) }
+func (h *indexedHeap[T]) remove(item *T) { heap.Remove(h, *h.index(item)) }
 
-// top returns the least item, or nil.
-func (r *ranking[T]) top() *T {
-	if len(r.items) == 0 {
+// fix restores the order after a change to what less sees of item.
+func (h *indexedHeap[T]) fix(item *T) { heap.Fix(h, *h.index(item)) }
+
+// top returns the least item, or nil if there is none.
+func (h *indexedHeap[T]) top() *T {
+	if len(h.items) == 0 {
 		return nil
 	}
-	return r.items[0]
+	return h.items[0]
 }
 
-func (r *ranking[T]) Len() int           { return len(r.items) }
-func (r *ranking[T]) Less(i, j int) bool { return r.less(r.items[i], r.items[j]) }
+// The methods below implement heap.Interface.
 
-func (r *ranking[T]) Swap(i, j int) {
-	r.items[i], r.items[j] = r.items[j], r.items[i]
-	*r.place(r.items[i]), *r.place(r.items[j]) = i, j
+func (h *indexedHeap[T]) Len() int           { return len(h.items) }
+func (h *indexedHeap[T]) Less(i, j int) bool { return h.less(h.items[i], h.items[j]) }
+
+func (h *indexedHeap[T]) Swap(i, j int) {
+	h.items[i], h.items[j] = h.items[j], h.items[i]
+	*h.index(h.items[i]) = i
+	*h.index(h.items[j]) = j
 }
 
-func (r *ranking[T]) Push(item any) {
-	*r.place(item.(*T)) = len(r.items)
-	r.items = append(r.items, item.(*T))
+func (h *indexedHeap[T]) Push(x any) {
+	item := x.(*T)
+	*h.index(item) = len(h.items)
+	h.items = append(h.items, item)
 }
 
-func (r *ranking[T]) Pop() any {
-	last := len(r.items) - 1
-	item := r.items[last]
-	r.items[last] = nil
-	r.items = r.items[:last]
+func (h *indexedHeap[T]) Pop() any {
+	last := len(h.items) - 1
+	item := h.items[last]
+	h.items[last] = nil // so that the slice does not keep the item alive
+	h.items = h.items[:last]
 	return item
 }

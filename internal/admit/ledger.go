@@ -1,28 +1,34 @@
 package admit
 
 import (
-	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/dialect"
 )
 
-// Ledger keeps the books of one quota. It is safe for concurrent use.
+// Ledger counts what is in use of one quota: the level of each meter, the concurrency slots, and any
+// pause. It never blocks for capacity and has no policy, since every call hands it the rules.
+// It is safe for concurrent use.
 type Ledger interface {
-	// Take takes a slot and cost from every meter, or nothing.
+	// Take takes a slot and cost from every meter, or takes nothing.
 	Take(now time.Time, rules *Rules, cost Cost) Answer
-	// Amend books what has become known about an attempt.
+	// Amend records what has become known about an admitted attempt.
 	Amend(now time.Time, rules *Rules, a Amendment)
 }
 
 // Answer is a ledger's decision, and the state that it left.
 type Answer struct {
 	Granted bool
+	// Receipt identifies the attempt in later amendments. It is meaningful only if Granted is set.
 	Receipt Receipt
 	// Wait is the time until asking again makes sense. It is zero if only a slot is missing and the
-	// gate will see it freed. Firm is the part that no refund of tokens can shorten.
-	Wait, Firm time.Duration
-	Used       [NumMeters]float64
+	// gate will see that slot freed.
+	Wait time.Duration
+	// Firm is the part of Wait that no refund of tokens can shorten, and that a smaller attempt would
+	// face as well: it comes from a pause, or from a limit on calls or requests.
+	Firm time.Duration
+	// Used is how much of each meter's bucket is in use after the decision.
+	Used [NumMeters]float64
 	// Learned is not nil if another replica has learned rules of a later Version. Their learned
 	// part was enforced in place of the one given.
 	Learned *Rules
@@ -30,170 +36,47 @@ type Answer struct {
 
 // Receipt marks where in a ledger's history an attempt was admitted. Its figures include that attempt.
 type Receipt struct {
-	At       time.Time // by the clock of the caller of Take
-	Books    int64     // differs between ledgers whose figures cannot be compared
-	Number   uint64
+	// At is the time of admission, by the clock of the caller of Take.
+	At time.Time
+	// Books identifies the history that the counters below belong to. It changes when they start
+	// again, as when a shared store is lost, and receipts that differ in it cannot be compared.
+	Books int64
+	// Number counts the attempts admitted.
+	Number uint64
+	// InFlight counts the slots in use.
 	InFlight int
-	// Spent is, for each meter, all that it ever took less what it refunded.
-	// For a stated meter it also has the refill that a full bucket lost.
+	// Spent is, for each meter, all that was ever taken from it less what was refunded. For a stated
+	// meter it also includes the refill that overflowed a full bucket. So between two moments, a
+	// stated bucket gains the refill for that time and loses the growth in Spent.
 	Spent [NumMeters]float64
-	// Private is the ledger's own, such as the name of a lease.
+	// Private is for the ledger's own use, such as the name of a lease.
 	Private [2]int64
 }
 
-// Amendment is news about an admitted attempt.
+// Amendment is news about an admitted attempt. Each field's zero value changes nothing.
 type Amendment struct {
 	Receipt Receipt
-	Release bool // its slot is free
-	Delta   Cost // what it cost beyond what was taken; negative for a refund
-	Pause   time.Duration
-	Drain   bool // the guessed buckets are empty now
+	// Release frees the attempt's slot.
+	Release bool
+	// Delta is what the attempt cost beyond what was taken for it. It is negative for a refund.
+	Delta Cost
+	// Pause closes the quota for this long.
+	Pause time.Duration
+	// Drain empties the buckets of the guessed meters.
+	Drain bool
 
-	// Remaining is what the provider said was left, where Read is set. That was when the attempt
-	// arrived: long ago for a slow answer, but just now for one that was Refused.
+	// Remaining is what the provider said was left of each allowance for which Read is set.
 	Remaining [dialect.NumAllowances]float64
 	Read      [dialect.NumAllowances]bool
-	Refused   bool
+	// Refused says how old those readings are. A provider takes them as an attempt arrives, which may
+	// be long ago for one that it answered, but is just now for one that it refused.
+	Refused bool
 }
 
-// After a pause the quota reopens over a ramp as long as the pause, up to LongestRamp. Each attempt
-// holds the next back by one RampSteps-th of what is left of it, so the first goes alone and the
-// gaps shrink from there.
+// After a pause the quota reopens gradually, so that the waiters do not all hit the provider at once.
+// The ramp is as long as the pause, up to LongestRamp. Each attempt holds the next back by what is
+// left of the ramp divided by RampSteps, so the first goes alone and the gaps shrink from there.
 const (
 	LongestRamp = 2 * time.Second
 	RampSteps   = 4
 )
-
-// Memory is the Ledger of a single process. The zero Memory is ready.
-type Memory struct {
-	mu      sync.Mutex // guards the rest
-	at      time.Time
-	rules   *Rules
-	meters  [NumMeters]meter
-	slots   int
-	number  uint64
-	closed  time.Time // nothing is admitted before this
-	rampEnd time.Time
-}
-
-// Take implements Ledger.
-func (l *Memory) Take(now time.Time, rules *Rules, cost Cost) (a Answer) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now, rules = l.advanceLocked(now, rules)
-
-	if l.closed.After(now) {
-		a.Firm = l.closed.Sub(now)
-	}
-	for i := range l.meters {
-		if r := &rules.Meters[i]; r.Limit > 0 {
-			wait := l.meters[i].wait(now, cost[r.Unit], r)
-			a.Wait = max(a.Wait, wait)
-			if r.Unit < Tokens {
-				a.Firm = max(a.Firm, wait)
-			}
-		}
-	}
-	a.Wait = max(a.Wait, a.Firm)
-	a.Granted = a.Wait == 0 && (rules.Slots() == 0 || l.slots < rules.Slots())
-
-	if a.Granted {
-		l.slots++
-		l.number++
-		if l.rampEnd.After(now) {
-			l.closed = now.Add(l.rampEnd.Sub(now).Truncate(time.Millisecond) / RampSteps)
-		}
-		for i := range l.meters {
-			r := &rules.Meters[i]
-			l.meters[i].take(now, cost[r.Unit], r)
-		}
-		a.Receipt = Receipt{At: now, Number: l.number, InFlight: l.slots}
-		for i := range l.meters {
-			a.Receipt.Spent[i] = l.meters[i].spent
-		}
-	}
-	for i := range l.meters {
-		a.Used[i] = l.meters[i].used
-	}
-	return a
-}
-
-// Amend implements Ledger.
-func (l *Memory) Amend(now time.Time, rules *Rules, a Amendment) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now, rules = l.advanceLocked(now, rules)
-
-	if a.Release {
-		l.slots--
-	}
-	if end := now.Add(a.Pause); a.Pause > 0 && end.After(l.closed) {
-		l.closed = end
-		if ramp := end.Add(min(a.Pause, LongestRamp)); ramp.After(l.rampEnd) {
-			l.rampEnd = ramp
-		}
-	}
-	for i := range l.meters {
-		if r := &rules.Meters[i]; a.Delta[r.Unit] != 0 {
-			l.meters[i].correct(a.Receipt.At, a.Delta[r.Unit], r)
-		}
-	}
-	for i := GuessedRequests; a.Drain && i < Stated; i++ {
-		l.meters[i].level(0, false, &rules.Meters[i])
-	}
-	for i, left := range a.Remaining {
-		m, r := &l.meters[Stated+i], &rules.Meters[Stated+i]
-		switch {
-		case !a.Read[i] || r.Limit == 0:
-		case a.Refused:
-			m.read = max(m.read, a.Receipt.Number)
-			m.level(left, false, r)
-		case a.Receipt.Number > m.read:
-			m.read = a.Receipt.Number
-			m.level(left+now.Sub(a.Receipt.At).Seconds()*r.Rate()-(m.spent-a.Receipt.Spent[Stated+i]), true, r)
-		}
-	}
-}
-
-// Assume starts the books at a time with so much of each bucket and each window in use.
-func (l *Memory) Assume(at time.Time, rules *Rules, used, logged [NumMeters]float64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.at, l.rules = at, rules
-	for i := range l.meters {
-		l.meters[i] = meter{used: used[i]}
-		if n := logged[i]; n > 0 {
-			l.meters[i].log, l.meters[i].logged = []bin{{at, n}}, n
-		}
-	}
-}
-
-// Used returns how much of each bucket is in use.
-func (l *Memory) Used(now time.Time) (used [NumMeters]float64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.advanceLocked(now, l.rules)
-	for i := range l.meters {
-		used[i] = l.meters[i].used
-	}
-	return used
-}
-
-// advanceLocked brings the meters up to now, under the rules that held meanwhile. Callers get the
-// time and the rules before they get the lock, so it returns the latest of each.
-func (l *Memory) advanceLocked(now time.Time, rules *Rules) (time.Time, *Rules) {
-	if l.rules == nil {
-		l.at, l.rules = now, rules
-	}
-	elapsed := max(0, now.Sub(l.at))
-	l.at = l.at.Add(elapsed)
-	for i := range l.meters {
-		if lost := l.meters[i].advance(l.at, elapsed, &l.rules.Meters[i]); i >= Stated {
-			l.meters[i].spent += lost
-		}
-	}
-	if rules.Version >= l.rules.Version {
-		l.rules = rules
-	}
-	return l.at, l.rules
-}

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 )
 
+// line is a queue that numbers its own arrivals.
 type line struct {
 	queue
 	arrivals uint64
@@ -16,16 +17,26 @@ type line struct {
 
 func newLine() *line { return &line{queue: newQueue()} }
 
+// join adds n alike waiters, and returns the last.
 func (l *line) join(n int, class Class, caller string, weight, tokens float64) (last *waiter) {
 	for range n {
 		l.arrivals++
-		last = &waiter{Ask: Ask{Likely: Cost{Calls: 1, Tokens: tokens}, Bytes: 10, Class: class, Caller: caller, Weight: weight, Place: l.arrivals}}
-		last.until = time.Unix(int64(l.arrivals*7919%1000), 0)
+		last = &waiter{Ask: Ask{
+			Likely: Cost{Calls: 1, Tokens: tokens},
+			Bytes:  10,
+			Class:  class,
+			Caller: caller,
+			Weight: weight,
+			Place:  l.arrivals,
+		}}
+		// Multiplying by a prime scatters the deadlines, so that their order is not that of arrival.
+		last.deadline = time.Unix(int64(l.arrivals*7919%1000), 0)
 		l.add(last)
 	}
 	return last
 }
 
+// next serves the head of the queue and returns it.
 func (l *line) next() *waiter {
 	w := l.head()
 	l.serve(w)
@@ -37,7 +48,8 @@ func TestSharesFollowWeightsInTokens(t *testing.T) {
 	l.join(2000, Normal, "bulk", 1, 5000)
 	l.join(20000, Normal, "chat", 1, 100)
 	l.join(20000, Normal, "paid", 3, 700)
-	got, total := map[string]float64{}, 0.0
+	got := map[string]float64{}
+	total := 0.0
 	for range 10000 {
 		w := l.next()
 		got[w.Caller] += w.Likely[Tokens]
@@ -71,9 +83,10 @@ func TestNewcomersCannotStarveALargeRequest(t *testing.T) {
 	l := newLine()
 	l.join(1, Normal, "large", 1, 100_000)
 	second := l.join(1, Normal, "large", 1, 100_000)
-	for i := 0; second.flow != nil; i++ {
+	for i := 0; second.queued(); i++ {
 		l.join(1, Normal, strconv.Itoa(i), 1, 100)
-		if l.next(); i > 2000 {
+		l.next()
+		if i > 2000 {
 			t.Fatal("still waiting after twice its own size has been served")
 		}
 	}
@@ -89,7 +102,8 @@ func TestARetryKeepsItsPlace(t *testing.T) {
 	if ahead := l.ahead(&Ask{Class: Normal, Place: 6}); ahead[Calls] != 4 {
 		t.Errorf("%v calls are ahead of a newcomer", ahead[Calls])
 	}
-	if l.add(retry); l.head() != retry {
+	l.add(retry)
+	if l.head() != retry {
 		t.Error("it is not at the head")
 	}
 }
@@ -99,23 +113,32 @@ func TestVictim(t *testing.T) {
 	l.join(1, Normal, "small", 1, 10)
 	bulk := l.join(5, Normal, "bulk", 1, 10)
 	low := l.join(2, Low, "", 1, 10)
-	if l.victim(&Ask{Class: High}) != low || l.victim(&Ask{Class: Low, Place: 99}) != nil {
-		t.Error("the newest of the lowest class should give way, and only to a higher class")
+	if l.victim(&Ask{Class: High}) != low {
+		t.Error("the newest of the lowest class should give way to a higher class")
+	}
+	if l.victim(&Ask{Class: Low, Place: 99}) != nil {
+		t.Error("nobody should give way to a newcomer of the lowest class")
 	}
 	l.remove(low)
 	l.remove(l.victim(&Ask{Class: Normal}))
-	if l.victim(&Ask{Class: Normal, Caller: "small", Place: 99}) != bulk || l.victim(&Ask{Class: Normal, Caller: "bulk", Place: 99}) != nil {
+	if l.victim(&Ask{Class: Normal, Caller: "small", Place: 99}) != bulk {
 		t.Error("within a class, the longest flow should give way")
+	}
+	if l.victim(&Ask{Class: Normal, Caller: "bulk", Place: 99}) != nil {
+		t.Error("nobody should give way to the longest flow")
 	}
 }
 
-func TestQueueKeepsItsBooks(t *testing.T) {
+func TestQueueTotalsMatchItsWaiters(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		l, waiting := newLine(), []*waiter{}
+		l := newLine()
+		var waiting []*waiter
 		t.Repeat(map[string]func(*rapid.T){
 			"join": func(t *rapid.T) {
-				class, caller := Class(rapid.IntRange(0, 2).Draw(t, "class")), rapid.StringMatching("[a-d]").Draw(t, "caller")
-				waiting = append(waiting, l.join(1, class, caller, 1, rapid.Float64Range(0, 1e6).Draw(t, "tokens")))
+				class := Class(rapid.IntRange(0, 2).Draw(t, "class"))
+				caller := rapid.StringMatching("[a-d]").Draw(t, "caller")
+				tokens := rapid.Float64Range(0, 1e6).Draw(t, "tokens")
+				waiting = append(waiting, l.join(1, class, caller, 1, tokens))
 			},
 			"serve": func(*rapid.T) {
 				if l.len() > 0 {
@@ -124,15 +147,16 @@ func TestQueueKeepsItsBooks(t *testing.T) {
 			},
 			"leave": func(t *rapid.T) {
 				if l.len() > 0 {
-					if w := rapid.SampledFrom(waiting).Draw(t, "waiter"); w.flow != nil {
+					if w := rapid.SampledFrom(waiting).Draw(t, "waiter"); w.queued() {
 						l.remove(w)
 					}
 				}
 			},
+			// rapid runs the action with no name after each of the others.
 			"": func(t *rapid.T) {
 				n := 0
 				for _, w := range waiting {
-					if w.flow != nil {
+					if w.queued() {
 						n++
 					}
 				}

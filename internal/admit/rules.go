@@ -1,171 +1,132 @@
 package admit
 
 import (
-	"math"
 	"time"
 
 	"github.com/weir/weir/internal/dialect"
 )
 
-// Unit is something that a limit counts.
-type Unit uint8
-
-// The units.
-const (
-	Calls    Unit = iota // attempts sent
-	Requests             // attempts that the provider did not refuse
-	Tokens
-	InputTokens
-	OutputTokens
-	NumUnits
-)
-
-// Cost is an amount of each unit.
-type Cost [NumUnits]float64
-
-// CostOf returns the cost of one attempt.
-func CostOf(c dialect.Count) Cost {
-	return Cost{Calls: 1, Requests: 1, Tokens: float64(c.Total), InputTokens: float64(c.Input), OutputTokens: float64(c.Output)}
-}
-
-// add adds factor times d.
-func (c *Cost) add(d Cost, factor float64) {
-	for u := range c {
-		c[u] += factor * d[u]
-	}
-}
-
-// The meters of a quota.
+// The meters of a quota, as indices into Rules.Meters. The configured meters come first, and those
+// from GuessedRequests on are learned.
 const (
 	RPM = iota
 	RPD
 	TPM
-	GuessedRequests // the first of the learned meters
+	GuessedRequests
 	GuessedTokens
-	Stated    // the first of dialect.NumAllowances, in their order
+	Stated    // the first of dialect.NumAllowances meters, which are in the order of the allowances
 	NumMeters = Stated + dialect.NumAllowances
+
+	numConfigured = GuessedRequests
 )
 
-// Rule is the setting of one meter. The zero Rule is no limit.
+func isGuessed(meter int) bool { return meter == GuessedRequests || meter == GuessedTokens }
+func isStated(meter int) bool  { return meter >= Stated }
+
+// Rule is the setting of one meter: a token bucket that holds Burst and refills at about Limit in
+// each Period. A Rule whose Limit is zero is no limit.
 type Rule struct {
 	Unit   Unit
-	Limit  float64 // in each Period
+	Limit  float64
 	Period time.Duration
-	Burst  float64 // the size of the bucket
-	Spare  float64 // the part of the bucket left untouched, against errors in estimates
-	Window bool    // no Period holds more than Limit, whatever the bucket allows
+	Burst  float64
+	// Spare is the part of the bucket that admission leaves untouched, against errors in estimates.
+	Spare float64
+	// Window adds a sliding window, so that no Period holds more than Limit whatever the bucket allows.
+	Window bool
 }
 
-// A provider times a request as it arrives, and one can take longer on the way than the next. So
-// buckets refill a little slower than theirs, and windows are a little longer.
+// A provider times a request as it arrives, and one can take longer on the way than the next. So our
+// buckets refill a little slower than theirs, and our windows are a little longer.
 const (
 	rateMargin   = 0.99
 	windowMargin = 1.005
-	// A bucket of one call cannot save up a margin, so each gap needs its own.
+	// gapMargin is added to the time between calls if the bucket holds only one. Such a bucket cannot
+	// save up a margin over several calls, so each gap needs its own.
 	gapMargin = 10 * time.Millisecond
 )
 
-// Rate is what the bucket gains in a second.
+// active reports whether the rule limits anything.
+func (r *Rule) active() bool { return r.Limit > 0 }
+
+// longTerm reports whether the rule is an allowance over more than a minute, such as a daily one.
+func (r *Rule) longTerm() bool { return r.Period > time.Minute }
+
+// Rate returns what the bucket gains in a second.
 func (r *Rule) Rate() float64 {
 	rate := rateMargin * r.Limit / r.Period.Seconds()
-	if r.Window && r.Burst < 2 {
-		return 1 / (1/rate + gapMargin.Seconds())
+	if oneAtATime := r.Window && r.Burst < 2; oneAtATime {
+		gap := 1/rate + gapMargin.Seconds()
+		return 1 / gap
 	}
 	return rate
 }
 
-// Span is how long spending stays in the window.
+// Span returns how long spending stays in the window.
 func (r *Rule) Span() time.Duration { return time.Duration(windowMargin * float64(r.Period)) }
 
-// Rules are all that a ledger enforces. They are never changed, only replaced.
+// Rules are all that a ledger enforces.
+//
+// Rules that are in use are never changed, only replaced by a copy. So they can be read without a
+// lock, and an unchanged pointer means unchanged rules. They have a configured part, which is each
+// replica's own, and a learned part, which replicas share. The configured part is Concurrency and the
+// meters before GuessedRequests.
 type Rules struct {
 	Meters [NumMeters]Rule
-	// Concurrency is configured and GuessedSlots is learned. Zero means any number.
+	// Concurrency and GuessedSlots limit the attempts in flight. Zero means any number.
 	Concurrency, GuessedSlots int
 
-	// Guess is the reasoning behind what is guessed. A ledger only keeps it.
+	// Guess is the reasoning behind the guessed limits. A ledger only stores it.
 	Guess Guess
-	// Version orders what has been learned, across replicas: it is the time of the last change in
+	// Version orders what has been learned, across replicas. It is the time of the last change in
 	// microseconds, or one more than the version before if that is later. Zero means nothing yet.
 	Version int64
 }
 
 // Slots returns how many attempts may be in flight, or zero for any number.
 func (r *Rules) Slots() int {
-	if r.Concurrency == 0 || r.GuessedSlots != 0 && r.GuessedSlots < r.Concurrency {
+	switch {
+	case r.Concurrency == 0:
 		return r.GuessedSlots
+	case r.GuessedSlots == 0:
+		return r.Concurrency
+	default:
+		return min(r.Concurrency, r.GuessedSlots)
 	}
-	return r.Concurrency
 }
 
-// revise returns a copy to change.
+// revise returns a copy with a later Version, for the caller to change before anyone else sees it.
 func (r *Rules) revise(now time.Time) *Rules {
 	next := *r
 	next.Version = max(r.Version+1, now.UnixMicro())
 	return &next
 }
 
-// with returns rules in which one meter is set to m, copying them only if that is a change.
-func (r *Rules) with(now time.Time, meter int, m Rule) *Rules {
-	if r.Meters[meter] != m {
-		r = r.revise(now)
-		r.Meters[meter] = m
+// withMeter returns rules in which one meter is set to rule. It returns r itself if that is no change.
+func (r *Rules) withMeter(now time.Time, meter int, rule Rule) *Rules {
+	if r.Meters[meter] == rule {
+		return r
 	}
-	return r
+	next := r.revise(now)
+	next.Meters[meter] = rule
+	return next
 }
 
-// adopt returns the learned part of other with the configured part of r.
-func (r *Rules) adopt(other *Rules) *Rules {
+// withLearned returns rules that have the configured part of r and the learned part of other.
+func (r *Rules) withLearned(other *Rules) *Rules {
 	next := *other
 	next.Concurrency = r.Concurrency
-	copy(next.Meters[:GuessedRequests], r.Meters[:])
+	copy(next.Meters[:numConfigured], r.Meters[:numConfigured])
 	return &next
 }
 
-// clip lowers a cost to the limits, so that an estimate above a whole limit goes out by itself
-// instead of never.
+// clip lowers the tokens in c to the limits, so that an attempt whose estimate is above a whole limit
+// is admitted by itself instead of never.
 func (r *Rules) clip(c Cost) Cost {
 	for i := range r.Meters {
-		if m := &r.Meters[i]; m.Limit > 0 && m.Unit >= Tokens {
-			c[m.Unit] = min(c[m.Unit], m.Limit)
+		if rule := &r.Meters[i]; rule.active() && rule.Unit.isTokens() {
+			c[rule.Unit] = min(c[rule.Unit], rule.Limit)
 		}
 	}
 	return c
-}
-
-// Limits are the configured ceilings of a quota and the bounds of its queue. Zero means none.
-type Limits struct {
-	Concurrency, RPM, RPD, TPM int
-	Burst                      int // zero means a second's worth
-
-	MaxWaiting int
-	MaxBytes   int64
-}
-
-func (l Limits) rules() *Rules {
-	r := &Rules{Concurrency: l.Concurrency}
-	rpm, rpd, tpm := float64(l.RPM), float64(l.RPD), float64(l.TPM)
-	r.Meters[RPM] = Rule{Unit: Calls, Limit: rpm, Period: time.Minute, Burst: l.burst(rpm), Window: true}
-	r.Meters[RPD] = Rule{Unit: Calls, Limit: rpd, Period: day, Burst: rpd, Window: true}
-	r.Meters[TPM] = Rule{Unit: Tokens, Limit: tpm, Period: time.Minute, Burst: tpm}
-	r.Meters[GuessedRequests].Unit, r.Meters[GuessedTokens].Unit = Requests, Tokens
-	for i := range dialect.NumAllowances {
-		r.Meters[Stated+i].Unit = statedUnit(i)
-	}
-	return r
-}
-
-// burst is how many of rpm requests may go at once. Providers may enforce a minute's by the second.
-func (l Limits) burst(rpm float64) float64 {
-	if l.Burst > 0 {
-		return min(float64(l.Burst), rpm)
-	}
-	return max(1, math.Floor(rpm/60))
-}
-
-const day = 24 * time.Hour
-
-// seconds converts to a duration, rounding up so that a wait is never just too short.
-func seconds(s float64) time.Duration {
-	return time.Duration(math.Ceil(min(s, 366*day.Seconds()) * float64(time.Second)))
 }

@@ -2,67 +2,100 @@ package admit
 
 import "time"
 
-// Outcome is what an attempt came to, as far as its quota is concerned.
+// holdSmoothing is the weight of the newest attempt in the moving average Gate.holdSeconds.
+const holdSmoothing = 1.0 / 16
+
+// Outcome is how an attempt ended, as far as its quota is concerned. The zero Outcome is that of an
+// attempt that was never sent.
 type Outcome struct {
-	Charged    Cost
-	Refused    bool          // with a 429, so that it cost only the call
-	Tokens     bool          // that 429 named a limit on tokens
-	Pause      time.Duration // that the provider asked for
-	Allowances *Allowances   // nil if the reply stated none, or they were heard before
+	// Charged is what the provider counted against the quota. It is ignored if Refused is set.
+	Charged Cost
+	// Refused means that the provider answered 429, so the attempt cost one call and nothing else.
+	Refused bool
+	// Tokens means that the 429 named a limit on tokens.
+	Tokens bool
+	// Pause is how long the provider asked us to send nothing.
+	Pause time.Duration
+	// Allowances is nil if the reply stated none, or if they have been passed to Hear already.
+	Allowances *Allowances
 }
 
-// Hear learns from the headers of a reply that is still arriving.
+// Hear learns from the headers of a reply that is still arriving. The ticket must still be settled.
 func (g *Gate) Hear(now time.Time, t *Ticket, allowances *Allowances) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.amendLocked(now, Amendment{Receipt: t.receipt}, allowances)
 }
 
-// Settle frees the attempt's slot and corrects its reservation.
+// Settle frees the attempt's slot, corrects its reservation and learns from its outcome.
 func (g *Gate) Settle(now time.Time, t *Ticket, o Outcome) {
-	a := Amendment{Receipt: t.receipt, Release: true, Delta: o.Charged, Pause: o.Pause, Refused: o.Refused}
+	delta := o.Charged
 	if o.Refused {
-		a.Delta = Cost{Calls: 1}
+		delta = Cost{Calls: 1}
 	}
-	a.Delta.add(t.cost, -1)
+	delta.sub(t.cost)
+	// The request that was reserved is refunded unless the provider accepted the attempt.
+	accepted := delta[Requests] == 0
+	amendment := Amendment{
+		Receipt: t.receipt,
+		Release: true,
+		Delta:   delta,
+		Pause:   o.Pause,
+		Refused: o.Refused,
+	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.refundable.add(t.cost, -1)
-	g.refundable.add(t.likely, 1)
-	if g.inFlight--; g.inFlight == 0 {
-		g.refundable = Cost{}
+	g.releaseLocked(t)
+	if accepted {
+		held := now.Sub(t.receipt.At).Seconds()
+		g.holdSeconds += (held - g.holdSeconds) * holdSmoothing
 	}
-	if a.Delta[Requests] == 0 {
-		g.held += (now.Sub(t.receipt.At).Seconds() - g.held) / 16
-	}
-	if o.Refused && !explains(o.Allowances, t) {
-		g.rules, g.firm = g.guess.refused(now, g.rules, t, o.Tokens, g.queue.len() > 0, &a), time.Time{}
-	} else if a.Delta[Requests] == 0 {
+	switch {
+	case o.Refused && !explains(o.Allowances, t):
+		// No newly stated limit accounts for this refusal, so it is evidence of an unstated one.
+		backlogged := g.queue.len() > 0
+		g.rules = g.guess.refused(now, g.rules, t, o.Tokens, backlogged, &amendment)
+		g.reopenLocked()
+	case accepted:
 		g.guess.served(g.rules, t)
 	}
-	g.amendLocked(now, a, o.Allowances)
+	g.amendLocked(now, amendment, o.Allowances)
 }
 
 // Return gives back a ticket whose attempt was never sent.
 func (g *Gate) Return(now time.Time, t *Ticket) { g.Settle(now, t, Outcome{}) }
 
-// amendLocked tells the ledger, with the lock released meanwhile.
+// releaseLocked takes t out of the gate's totals for the attempts in flight.
+func (g *Gate) releaseLocked(t *Ticket) {
+	g.refundable.sub(t.cost)
+	g.refundable.add(t.likely)
+	g.inFlight--
+	if g.inFlight == 0 {
+		// Starting again from an exact zero keeps rounding errors from building up.
+		g.refundable = Cost{}
+	}
+}
+
+// amendLocked sends a to the ledger, along with what allowances say if they are not nil, and then
+// wakes the queue. It releases g.mu meanwhile.
 func (g *Gate) amendLocked(now time.Time, a Amendment, allowances *Allowances) {
 	before := g.rules
 	if allowances != nil {
 		g.rules = g.stated.hear(now, g.rules, allowances, g.limits, &a)
 	}
 	rules := g.rules
+
 	g.mu.Unlock()
 	g.ledger.Amend(now, rules, a)
 	g.mu.Lock()
 
-	if rules != before || a.Delta[Calls] < 0 {
-		g.firm = time.Time{} // it may be sooner now; the ledger will say
+	callRefunded := a.Delta[Calls] < 0
+	if rules != before || callRefunded {
+		g.reopenLocked()
 	}
 	for i := range g.used {
-		if r := &rules.Meters[i]; r.Limit > 0 {
+		if r := &rules.Meters[i]; r.active() {
 			g.used[i] += a.Delta[r.Unit]
 		}
 	}
@@ -70,10 +103,4 @@ func (g *Gate) amendLocked(now time.Time, a Amendment, allowances *Allowances) {
 		g.closeLocked(now, a.Pause)
 	}
 	g.wakeLocked(now)
-}
-
-func (g *Gate) forgetLocked(now time.Time) {
-	if rules := g.guess.forget(now, g.stated.forget(now, g.rules)); rules != g.rules {
-		g.rules, g.firm = rules, time.Time{}
-	}
 }

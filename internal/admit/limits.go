@@ -1,0 +1,48 @@
+package admit
+
+import (
+	"math"
+	"time"
+
+	"github.com/weir/weir/internal/dialect"
+)
+
+// Limits are the configured ceilings of a quota and the bounds of its queue. Unless a field says
+// otherwise, zero means no limit.
+type Limits struct {
+	Concurrency int // attempts in flight
+	RPM         int // calls a minute
+	RPD         int // calls a day
+	TPM         int // tokens a minute
+	// Burst is how many of a minute's requests may go at once. Zero means a second's worth.
+	Burst int
+
+	MaxWaiting int   // attempts in the queue
+	MaxBytes   int64 // the sum of their Ask.Bytes
+}
+
+// rules returns the rules that enforce l, with nothing learned yet.
+func (l Limits) rules() *Rules {
+	rpm, rpd, tpm := float64(l.RPM), float64(l.RPD), float64(l.TPM)
+	r := &Rules{Concurrency: l.Concurrency}
+	r.Meters[RPM] = Rule{Unit: Calls, Limit: rpm, Period: time.Minute, Burst: l.burst(rpm), Window: true}
+	r.Meters[RPD] = Rule{Unit: Calls, Limit: rpd, Period: day, Burst: rpd, Window: true}
+	r.Meters[TPM] = Rule{Unit: Tokens, Limit: tpm, Period: time.Minute, Burst: tpm}
+
+	// A learned meter has its unit from the start, so that it counts spending before it has a limit.
+	r.Meters[GuessedRequests].Unit = Requests
+	r.Meters[GuessedTokens].Unit = Tokens
+	for allowance := range dialect.NumAllowances {
+		r.Meters[Stated+allowance].Unit = statedUnit(allowance)
+	}
+	return r
+}
+
+// burst returns how many requests may go at once under a limit of rpm a minute. The default is a
+// second's worth, because providers may enforce a minute's limit by the second.
+func (l Limits) burst(rpm float64) float64 {
+	if l.Burst > 0 {
+		return min(float64(l.Burst), rpm)
+	}
+	return max(1, math.Floor(rpm/secondsPerMinute))
+}
