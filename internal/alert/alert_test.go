@@ -29,11 +29,19 @@ type inbox struct {
 func (in *inbox) RoundTrip(r *http.Request) (*http.Response, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	resp := &http.Response{StatusCode: http.StatusAccepted, Header: http.Header{"Retry-After": {"30"}}, Body: http.NoBody}
+	resp := &http.Response{
+		StatusCode: http.StatusAccepted,
+		Header:     http.Header{"Retry-After": {"30"}},
+		Body:       http.NoBody,
+	}
 	if len(in.refusals) == 0 {
 		body, _ := io.ReadAll(r.Body)
 		in.bodies = append(in.bodies, string(body))
-	} else if resp.StatusCode, in.refusals = in.refusals[0], in.refusals[1:]; resp.StatusCode == 0 {
+		return resp, nil
+	}
+	resp.StatusCode = in.refusals[0]
+	in.refusals = in.refusals[1:]
+	if resp.StatusCode == 0 {
 		return nil, errors.New("reset")
 	}
 	return resp, nil
@@ -52,13 +60,15 @@ func (in *inbox) after(d time.Duration, path string) string {
 	return strings.Join(got, " ")
 }
 
+// scenario runs f on virtual time, with a Notifier that has one target of the given kind.
 func scenario(t *testing.T, name, kind string, f func(*testing.T, *inbox)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			in := new(inbox)
-			client.Transport, in.Notifier = in, New(slog.New(slog.NewTextHandler(&in.logs, nil)))
+			client.Transport = in
+			in.Notifier = New(slog.New(slog.NewTextHandler(&in.logs, nil)))
 			defer in.Close()
-			in.SetTargets([]Target{{kind, "http://localhost/planted", "routing"}})
+			in.SetTargets([]Target{{Kind: kind, URL: "http://localhost/planted", RoutingKey: "routing"}})
 			f(t, in)
 		})
 	})
@@ -71,11 +81,13 @@ func want(t *testing.T, got, want string) {
 	}
 }
 
+// gist is the path of the fields that tell one alert from another.
 const gist = "[status,kind,subject]"
 
 func TestIncidents(t *testing.T) {
 	open := weir.Event{Kind: weir.EventBreaker, Model: "m", Breaker: weir.BreakerOpen, Verdict: weir.Transient}
 	closed := weir.Event{Kind: weir.EventBreaker, Model: "m", Breaker: weir.BreakerClosed}
+	parked := weir.Event{Kind: weir.EventBreaker, Model: "m", Breaker: weir.BreakerParked, Verdict: weir.Exhausted}
 	failed := weir.Event{Kind: weir.EventCall, Model: "m", Attempt: 4, Verdict: weir.Transient}
 	scenario(t, "a flapping breaker and its failed calls are one", Webhook, func(t *testing.T, in *inbox) {
 		for range 20 {
@@ -107,13 +119,16 @@ func TestIncidents(t *testing.T) {
 	})
 	scenario(t, "callers' troubles are none", Webhook, func(t *testing.T, in *inbox) {
 		in.Observe(t.Context(), weir.Event{Kind: weir.EventCall, Model: "m", Attempt: 1, Verdict: weir.CallerFault})
-		in.Observe(t.Context(), weir.Event{Kind: weir.EventBreaker, Model: "m", Key: "ab12", Breaker: weir.BreakerParked, Verdict: weir.Exhausted})
+		ownKeyParked := parked
+		ownKeyParked.Key = "ab12"
+		in.Observe(t.Context(), ownKeyParked)
 		want(t, in.after(time.Hour, gist), "")
 	})
 	scenario(t, "no credit, a budget and Redis", Webhook, func(t *testing.T, in *inbox) {
-		in.Observe(t.Context(), weir.Event{Kind: weir.EventBreaker, Model: "m", Breaker: weir.BreakerParked, Verdict: weir.Exhausted})
+		in.Observe(t.Context(), parked)
 		for _, level := range []int{80, 100} {
-			in.Observe(t.Context(), weir.Event{Kind: weir.EventBudget, Client: "k", Budget: weir.BudgetStatus{Level: level, Renews: time.Now().Add(time.Hour)}})
+			budget := weir.BudgetStatus{Level: level, Renews: time.Now().Add(time.Hour)}
+			in.Observe(t.Context(), weir.Event{Kind: weir.EventBudget, Client: "k", Budget: budget})
 		}
 		in.Redis(errors.New("refused"))
 		want(t, in.after(time.Minute, "kind"), "model_parked budget_80 budget_100 redis_lost")
@@ -125,11 +140,18 @@ func TestIncidents(t *testing.T) {
 		in.Observe(t.Context(), open)
 		in.Observe(t.Context(), closed)
 		want(t, in.after(time.Hour, "[event_action,routing_key,dedup_key,payload.severity]"),
-			`["trigger","routing","weir-model_failing-62c66a7a5dd7","error"] ["resolve","routing","weir-model_failing-62c66a7a5dd7"]`)
+			`["trigger","routing","weir-model_failing-62c66a7a5dd7","error"] `+
+				`["resolve","routing","weir-model_failing-62c66a7a5dd7"]`)
 	})
 	scenario(t, "a name stays text in Slack", Slack, func(t *testing.T, in *inbox) {
-		in.Observe(t.Context(), weir.Event{Kind: weir.EventBreaker, Model: "<!channel>&", Breaker: weir.BreakerOpen, Cause: "status 503"})
-		want(t, in.after(time.Minute, "text"), `Weir: Model "&lt;!channel&gt;&amp;" is failing, and its breaker is open: status 503.`)
+		in.Observe(t.Context(), weir.Event{
+			Kind:    weir.EventBreaker,
+			Model:   "<!channel>&",
+			Breaker: weir.BreakerOpen,
+			Cause:   "status 503",
+		})
+		want(t, in.after(time.Minute, "text"),
+			`Weir: Model "&lt;!channel&gt;&amp;" is failing, and its breaker is open: status 503.`)
 	})
 	scenario(t, "delivery is retried, and never waited for", Webhook, func(t *testing.T, in *inbox) {
 		in.refusals = []int{0, 500, 429}
