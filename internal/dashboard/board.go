@@ -7,118 +7,35 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/label"
 )
 
-// maxNames bounds each of the models, routes and clients that are counted apart.
-const maxNames = 256
-
-// Board is fed events and snapshots. It is safe for concurrent use.
+// Board is all that the dashboard remembers. It is fed the engine's events, and samples the engine's
+// state at intervals. From these it keeps three things: totals since the start (tally.go), the last few
+// minutes for the charts (history.go), and the stories of the last calls that had trouble (trouble.go).
+// Each is bounded, whatever names callers make up.
+//
+// It is safe for concurrent use.
 type Board struct {
-	mu                      sync.Mutex // guards the rest
-	since                   time.Time
-	all                     Tally
-	models, routes, clients tallies
-	history                 history
-	troubles                troubles
+	mu       sync.Mutex // guards the rest
+	since    time.Time
+	all      Tally
+	models   tallies
+	routes   tallies
+	clients  tallies
+	history  history
+	troubles troubles
 }
 
 // New returns a Board that has seen nothing.
 func New() *Board {
-	b := &Board{since: time.Now()}
-	for _, t := range []*tallies{&b.models, &b.routes, &b.clients} {
-		*t = tallies{label.Set{Most: maxNames}, map[string]*Tally{}}
+	return &Board{
+		since:    time.Now(),
+		models:   newTallies(),
+		routes:   newTallies(),
+		clients:  newTallies(),
+		history:  history{models: map[string]*track{}},
+		troubles: troubles{pending: map[string][]step{}},
 	}
-	return b
-}
-
-// Tally is what has happened since the start, in exact figures.
-type Tally struct {
-	// Calls leaves out those that the caller spoiled or left. FirstTry counts those answered by a first attempt.
-	Calls    int `json:"calls"`
-	Answered int `json:"answered"`
-	FirstTry int `json:"first_try"`
-	Attempts int `json:"attempts"`
-
-	InputTokens      int `json:"input_tokens"`
-	CacheReadTokens  int `json:"cache_read_tokens"`
-	CacheWriteTokens int `json:"cache_write_tokens"`
-	OutputTokens     int `json:"output_tokens"`
-	ReasoningTokens  int `json:"reasoning_tokens"`
-	UnpricedTokens   int `json:"unpriced_tokens"`
-
-	// Cost includes the others, which overlap.
-	Cost          weir.USD `json:"cost"`
-	EstimatedCost weir.USD `json:"estimated_cost"`
-	RetryCost     weir.USD `json:"retry_cost"`
-	FallbackCost  weir.USD `json:"fallback_cost"`
-	HedgeCost     weir.USD `json:"hedge_cost"`
-}
-
-// counts reports whether a call or an attempt says something about the service that callers get.
-func counts(e *weir.Event) bool {
-	return e.Verdict != weir.CallerFault && e.Reason != string(weir.Abandoned) && e.Operation != ""
-}
-
-func (t *Tally) add(e *weir.Event) {
-	if e.Kind == weir.EventCall {
-		if !counts(e) {
-			return
-		}
-		if t.Calls++; e.Verdict == weir.OK {
-			if t.Answered++; e.Role == weir.RoleFirst {
-				t.FirstTry++
-			}
-		}
-		return
-	}
-	u := &e.Usage
-	t.Attempts++
-	t.InputTokens += u.Input
-	t.CacheReadTokens += u.CacheRead
-	t.CacheWriteTokens += u.CacheWrite
-	t.OutputTokens += u.Output
-	t.ReasoningTokens += u.Reasoning
-	if u.Unpriced {
-		t.UnpricedTokens += u.Input + u.CacheRead + u.CacheWrite + u.Output
-	}
-	if t.Cost += u.Cost; u.Estimated {
-		t.EstimatedCost += u.Cost
-	}
-	switch e.Role {
-	case weir.RoleRetry:
-		t.RetryCost += u.Cost
-	case weir.RoleFallback:
-		t.FallbackCost += u.Cost
-	case weir.RoleHedge:
-		t.HedgeCost += u.Cost
-	}
-}
-
-type tallies struct {
-	names label.Set
-	of    map[string]*Tally
-}
-
-func (ts *tallies) add(name string, e *weir.Event) {
-	if name == "" {
-		return
-	}
-	name = ts.names.Of(name)
-	t := ts.of[name]
-	if t == nil {
-		t = new(Tally)
-		ts.of[name] = t
-	}
-	t.add(e)
-}
-
-func (ts *tallies) copy() map[string]Tally {
-	all := make(map[string]Tally, len(ts.of))
-	for name, t := range ts.of {
-		all[name] = *t
-	}
-	return all
 }
 
 // Observe takes note of an event. It is meant for weir.Config.OnEvent.
@@ -131,11 +48,13 @@ func (b *Board) Observe(_ context.Context, e weir.Event) {
 		b.models.add(e.Model, &e)
 		b.routes.add(e.Route, &e)
 		b.clients.add(e.Client, &e)
-		b.history.add(&e)
+	}
+	if e.Kind == weir.EventAttempt {
+		b.history.addAttempt(&e)
 	}
 }
 
-// Totals is the tallies since the process began.
+// Totals is the tallies since the process began, all taken at one moment.
 type Totals struct {
 	Since   time.Time        `json:"since"`
 	All     Tally            `json:"all"`
@@ -144,19 +63,25 @@ type Totals struct {
 	Clients map[string]Tally `json:"clients"`
 }
 
-// Totals returns the tallies.
+// Totals returns a copy of the tallies.
 func (b *Board) Totals() Totals {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return Totals{b.since, b.all, b.models.copy(), b.routes.copy(), b.clients.copy()}
+	return Totals{
+		Since:   b.since,
+		All:     b.all,
+		Models:  b.models.snapshot(),
+		Routes:  b.routes.snapshot(),
+		Clients: b.clients.snapshot(),
+	}
 }
 
 // Run samples t for the charts until ctx ends.
 func (b *Board) Run(ctx context.Context, t *weir.Transport) {
-	ticker := time.NewTicker(sampleEvery)
+	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
 	for {
-		s := t.Snapshot()
+		s := t.Snapshot() // It takes the engine's locks, so it comes before ours.
 		b.mu.Lock()
 		b.history.sample(s, b.all)
 		b.mu.Unlock()
