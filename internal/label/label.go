@@ -6,23 +6,32 @@ import "strings"
 // Other stands for the names that a Set has no room for.
 const Other = "(other)"
 
-// Set admits the first so many names that it is shown. It is not safe for concurrent use.
+// Set admits the first Most names that it is shown, and never forgets one. A name therefore has the same
+// label for as long as the Set lasts, and a caller who makes names up cannot add labels without end.
+// It is ready for use once Most is set, and is not safe for concurrent use.
 type Set struct {
-	Most  int
-	names map[string]string
+	// Most is how many names are admitted, not counting the empty one.
+	Most int
+
+	labels map[string]string // of the admitted names
 }
 
-// Of returns name as valid UTF-8, or Other. The empty name is always admitted.
+// Of returns the label for name, or Other if there is no room for it. The label is the name made valid
+// UTF-8, which Prometheus requires. The empty name is always admitted.
 func (s *Set) Of(name string) string {
-	clean, known := s.names[name]
-	switch {
-	case known || name == "":
-		return clean
-	case len(s.names) == s.Most:
-		return Other
-	case s.names == nil:
-		s.names = map[string]string{}
+	if name == "" {
+		return ""
 	}
-	s.names[name] = strings.ToValidUTF8(name, "\uFFFD")
-	return s.names[name]
+	if label, admitted := s.labels[name]; admitted {
+		return label
+	}
+	if len(s.labels) == s.Most {
+		return Other
+	}
+	if s.labels == nil {
+		s.labels = map[string]string{}
+	}
+	label := strings.ToValidUTF8(name, "\uFFFD")
+	s.labels[name] = label
+	return label
 }
