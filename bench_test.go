@@ -14,7 +14,9 @@ import (
 	"github.com/weir/weir"
 )
 
-const smallAnswer = `{"id":"c","object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant","content":"Yes."},"finish_reason":"stop"}],"usage":{"prompt_tokens":250,"completion_tokens":2}}`
+const smallAnswer = `{"id":"c","object":"chat.completion",` +
+	`"choices":[{"index":0,"message":{"role":"assistant","content":"Yes."},"finish_reason":"stop"}],` +
+	`"usage":{"prompt_tokens":250,"completion_tokens":2}}`
 
 func sized(size int) []byte {
 	return []byte(`{"model":"m","messages":[{"role":"user","content":"` + strings.Repeat("word ", size/5) + `"}]}`)
@@ -47,7 +49,7 @@ func BenchmarkOverhead(b *testing.B) {
 		for i, t := range []http.RoundTripper{server.Client().Transport, engine} {
 			began := time.Now()
 			for range 200 {
-				roundTrip(b, t, server.URL+chatPath, body)
+				roundTrip(b, t, server.URL+ChatPath, body)
 			}
 			took[i] += time.Since(began) / 200
 		}
@@ -59,9 +61,14 @@ func BenchmarkOverhead(b *testing.B) {
 }
 
 // instant answers with no network.
-var instant = roundTripper(func(r *http.Request) (*http.Response, error) {
+var instant = RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 	_, _ = io.Copy(io.Discard, r.Body)
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, ContentLength: int64(len(smallAnswer)), Body: io.NopCloser(strings.NewReader(smallAnswer))}, nil
+	return &http.Response{
+		StatusCode:    http.StatusOK,
+		Header:        http.Header{"Content-Type": {"application/json"}},
+		ContentLength: int64(len(smallAnswer)),
+		Body:          io.NopCloser(strings.NewReader(smallAnswer)),
+	}, nil
 })
 
 // BenchmarkEngine is the engine alone, with prompts of growing size.
@@ -70,8 +77,9 @@ func BenchmarkEngine(b *testing.B) {
 	for _, size := range []int{1e3, 2e5, 2e6, 2e7} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			body := sized(size)
-			for b.ReportAllocs(); b.Loop(); {
-				roundTrip(b, engine, "http://a"+chatPath, body)
+			b.ReportAllocs()
+			for b.Loop() {
+				roundTrip(b, engine, "http://a"+ChatPath, body)
 			}
 		})
 	}
@@ -81,7 +89,7 @@ func TestAllocations(t *testing.T) {
 	engine, _ := weir.New(weir.Config{Base: instant})
 	count := func(through http.RoundTripper) float64 {
 		body := sized(1000)
-		return testing.AllocsPerRun(200, func() { roundTrip(t, through, "http://a"+chatPath, body) })
+		return testing.AllocsPerRun(200, func() { roundTrip(t, through, "http://a"+ChatPath, body) })
 	}
-	between(t, "allocations of a healthy call, beyond a bare one's", count(engine)-count(instant), 1, 30)
+	Between(t, "allocations of a healthy call, beyond a bare one's", count(engine)-count(instant), 1, 30)
 }

@@ -2,10 +2,13 @@ package weir_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -29,24 +32,31 @@ func TestNothingLeaks(t *testing.T) {
 	}
 	callers := rapid.Custom(func(t *rapid.T) caller {
 		return caller{
-			rapid.IntRange(0, 600).Draw(t, "at"), rapid.IntRange(0, 300).Draw(t, "leaves"), rapid.Bool().Draw(t, "stream"),
-			rapid.SampledFrom([]string{"reads", "reads", "cancels", "closes", "forgets"}).Draw(t, "manner"),
+			At:     rapid.IntRange(0, 600).Draw(t, "at"),
+			Leaves: rapid.IntRange(0, 300).Draw(t, "leaves"),
+			Stream: rapid.Bool().Draw(t, "stream"),
+			Manner: rapid.SampledFrom([]string{"reads", "reads", "cancels", "closes", "forgets"}).Draw(t, "manner"),
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		provider := func(name string) *weirtest.Provider {
 			script := rapid.SliceOfN(rapid.SampledFrom(faults), 1, 12).Draw(t, name)
 			return weirtest.New(weirtest.Config{
-				FirstToken: 500 * ms, TokensPerSecond: 10, Script: func(c weirtest.Call) weirtest.Fault { return script[c.Seq%len(script)] },
+				FirstToken:      500 * ms,
+				TokensPerSecond: 10,
+				Script:          func(c weirtest.Call) weirtest.Fault { return script[c.Seq%len(script)] },
 			})
 		}
-		a, b := provider("a"), provider("b")
+		a := provider("a")
+		b := provider("b")
 		slots := rapid.IntRange(1, 5).Draw(t, "slots")
-		c := pair(watchful, rapid.IntRange(1, 2).Draw(t, "models"))
+		c := Pair(Watchful(), rapid.IntRange(1, 2).Draw(t, "models"))
 		// Each reservation is a fifth of the limit, and what is really used is next to nothing.
 		const tpm = 100_000_000
 		c.Defaults.Limits = weir.Limits{Concurrency: &slots, TPM: new(tpm)}
-		c.Defaults.MaxTokens, c.Defaults.Timeouts.Attempt, c.Defaults.Queue.MaxRequests = new(tpm/5), new(5*second), new(10)
+		c.Defaults.MaxTokens = new(tpm / 5)
+		c.Defaults.Timeouts.Attempt = new(5 * second)
+		c.Defaults.Queue.MaxRequests = new(10)
 		if rapid.Bool().Draw(t, "textbook") {
 			c.Defaults.Breaker = weir.Breaker{ConsecutiveFailures: new(2), OpenFor: new(2 * second), HalfOpenCalls: new(2)}
 		}
@@ -63,7 +73,7 @@ func TestNothingLeaks(t *testing.T) {
 		calls := rapid.SliceOfN(callers, 1, 40).Draw(t, "calls")
 
 		rapid.SyncTest(t, func(t *rapid.T) {
-			r := rigFor(t, c, a, b)
+			r := RigFor(t, c, a, b)
 			var wg sync.WaitGroup
 			for _, k := range calls {
 				wg.Go(func() {
@@ -74,7 +84,11 @@ func TestNothingLeaks(t *testing.T) {
 					if k.Manner == "cancels" {
 						defer time.AfterFunc(leaves, cancel).Stop()
 					}
-					resp, err := r.RoundTrip(request(ctx, chatPath, map[bool]string{false: plain, true: streamed}[k.Stream], "Authorization", k.Manner))
+					call := Plain
+					if k.Stream {
+						call = Streamed
+					}
+					resp, err := r.RoundTrip(Request(ctx, ChatPath, call, "Authorization", k.Manner))
 					switch {
 					case err != nil:
 						if ctx.Err() == nil {
@@ -88,7 +102,8 @@ func TestNothingLeaks(t *testing.T) {
 					}
 					defer resp.Body.Close()
 					body, err := io.ReadAll(resp.Body)
-					if text := (reply{body: string(body)}).text(); resp.StatusCode == http.StatusOK && err == nil && text != weirtest.Text(16) {
+					text := Reply{Body: string(body)}.Text()
+					if resp.StatusCode == http.StatusOK && err == nil && text != weirtest.Text(16) {
 						t.Errorf("passed off as whole: %q", text)
 					}
 				})
@@ -97,15 +112,18 @@ func TestNothingLeaks(t *testing.T) {
 			time.Sleep(10 * ms)
 
 			for _, m := range r.Snapshot().Models {
-				if tokens := m.Limits[1]; m.InFlight != 0 || m.Waiting != 0 || tokens.Remaining < 0.99*tpm {
+				tokens := m.Limits[1]
+				if m.InFlight != 0 || m.Waiting != 0 || tokens.Remaining < 0.99*tpm {
 					t.Errorf("left over: %+v", m)
 				}
 			}
 			if probes, lanes := r.Held(); probes != 0 || lanes != 0 || r.Buffered() != 0 {
 				t.Errorf("%d probes, %d lanes and %d bytes are still held", probes, lanes, r.Buffered())
 			}
-			if ended, attempts := len(r.eventsOf(weir.EventCall)), len(r.eventsOf(weir.EventAttempt)); ended != len(calls) || attempts != len(r.sent) {
-				t.Errorf("%d of %d calls and %d of %d attempts were settled", ended, len(calls), attempts, len(r.sent))
+			ended := len(r.EventsOf(weir.EventCall))
+			attempts := len(r.EventsOf(weir.EventAttempt))
+			if ended != len(calls) || attempts != len(r.Sent()) {
+				t.Errorf("%d of %d calls and %d of %d attempts were settled", ended, len(calls), attempts, len(r.Sent()))
 			}
 			for _, p := range []*weirtest.Provider{a, b} {
 				if s := p.Stats(); s.InFlight != 0 {
@@ -113,5 +131,60 @@ func TestNothingLeaks(t *testing.T) {
 				}
 			}
 		})
+	})
+}
+
+func TestReloadHoldsNothing(t *testing.T) {
+	Virtual(t, "under load nothing is lost or left held", func(t *testing.T) {
+		r := RigFor(t, Pair(weir.Policy{}, 2), weirtest.New(weirtest.Config{FirstToken: 300 * ms}))
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			for i := range 100 {
+				limits := weir.Limits{Concurrency: new(i % 3 * 10), Group: []string{"", "g"}[i%2]}
+				c := Pair(weir.Policy{Limits: limits}, 1+i%2)
+				c.Providers["a"] = weir.Provider{BaseURL: "http://a/v1"}
+				r.MustReload(t, c)
+				time.Sleep(100 * ms)
+			}
+		})
+		for range 400 {
+			wg.Go(func() { r.Chat(Streamed, "Authorization", "k").Want(t, 200) })
+			time.Sleep(25 * ms)
+		}
+		wg.Wait()
+		probes, lanes := r.Held()
+		Equal(t, "held", probes+lanes, 0)
+	})
+}
+
+func TestBodiesInMemoryAreBounded(t *testing.T) {
+	c := Pair(weir.Policy{}, 1)
+	c.MaxBody = 1000
+	c.MaxBuffered = 2000
+	large := With(Prompt(200), `"stream":true`)
+	Virtual(t, "until their answers begin", func(t *testing.T) {
+		r := RigFor(t, c, weirtest.New(weirtest.Config{FirstToken: second, TokensPerSecond: 1}))
+		var streams sync.WaitGroup
+		for range 2 {
+			streams.Go(func() { r.Chat(large).Want(t, 200) })
+		}
+		time.Sleep(ms)
+		got := r.Chat(large)
+		got.Want(t, 429, "X-Weir-Reason", "queue_full", "Retry-After", "1", "X-Weir-Attempts", "0")
+		Equal(t, "names the limit", strings.Contains(got.Body, "2000 bytes (max_buffered)"), true)
+		time.Sleep(2 * second)
+		r.Chat(large).Want(t, 200)
+		streams.Wait()
+		Equal(t, "left over", r.Buffered(), 0)
+	})
+}
+
+func TestLanesAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := RigFor(t, weir.Config{}, Canned(400, "{}"))
+		for i := range weir.MaxLanes + 100 {
+			Do(r, Request(t.Context(), "http://api"+ChatPath, Named(Plain, fmt.Sprint(i))))
+		}
+		Equal(t, "lanes", len(r.Snapshot().Models), weir.MaxLanes)
 	})
 }

@@ -2,52 +2,12 @@ package weir_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/weirtest"
 )
-
-func wholeRoute(p weir.Policy, n int) weir.Config {
-	c := pair(p, n)
-	c.Routes["chat"] = weir.Route{Models: c.Routes["chat"].Models, Stream: weir.StreamWhole}
-	return c
-}
-
-func TestWholeStreams(t *testing.T) {
-	for name, fault := range map[string]weirtest.Fault{
-		"reset": weirtest.ResetAfter(9), "torn": weirtest.TearAfter(9), "ended": weirtest.EndAfter(9),
-		"error": weirtest.ErrorAfter(9), "stalled": weirtest.StallAfter(9, second),
-	} {
-		virtual(t, name, func(t *testing.T) {
-			r := rigFor(t, wholeRoute(weir.Policy{}, 2), faulty(fault), healthy())
-			got := r.chat(streamed)
-			got.want(t, 200, "X-Weir-Model", "b")
-			equal(t, "text", got.text(), weirtest.Text(16))
-			equal(t, "sent afresh, with no prefill", r.sent[len(r.sent)-1].body, named(streamed, "b"))
-			equal(t, "the broken attempts are counted", r.eventsOf(weir.EventCall)[0].Usage.Estimated, true)
-		})
-	}
-	virtual(t, "if all break, the error is a real status", func(t *testing.T) {
-		rigFor(t, wholeRoute(weir.Policy{}, 1), faulty(weirtest.EndAfter(9))).chat(streamed).want(t, 502, "X-Weir-Attempts", "4")
-	})
-	virtual(t, "the deadline does not end an answer under way", func(t *testing.T) {
-		r := rigFor(t, wholeRoute(weir.Policy{Deadline: new(5 * second)}, 1), faulty(weirtest.Drip(second)))
-		got := r.chat(streamed)
-		equal(t, "whole", got.whole(), true)
-		equal(t, "took", got.took, 15*second)
-	})
-	virtual(t, "past the bound it goes on live", func(t *testing.T) {
-		piece := `data: {"choices":[{"delta":{"content":"` + strings.Repeat("x", 1<<20) + `"}}]}` + "\n\n"
-		r := rigFor(t, wholeRoute(weir.Policy{}, 1), sse(strings.Repeat(piece, 40)))
-		got := r.chat(streamed)
-		if got.status != 200 || got.err == nil || strings.Count(got.body, "\n\n") != 41 || r.hosts() != "a" {
-			t.Errorf("status %d and error %v after attempts %q", got.status, got.err, r.hosts())
-		}
-	})
-}
 
 // timed returns a provider whose calls take these times, in order.
 func timed(times ...time.Duration) *weirtest.Provider {
@@ -60,44 +20,51 @@ func timed(times ...time.Duration) *weirtest.Provider {
 
 func TestHedging(t *testing.T) {
 	hedged := weir.Policy{Hedge: weir.Hedge{After: new(2 * second)}}
-	for _, body := range []string{plain, streamed} {
+	for _, body := range []string{Plain, Streamed} {
 		for name, tt := range map[string]struct {
 			first, second, took time.Duration
 			winner              weir.Role
-		}{"the hedge wins": {minute, second, 3 * second, weir.RoleHedge}, "the first wins": {4 * second, minute, 4 * second, weir.RoleFirst}} {
-			virtual(t, name, func(t *testing.T) {
-				c, p := pair(hedged, 1), timed(tt.first, tt.second)
+		}{
+			"the hedge wins": {minute, second, 3 * second, weir.RoleHedge},
+			"the first wins": {4 * second, minute, 4 * second, weir.RoleFirst},
+		} {
+			Virtual(t, name, func(t *testing.T) {
+				p := timed(tt.first, tt.second)
+				c := Pair(hedged, 1)
 				c.Models["a"] = weir.Model{Provider: "a", Price: &weir.Price{Input: 1}}
-				r := rigFor(t, c, p)
-				got := r.chat(body)
-				got.want(t, 200, "X-Weir-Attempts", "2")
-				equal(t, "text", got.text(), weirtest.Text(16))
-				equal(t, "took", got.took, tt.took)
-				call, loser := r.eventsOf(weir.EventCall)[0], r.eventsOf(weir.EventAttempt)[0]
-				equal(t, "winner", call.Role, tt.winner)
-				equal(t, "the loser is billed, as an estimate", loser.Usage.Estimated && loser.Usage.Cost > 0 && call.Usage.Cost > loser.Usage.Cost, true)
-				equal(t, "cancelled", p.Stats().Cancelled, 1)
-				equal(t, "slots held", r.Snapshot().Models[0].InFlight, 0)
+				r := RigFor(t, c, p)
+				got := r.Chat(body)
+				got.Want(t, 200, "X-Weir-Attempts", "2")
+				Equal(t, "text", got.Text(), weirtest.Text(16))
+				Equal(t, "took", got.Took, tt.took)
+				call := r.EventsOf(weir.EventCall)[0]
+				loser := r.EventsOf(weir.EventAttempt)[0]
+				Equal(t, "winner", call.Role, tt.winner)
+				Equal(t, "the loser's usage is an estimate", loser.Usage.Estimated, true)
+				Equal(t, "the loser is billed", loser.Usage.Cost > 0, true)
+				Equal(t, "the call costs more than the loser", call.Usage.Cost > loser.Usage.Cost, true)
+				Equal(t, "cancelled", p.Stats().Cancelled, 1)
+				Equal(t, "slots held", r.Snapshot().Models[0].InFlight, 0)
 			})
 		}
 	}
-	virtual(t, "a hedge that fails leaves the first to go on", func(t *testing.T) {
+	Virtual(t, "a hedge that fails leaves the first to go on", func(t *testing.T) {
 		p := timed(5 * second)
 		p.SetScript(weirtest.Always(weirtest.Status(503)).During(second, minute))
-		equal(t, "took", newRig(t, hedged, p).chat(plain).took, 5*second)
+		Equal(t, "took", NewRig(t, hedged, p).Chat(Plain).Took, 5*second)
 	})
-	virtual(t, "only with spare quota", func(t *testing.T) {
+	Virtual(t, "only with spare quota", func(t *testing.T) {
 		policy := hedged
 		policy.Limits.Concurrency = new(1)
-		newRig(t, policy, timed(minute, second)).chat(plain).want(t, 200, "X-Weir-Attempts", "1")
+		NewRig(t, policy, timed(minute, second)).Chat(Plain).Want(t, 200, "X-Weir-Attempts", "1")
 	})
-	virtual(t, "not once a held stream has content", func(t *testing.T) {
-		rigFor(t, wholeRoute(hedged, 1), faulty(weirtest.Drip(second))).chat(streamed).want(t, 200, "X-Weir-Attempts", "1")
+	Virtual(t, "not once a held stream has content", func(t *testing.T) {
+		RigFor(t, wholeRoute(hedged, 1), Faulty(weirtest.Drip(second))).Chat(Streamed).Want(t, 200, "X-Weir-Attempts", "1")
 	})
-	virtual(t, "within the budget", func(t *testing.T) {
-		r := newRig(t, hedged, timed(5*second))
-		wantAllWhole(t, r.crowd(200, second, plain))
-		between(t, "hedges", len(r.hosts())-200, 19, 21)
+	Virtual(t, "within the budget", func(t *testing.T) {
+		r := NewRig(t, hedged, timed(5*second))
+		WantAllWhole(t, r.Crowd(200, second, Plain))
+		Between(t, "hedges", len(r.Hosts())-200, 19, 21)
 	})
 }
 
@@ -105,17 +72,18 @@ func TestHedging(t *testing.T) {
 func TestHedgingCutsTheTail(t *testing.T) {
 	var p99 []time.Duration
 	for _, after := range []time.Duration{0, second} {
-		virtual(t, after.String(), func(t *testing.T) {
+		Virtual(t, after.String(), func(t *testing.T) {
 			const calls = 4000
-			r := newRig(t, weir.Policy{Hedge: weir.Hedge{After: &after}}, weirtest.New(weirtest.Config{FirstToken: 500 * ms, Spread: 0.3, Tail: 0.03, Seed: 1}))
+			p := weirtest.New(weirtest.Config{FirstToken: 500 * ms, Spread: 0.3, Tail: 0.03, Seed: 1})
+			r := NewRig(t, weir.Policy{Hedge: weir.Hedge{After: &after}}, p)
 			var times []time.Duration
-			for _, got := range r.crowd(calls, 100*ms, streamed) {
-				times = append(times, got.took)
+			for _, got := range r.Crowd(calls, 100*ms, Streamed) {
+				times = append(times, got.Took)
 			}
 			slices.Sort(times)
 			p99 = append(p99, times[calls*99/100])
-			t.Logf("median %v, p99 %v, %.1f%% more attempts", times[calls/2], times[calls*99/100], 100*float64(len(r.hosts())-calls)/calls)
+			t.Logf("median %v, p99 %v, %.1f%% more attempts", times[calls/2], times[calls*99/100], 100*float64(len(r.Hosts())-calls)/calls)
 		})
 	}
-	between(t, "p99 with hedges", p99[1], 0, p99[0]/4)
+	Between(t, "p99 with hedges", p99[1], 0, p99[0]/4)
 }
