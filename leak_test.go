@@ -11,11 +11,15 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/enginetest"
 	"github.com/weir/weir/weirtest"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // No mix of faults and cancellations leaks a slot, a token or a probe, or passes off a broken answer.
 func TestNothingLeaks(t *testing.T) {
@@ -23,7 +27,7 @@ func TestNothingLeaks(t *testing.T) {
 		{}, {}, weirtest.Status(503), weirtest.Status(500), weirtest.Status(400), weirtest.Status(401), weirtest.Status(429),
 		weirtest.Status(429).WithHeader("Retry-After", "4"), weirtest.NoCredit(), weirtest.Drop(), weirtest.BlackHole(),
 		weirtest.ResetAfter(0), weirtest.ResetAfter(3), weirtest.TearAfter(3), weirtest.EndAfter(3), weirtest.ErrorAfter(0),
-		weirtest.ErrorAfter(3), weirtest.StallAfter(0, second), weirtest.StallAfter(3, 0), weirtest.NoDone(),
+		weirtest.ErrorAfter(3), weirtest.StallAfter(0, time.Second), weirtest.StallAfter(3, 0), weirtest.NoDone(),
 	}
 	type caller struct {
 		At, Leaves int // in tenths of a second
@@ -42,7 +46,7 @@ func TestNothingLeaks(t *testing.T) {
 		provider := func(name string) *weirtest.Provider {
 			script := rapid.SliceOfN(rapid.SampledFrom(faults), 1, 12).Draw(t, name)
 			return weirtest.New(weirtest.Config{
-				FirstToken:      500 * ms,
+				FirstToken:      500 * time.Millisecond,
 				TokensPerSecond: 10,
 				Script:          func(c weirtest.Call) weirtest.Fault { return script[c.Seq%len(script)] },
 			})
@@ -50,21 +54,21 @@ func TestNothingLeaks(t *testing.T) {
 		a := provider("a")
 		b := provider("b")
 		slots := rapid.IntRange(1, 5).Draw(t, "slots")
-		c := Pair(Watchful(), rapid.IntRange(1, 2).Draw(t, "models"))
+		c := enginetest.Pair(enginetest.Watchful(), rapid.IntRange(1, 2).Draw(t, "models"))
 		// Each reservation is a fifth of the limit, and what is really used is next to nothing.
 		const tpm = 100_000_000
 		c.Defaults.Limits = weir.Limits{Concurrency: &slots, TPM: new(tpm)}
 		c.Defaults.MaxTokens = new(tpm / 5)
-		c.Defaults.Timeouts.Attempt = new(5 * second)
+		c.Defaults.Timeouts.Attempt = new(5 * time.Second)
 		c.Defaults.Queue.MaxRequests = new(10)
 		if rapid.Bool().Draw(t, "textbook") {
-			c.Defaults.Breaker = weir.Breaker{ConsecutiveFailures: new(2), OpenFor: new(2 * second), HalfOpenCalls: new(2)}
+			c.Defaults.Breaker = weir.Breaker{ConsecutiveFailures: new(2), OpenFor: new(2 * time.Second), HalfOpenCalls: new(2)}
 		}
 		if rapid.Bool().Draw(t, "the caller's key") {
 			c.Providers["a"] = weir.Provider{BaseURL: "http://a/v1"}
 		}
 		if rapid.Bool().Draw(t, "hedged") {
-			c.Defaults.Hedge = weir.Hedge{After: new(300 * ms), Budget: new(1.0)}
+			c.Defaults.Hedge = weir.Hedge{After: new(300 * time.Millisecond), Budget: new(1.0)}
 		}
 		if rapid.Bool().Draw(t, "whole and translated") {
 			c.Routes["chat"] = weir.Route{Models: c.Routes["chat"].Models, Stream: weir.StreamWhole}
@@ -73,22 +77,22 @@ func TestNothingLeaks(t *testing.T) {
 		calls := rapid.SliceOfN(callers, 1, 40).Draw(t, "calls")
 
 		rapid.SyncTest(t, func(t *rapid.T) {
-			r := RigFor(t, c, a, b)
+			r := enginetest.RigFor(t, c, a, b)
 			var wg sync.WaitGroup
 			for _, k := range calls {
 				wg.Go(func() {
-					time.Sleep(time.Duration(k.At) * 100 * ms)
+					time.Sleep(time.Duration(k.At) * 100 * time.Millisecond)
 					ctx, cancel := context.WithCancel(context.Background())
 					defer cancel()
-					leaves := time.Duration(k.Leaves) * 100 * ms
+					leaves := time.Duration(k.Leaves) * 100 * time.Millisecond
 					if k.Manner == "cancels" {
 						defer time.AfterFunc(leaves, cancel).Stop()
 					}
-					call := Plain
+					call := enginetest.Plain
 					if k.Stream {
-						call = Streamed
+						call = enginetest.Streamed
 					}
-					resp, err := r.RoundTrip(Request(ctx, ChatPath, call, "Authorization", k.Manner))
+					resp, err := r.RoundTrip(enginetest.Request(ctx, enginetest.ChatPath, call, "Authorization", k.Manner))
 					switch {
 					case err != nil:
 						if ctx.Err() == nil {
@@ -102,14 +106,14 @@ func TestNothingLeaks(t *testing.T) {
 					}
 					defer resp.Body.Close()
 					body, err := io.ReadAll(resp.Body)
-					text := Reply{Body: string(body)}.Text()
+					text := enginetest.Reply{Body: string(body)}.Text()
 					if resp.StatusCode == http.StatusOK && err == nil && text != weirtest.Text(16) {
 						t.Errorf("passed off as whole: %q", text)
 					}
 				})
 			}
 			wg.Wait()
-			time.Sleep(10 * ms)
+			time.Sleep(10 * time.Millisecond)
 
 			for _, m := range r.Snapshot().Models {
 				tokens := m.Limits[1]
@@ -135,56 +139,57 @@ func TestNothingLeaks(t *testing.T) {
 }
 
 func TestReloadHoldsNothing(t *testing.T) {
-	Virtual(t, "under load nothing is lost or left held", func(t *testing.T) {
-		r := RigFor(t, Pair(weir.Policy{}, 2), weirtest.New(weirtest.Config{FirstToken: 300 * ms}))
+	enginetest.Virtual(t, "under load nothing is lost or left held", func(t *testing.T) {
+		r := enginetest.RigFor(t, enginetest.Pair(weir.Policy{}, 2), weirtest.New(weirtest.Config{FirstToken: 300 * time.Millisecond}))
 		var wg sync.WaitGroup
 		wg.Go(func() {
 			for i := range 100 {
 				limits := weir.Limits{Concurrency: new(i % 3 * 10), Group: []string{"", "g"}[i%2]}
-				c := Pair(weir.Policy{Limits: limits}, 1+i%2)
+				c := enginetest.Pair(weir.Policy{Limits: limits}, 1+i%2)
 				c.Providers["a"] = weir.Provider{BaseURL: "http://a/v1"}
 				r.MustReload(t, c)
-				time.Sleep(100 * ms)
+				time.Sleep(100 * time.Millisecond)
 			}
 		})
 		for range 400 {
-			wg.Go(func() { r.Chat(Streamed, "Authorization", "k").Want(t, 200) })
-			time.Sleep(25 * ms)
+			wg.Go(func() { r.Chat(enginetest.Streamed, "Authorization", "k").Want(t, 200) })
+			time.Sleep(25 * time.Millisecond)
 		}
 		wg.Wait()
 		probes, lanes := r.Held()
-		Equal(t, "held", probes+lanes, 0)
+		enginetest.Equal(t, "held", probes+lanes, 0)
 	})
 }
 
 func TestBodiesInMemoryAreBounded(t *testing.T) {
-	c := Pair(weir.Policy{}, 1)
+	c := enginetest.Pair(weir.Policy{}, 1)
 	c.MaxBody = 1000
 	c.MaxBuffered = 2000
-	large := With(Prompt(200), `"stream":true`)
-	Virtual(t, "until their answers begin", func(t *testing.T) {
-		r := RigFor(t, c, weirtest.New(weirtest.Config{FirstToken: second, TokensPerSecond: 1}))
+	large := enginetest.With(enginetest.Prompt(200), `"stream":true`)
+	enginetest.Virtual(t, "until their answers begin", func(t *testing.T) {
+		r := enginetest.RigFor(t, c, weirtest.New(weirtest.Config{FirstToken: time.Second, TokensPerSecond: 1}))
 		var streams sync.WaitGroup
 		for range 2 {
 			streams.Go(func() { r.Chat(large).Want(t, 200) })
 		}
-		time.Sleep(ms)
+		time.Sleep(time.Millisecond)
 		got := r.Chat(large)
 		got.Want(t, 429, "X-Weir-Reason", "queue_full", "Retry-After", "1", "X-Weir-Attempts", "0")
-		Equal(t, "names the limit", strings.Contains(got.Body, "2000 bytes (max_buffered)"), true)
-		time.Sleep(2 * second)
+		enginetest.Equal(t, "names the limit", strings.Contains(got.Body, "2000 bytes (max_buffered)"), true)
+		time.Sleep(2 * time.Second)
 		r.Chat(large).Want(t, 200)
 		streams.Wait()
-		Equal(t, "left over", r.Buffered(), 0)
+		enginetest.Equal(t, "left over", r.Buffered(), 0)
 	})
 }
 
 func TestLanesAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := RigFor(t, weir.Config{}, Canned(400, "{}"))
+		r := enginetest.RigFor(t, weir.Config{}, enginetest.Canned(400, "{}"))
 		for i := range weir.MaxLanes + 100 {
-			Do(r, Request(t.Context(), "http://api"+ChatPath, Named(Plain, fmt.Sprint(i))))
+			body := enginetest.Named(enginetest.Plain, fmt.Sprint(i))
+			enginetest.Do(r, enginetest.Request(t.Context(), "http://api"+enginetest.ChatPath, body))
 		}
-		Equal(t, "lanes", len(r.Snapshot().Models), weir.MaxLanes)
+		enginetest.Equal(t, "lanes", len(r.Snapshot().Models), weir.MaxLanes)
 	})
 }

@@ -1,4 +1,11 @@
-package weir_test
+// Package enginetest tests the whole engine through its public API, and holds the rig that those
+// tests share with the root package's.
+//
+// A test puts a [Rig] in front of stand-in providers, makes calls, and looks at each [Reply], at the
+// requests that reached the providers and at the events. It runs under [Virtual], so that waits cost
+// nothing and a busy machine cannot change the outcome. Wherever a function takes headers as strings,
+// they come in pairs of name and value.
+package enginetest
 
 import (
 	"bytes"
