@@ -40,7 +40,8 @@ func TestRequest(t *testing.T) {
 "temperature":0.5,"stop_sequences":["END"],"stream":true,"metadata":{"user_id":"u"}}`)
 	for range 50 { // always the same bytes, or prompt caches would go cold
 		got, err := ToMessages([]byte(agent), "claude", 7)
-		if dropped := strings.Join(got.Dropped, " "); err != nil || string(got.Body) != want || dropped != "metadata detail" {
+		dropped := strings.Join(got.Dropped, " ")
+		if err != nil || string(got.Body) != want || dropped != "metadata detail" {
 			t.Fatalf("got %s, dropping %q: %v", got.Body, dropped, err)
 		}
 	}
@@ -83,7 +84,8 @@ func TestSettings(t *testing.T) {
 }
 
 func TestNoReasoningIsNamedAsDropped(t *testing.T) {
-	if r, err := ToMessages([]byte(`{"reasoning_effort":"none",`+hello+"}"), "m", 0); strings.Join(r.Dropped, " ") != "reasoning_effort" {
+	r, err := ToMessages([]byte(`{"reasoning_effort":"none",`+hello+"}"), "m", 0)
+	if strings.Join(r.Dropped, " ") != "reasoning_effort" {
 		t.Errorf("dropped %q: %v", r.Dropped, err)
 	}
 }
@@ -122,7 +124,11 @@ func TestObjections(t *testing.T) {
 		}
 	}
 	for members, want := range map[string]bool{
-		`"seed":0`: true, `"n":2`: true, `"temperature":1.1`: true, `"response_format":{"type":"json_object"}`: true, `"tools":[{"function":{"strict":true}}]`: true,
+		`"seed":0`:          true,
+		`"n":2`:             true,
+		`"temperature":1.1`: true,
+		`"response_format":{"type":"json_object"}`: true,
+		`"tools":[{"function":{"strict":true}}]`:   true,
 		`"seed":null,"n":1,"temperature":1,"response_format":{"type":"text"},"tools":[{"function":{"strict":false}}]`: false,
 	} {
 		body := []byte("{" + members + "}")
@@ -139,10 +145,11 @@ func TestToolIDs(t *testing.T) {
 		turns = append(turns, `{"role":"assistant","tool_calls":[{"id":"`+id+`","function":{"name":"f"}}]},{"role":"tool","tool_call_id":"`+id+`"}`)
 	}
 	r, err := ToMessages([]byte(`{"messages":[`+strings.Join(turns, ",")+`]}`), "m", 0)
-	calls, results := gjson.GetBytes(r.Body, "messages.#.content.0.id"), gjson.GetBytes(r.Body, "messages.#.content.0.tool_use_id")
+	calls := gjson.GetBytes(r.Body, "messages.#.content.0.id")
+	results := gjson.GetBytes(r.Body, "messages.#.content.0.tool_use_id")
 	seen := map[string]bool{}
 	for _, id := range calls.Array() {
-		seen[id.Str] = soundID.MatchString(id.Str)
+		seen[id.Str] = validToolID.MatchString(id.Str)
 	}
 	for id, sound := range seen {
 		if !sound {
@@ -169,8 +176,15 @@ func TestReply(t *testing.T) {
 	if string(got) != want {
 		t.Errorf("got %s", got)
 	}
-	for stop, want := range map[string]string{"end_turn": "stop", "stop_sequence": "stop", "max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "content_filter"} {
-		if got := gjson.GetBytes(Reply([]byte(`{"content":[],"stop_reason":"`+stop+`"}`), used, now), "choices.0.finish_reason").Str; got != want {
+	for stop, want := range map[string]string{
+		"end_turn":                      "stop",
+		"stop_sequence":                 "stop",
+		"max_tokens":                    "length",
+		"model_context_window_exceeded": "length",
+		"refusal":                       "content_filter",
+	} {
+		reply := Reply([]byte(`{"content":[],"stop_reason":"`+stop+`"}`), used, now)
+		if got := gjson.GetBytes(reply, "choices.0.finish_reason").Str; got != want {
 			t.Errorf("%s became %s", stop, got)
 		}
 	}
@@ -233,7 +247,12 @@ func FuzzRequest(f *testing.F) {
 		}
 		_ = Objection("anthropic", chat)
 		r, err := ToMessages(chat, "m", 0)
-		if err == nil && (!json.Valid(r.Body) || gjson.GetBytes(r.Body, "model").Str != "m" || gjson.GetBytes(r.Body, "messages|@reverse|0.role").Str != "user") {
+		if err != nil {
+			return
+		}
+		model := gjson.GetBytes(r.Body, "model").Str
+		lastRole := gjson.GetBytes(r.Body, "messages|@reverse|0.role").Str
+		if !json.Valid(r.Body) || model != "m" || lastRole != "user" {
 			t.Fatalf("got %s", r.Body)
 		}
 	})
@@ -248,7 +267,9 @@ func FuzzReply(f *testing.F) {
 			if gjson.Get(data, "choices.0.finish_reason").Str != "" {
 				finishes++
 			}
-			if finishes > 1 || data == "[DONE]" && finishes == 0 || data != "[DONE]" && !json.Valid([]byte(data)) {
+			doneUnfinished := data == "[DONE]" && finishes == 0
+			malformed := data != "[DONE]" && !json.Valid([]byte(data))
+			if finishes > 1 || doneUnfinished || malformed {
 				t.Fatalf("gave %s after %d finishes", data, finishes)
 			}
 		}
