@@ -31,7 +31,7 @@ dist:
 	done
 
 bench:
-	go test -run '^$$' -bench . ./internal/enginetest ./internal/admit ./internal/dialect ./internal/sse
+	go test -run '^$$' -bench . ./internal/enginetest ./internal/admit ./internal/wire/...
 
 # The scheduling benchmark. TRACE names a CSV file to replay in place of generated traffic.
 schedule:

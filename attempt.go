@@ -1,7 +1,7 @@
 package weir
 
 import (
-	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,227 +10,352 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/admit"
-	"github.com/weir/weir/internal/breaker"
-	"github.com/weir/weir/internal/dialect"
-	"github.com/weir/weir/internal/translate"
+	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/estimate"
+	"github.com/weir/weir/internal/host"
+	"github.com/weir/weir/internal/outbound"
+	"github.com/weir/weir/internal/watchdog"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/fault"
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/ratelimit"
 )
 
-// maxErrorBody is how much of a provider's error is kept.
-const maxErrorBody = 1 << 20
+const (
+	// maxErrorBody is how much of a provider's error is kept.
+	maxErrorBody = 1 << 20
+	// maxNetworkError is how much of the text of a network error goes into a message.
+	maxNetworkError = 200
+	// defaultFirstToken applies where no first_token timeout is set and another model is at hand.
+	defaultFirstToken = 5 * time.Minute
+)
 
-// attempt is one try of a call on one model. It holds a ticket and a permit until it is settled.
+// attempt is one try of a call on one model. Its life has four steps:
+//
+//   - acquire takes its holdings, all or none, and makes its request;
+//   - fetch sends that, and reads the reply as far as it takes to judge it;
+//   - finish acts on the result, and commits the attempt if that is an answer;
+//   - settle gives the holdings back, exactly once. For a stream that is when the body ends.
+//
+// Only fetch may run on another goroutine than the caller's. It changes nothing outside the attempt and
+// its lane, so two attempts of one call can fetch at once.
 type attempt struct {
-	exchange
-	call   *call
-	option *option
-	wire   *dialect.Request // the call's facts, or those of its translation
-	out    *http.Request
+	call        *call
+	candidate   *candidate
+	role        Role
+	hasFallback bool // another model was at hand when it began
+	askUsage    bool // Weir adds a request for usage to the caller's
+	forecast    estimate.Forecast
 
-	input, most      int // estimated tokens, and the longest output to budget for
-	setAside         USD
-	reserved, likely dialect.Count
-	askUsage         bool
-	fallback         bool // another model was at hand
-	role             Role
+	held   holdings
+	queued time.Duration // spent waiting for them
+	began  time.Time     // when that wait ended
 
-	ticket admit.Ticket
-	permit breaker.Permit
-	queued time.Duration
-	began  time.Time
+	exchange outbound.Exchange
+	ctx      context.Context // of the exchange
+	request  *http.Request   // nil once it has been sent
 
-	status     int
-	allowances admit.Allowances
-	unheard    bool // allowances have yet to be told to the gate
-	firstToken time.Time
-	begun      atomic.Bool // there has been content
+	result       result
+	hasContent   atomic.Bool // read by the call while fetch runs
+	firstContent time.Time   // of a stream
+}
 
-	// What fetch has found: a failure, or a response with its whole body or its stream.
+// result is what fetch has found: a failure, or else a response whose body is whole, a stream, or for a
+// request that is not a model call, unread.
+type result struct {
 	failure *failure
-	answer  dialect.Answer
+	status  int // zero if no reply came
 	resp    *http.Response
 	whole   []byte
 	stream  *stream
+	answer  format.Answer
+
+	// allowances are the limits that the reply's headers state. The gate has yet to hear them if
+	// hasAllowances is set.
+	allowances    ratelimit.Allowances
+	hasAllowances bool
 }
 
-func (c *call) newAttempt(o *option) *attempt {
-	m, l := o.model, o.lane
-	a := &attempt{call: c, option: o, wire: &c.facts}
-	if o.translation != nil {
-		a.wire = &o.translation.facts
+func newAttempt(c *call, k *candidate, role Role, hasFallback bool) *attempt {
+	a := &attempt{call: c, candidate: k, hasFallback: hasFallback}
+	if k.lane.metered {
+		a.role = role
+		a.forecast = k.lane.estimator.Forecast(a.facts(), k.lane.target.MaxTokens)
+		a.askUsage = a.mayAskUsage() && k.lane.needsUsage()
 	}
-	a.clock, a.provider, a.timeouts = c.t.clock, m.provider, &m.Timeouts
-
-	limit := a.wire.Cap
-	if limit == 0 && a.wire.Op.HasOutput() {
-		limit = value(m.MaxTokens)
-	}
-	input, output := l.estimate.tokens(a.wire)
-	a.input, a.most = input, mostOutput(a.wire.Op, max(limit, a.wire.LargestCap)*a.wire.Choices, output)
-	a.reserved, a.likely = l.vendor.Reserve(input, limit*a.wire.Choices, output)
-	a.askUsage = a.wire.CanAskUsage() && !c.signed && *a.provider.StreamUsage && !o.withoutUsage && !l.refusesUsage.Load() &&
-		(m.Price != nil || l.gate.CountsTokens())
 	return a
 }
 
-// fetch sends the request and reads the reply as far as it takes to commit to it. It changes nothing
-// in the call, so two attempts can fetch at once.
-func (a *attempt) fetch() {
-	a.startTimeouts()
-	resp, err := a.provider.sender.RoundTrip(a.out)
-	if a.out = nil; err != nil {
-		a.failure = a.interruption(a.call.ctx, err)
+// facts returns those of the request as the model gets it.
+func (a *attempt) facts() *format.Request { return a.candidate.plan.Request() }
+
+func (a *attempt) lane() *lane { return a.candidate.lane }
+
+func (a *attempt) provider() *provider { return a.candidate.model().provider }
+
+func (a *attempt) mayAskUsage() bool {
+	refused := a.candidate.refusedUsage || a.lane().refusesUsage.Load()
+	return a.facts().CanAskUsage() && *a.provider().settings.StreamUsage && !a.call.in.signed && !refused
+}
+
+// makeRequest makes the attempt's own request, leaving the caller's as it is.
+func (a *attempt) makeRequest() {
+	in := &a.call.in
+	k := a.candidate
+	p := a.provider()
+	timeouts := &k.model().Timeouts
+	a.ctx = a.exchange.Begin(in.ctx, a.call.transport.clock, outbound.Timeouts{
+		Bounded: *p.settings.Pool.Connections > 0,
+		Pool:    *p.settings.Pool.Wait,
+		Connect: *timeouts.Connect,
+		Write:   *timeouts.Write,
+	})
+
+	out := in.request.WithContext(a.ctx)
+	a.request = out
+	p.host.Prepare(out, host.Call{
+		Endpoint:   &a.facts().Endpoint,
+		Model:      k.lane.target.Model,
+		CallerKey:  k.callerKey,
+		Translated: k.plan.Translated(),
+	})
+	if !in.facts.IsModelCall() {
+		a.passBodyThrough(out)
 		return
 	}
-	a.resp, a.status = resp, resp.StatusCode
-	a.provider.secrets.redactHeader(resp.Header)
-	a.allowances, a.unheard = dialect.ReadAllowances(resp.Header, a.clock.Now())
-
-	switch body, err := decoded(resp); {
-	case err != nil:
-		a.failure = a.interruption(a.call.ctx, err)
-	case resp.StatusCode >= 300:
-		a.failure = a.judgeError(resp, body)
-	case a.wire.Stream || strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"):
-		a.fetchStream(body)
-	default:
-		if whole, err := readAll(body, resp.ContentLength, a.call.catalog.maxReply); err != nil {
-			a.failure = a.unreadable(err)
-		} else {
-			a.judgeWhole(whole)
-		}
+	if !in.signed {
+		// Weir has to read the reply, so net/http is left to ask for gzip and to undo it.
+		delete(out.Header, "Accept-Encoding")
+		delete(out.Header, "Content-Length")
 	}
-	if a.stream == nil {
-		resp.Body.Close()
-	}
+	a.exchange.SetBody(out, k.plan.Body(a.askUsage))
 }
 
-// finish acts on what was fetched. It returns either the caller's response or, having settled, a failure.
-func (a *attempt) finish() (*http.Response, *failure) {
-	a.call.role = a.role
+// passBodyThrough completes a request that is not a model call. Its body is the caller's own, unread.
+func (a *attempt) passBodyThrough(out *http.Request) {
+	in := &a.call.in
+	if followsRedirect := in.request.Response != nil; followsRedirect {
+		host.DropForRedirect(out.Header)
+	}
+	if len(a.provider().host.Secrets()) > 0 {
+		// An error has to be read, to take the secrets out of it.
+		delete(out.Header, "Accept-Encoding")
+	}
+	if in.bodyTaken && in.hasBody() {
+		out.Body, _ = in.request.GetBody() // repeatable has seen that there is one.
+	}
+	in.bodyTaken = true
+}
+
+// repeatable reports whether the request may be sent again after this attempt has failed. A model call
+// always may. Any other may only if that cannot do anything twice: it just reads, or it never connected.
+func (a *attempt) repeatable() bool {
+	in := &a.call.in
+	if in.facts.IsModelCall() {
+		return true
+	}
+	method := in.request.Method
+	onlyReads := !in.hasBody() && (method == http.MethodGet || method == http.MethodHead)
+	neverConnected := a.provider().pool != nil && !a.exchange.Connected()
+	canResendBody := !in.hasBody() || in.request.GetBody != nil
+	return onlyReads || neverConnected && canResendBody
+}
+
+func (a *attempt) triage(f *failure) diagnosis { return triage(&f.Fault, a.repeatable(), a.askUsage) }
+
+// startTimeouts starts those that run from the moment of sending.
+func (a *attempt) startTimeouts() {
+	in := &a.call.in
+	timeouts := &a.candidate.model().Timeouts
+	if isUpload := !in.facts.IsModelCall() && in.hasBody(); isUpload {
+		return // It takes as long as it takes.
+	}
+	a.exchange.Start(watchdog.Deadline, in.arrived, a.call.deadline.own.Sub(in.arrived))
+
 	switch {
-	case a.failure != nil:
-		return nil, a.settle(a.failure, a.answer)
-	case a.stream != nil:
-		a.stream.commit()
+	case !in.facts.IsModelCall():
+	case !in.facts.Stream:
+		a.exchange.Start(watchdog.Attempt, a.began, *timeouts.Attempt)
 	default:
-		setBody(a.resp, a.whole)
-		a.commit()
-		a.settle(nil, a.answer)
-		a.call.end(a.clock.Now(), nil, a.status, time.Time{})
-	}
-	return a.resp, nil
-}
-
-// decoded returns the reply's body, undoing a gzip that net/http did not ask for.
-func decoded(resp *http.Response) (io.Reader, error) {
-	if resp.Header.Get("Content-Encoding") != "gzip" {
-		return resp.Body, nil
-	}
-	resp.Header.Del("Content-Encoding")
-	resp.ContentLength, resp.Uncompressed = -1, true
-	return gzip.NewReader(resp.Body)
-}
-
-func (a *attempt) unreadable(err error) *failure {
-	if !errors.Is(err, errTooLong) {
-		return a.interruption(a.call.ctx, err)
-	}
-	f := broken(fmt.Sprintf("the provider's reply is over the limit of %d bytes (max_reply)", a.call.catalog.maxReply))
-	f.Verdict = dialect.TooLarge // asking again would only fetch it again
-	return f
-}
-
-// judgeWhole judges an unstreamed reply.
-func (a *attempt) judgeWhole(body []byte) {
-	var fault dialect.Fault
-	body, _ = a.provider.secrets.without(body, shortestInAnswer)
-	switch a.answer, fault = a.wire.Whole(a.resp.Header, body, a.clock.Now(), a.option.model.rules); {
-	case fault.Verdict != dialect.OK:
-		a.failure = a.inBand(fault, a.resp.Header)
-	case a.option.translation != nil:
-		if a.whole = translate.Reply(body, a.answer.Usage, a.clock.Now()); a.whole == nil {
-			a.failure = broken("the provider's reply is not a message in Anthropic's format")
-		}
-	default:
-		a.whole = body
-	}
-}
-
-// commit makes a's response the answer to the call. There is no other attempt after this.
-func (a *attempt) commit() {
-	c, o := a.call, a.option
-	reason := ""
-	if c.diverted != nil {
-		reason = c.diverted.fallbackReason()
-	}
-	c.stamp(a.resp, reason)
-	c.remember(o, a.answer.ID)
-	if o.withoutUsage { // only now is it certain that the field was the trouble
-		o.lane.refusesUsage.Store(true)
-	}
-	if o.translation != nil {
-		o.translation.mark(a.resp)
-	}
-	c.facts.Body = nil
-	c.body.release()
-	for i := range c.options {
-		if t := c.options[i].translation; t != nil {
-			t.facts.Body = nil
+		a.exchange.Start(watchdog.Stream, a.began, *timeouts.Stream)
+		if timeouts.FirstToken != nil {
+			a.exchange.Start(watchdog.FirstToken, a.began, *timeouts.FirstToken)
+		} else if a.hasFallback {
+			a.exchange.Start(watchdog.FirstToken, a.began, defaultFirstToken)
 		}
 	}
-	a.forgetBody()
 }
 
-// final reports whether f ends the call, since no other attempt could fare better.
-func (a *attempt) final(f *failure) bool {
-	return f.Verdict == dialect.Abandoned || f.Verdict == dialect.CallerFault && !a.refusedUsage(f) && !f.Foreign
+// fetch sends the request and fills in the result.
+func (a *attempt) fetch() {
+	r := &a.result
+	a.startTimeouts()
+	resp, err := a.provider().sender.RoundTrip(a.request)
+	a.request = nil
+	if err != nil {
+		r.failure = a.interruption(err)
+		return
+	}
+	r.resp = resp
+	r.status = resp.StatusCode
+	a.provider().host.Secrets().FromHeader(resp.Header)
+
+	if a.call.in.facts.IsModelCall() {
+		r.failure = a.readReply()
+	} else {
+		r.failure = a.passReplyThrough()
+	}
 }
 
-func (a *attempt) refusedUsage(f *failure) bool { return a.askUsage && f.UsageField }
+// readReply judges the reply to a model call. It closes the body, unless that is a stream to be relayed.
+func (a *attempt) readReply() *failure {
+	r := &a.result
+	resp := r.resp
+	defer func() {
+		if r.stream == nil {
+			resp.Body.Close()
+		}
+	}()
+	r.allowances, r.hasAllowances = ratelimit.Read(resp.Header, a.call.now())
 
-func (a *attempt) judgeError(resp *http.Response, body io.Reader) *failure {
-	if resp.StatusCode < 400 { // passing it on would have the caller's client follow it, key and all
+	body, err := outbound.Decoded(resp)
+	switch {
+	case err != nil:
+		return a.interruption(err)
+	case resp.StatusCode >= http.StatusBadRequest:
+		return a.attribute(a.readError(body))
+	case resp.StatusCode >= http.StatusMultipleChoices:
+		// Passing it on would have the caller's client follow it, key and all.
 		return broken(fmt.Sprintf("the provider answered with a redirect (status %d), which is never followed", resp.StatusCode))
+	case a.facts().Stream, strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"):
+		return a.readStream(body)
 	}
-	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // if it breaks off, the status still tells
-	fault := dialect.Judge(resp.StatusCode, resp.Header, text, a.clock.Now(), a.option.model.rules)
-	fault.Body = text
-	f := &failure{Fault: fault, header: resp.Header, api: a.wire.API, cause: fmt.Sprintf("status %d", resp.StatusCode)}
-	if a.provider.API == Gemini && a.wire.API == dialect.OpenAI { // it wraps its errors in an array
-		f.api = ""
+
+	whole, err := buffer.ReadAll(body, resp.ContentLength, a.call.catalog.maxReply)
+	if errors.Is(err, buffer.ErrTooLong) {
+		return replyTooLong(a.call.catalog.maxReply)
 	}
+	if err != nil {
+		return a.interruption(err)
+	}
+	return a.judgeWhole(whole)
+}
+
+// passReplyThrough leaves the reply to a request that is not a model call unread, unless it is an error.
+func (a *attempt) passReplyThrough() *failure {
+	resp := a.result.resp
+	a.exchange.Clear(watchdog.Deadline)
+	if resp.StatusCode < http.StatusBadRequest {
+		return nil
+	}
+	defer resp.Body.Close()
+	return fromWire(a.readError(resp.Body))
+}
+
+func (a *attempt) readError(body io.Reader) *wire.Failure {
+	resp := a.result.resp
+	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // If it breaks off, the status still tells.
+	return a.lane().target.JudgeError(&a.facts().Endpoint, resp.StatusCode, resp.Header, text, a.call.now())
+}
+
+func (a *attempt) judgeWhole(body []byte) *failure {
+	r := &a.result
+	var f *wire.Failure
+	r.whole, r.answer, f = a.candidate.plan.Reply(r.resp.Header, body, a.call.now())
 	return a.attribute(f)
 }
 
-// inBand turns a failure inside a 200 into the HTTP error that it stands for.
-func (a *attempt) inBand(fault dialect.Fault, header http.Header) *failure {
-	if fault.Body == nil {
-		return broken("the provider's stream ended before the answer was complete")
+// interruption explains an error from the network.
+func (a *attempt) interruption(err error) *failure {
+	if a.call.in.ctx.Err() != nil {
+		return abandoned(causeCallerLeft)
 	}
-	header = header.Clone()
-	header.Set("Content-Type", "application/json")
-	return a.attribute(&failure{Fault: fault, header: header, api: dialect.OpenAI, cause: "an error inside a 200"})
+	if expiry, ok := a.exchange.TimedOut(err); ok {
+		return timedOut(expiry)
+	}
+	text := err.Error()
+	return broken("the connection to the provider failed: " + text[:min(len(text), maxNetworkError)])
 }
 
-// attribute settles whose matter a provider's refusal is. What the caller named, be it a key or a
-// model, is the caller's; what the operator configured is not for the caller to see or mend.
-func (a *attempt) attribute(f *failure) *failure {
-	o := a.option
-	a.provider.secrets.redact(f)
-	if f.Code != "" {
-		f.cause += ": " + f.Code
+// attribute decides whose matter a provider's failure is, from what the provider cannot know: who chose
+// the key, the model and the words of the request. It returns nil for nil.
+func (a *attempt) attribute(judged *wire.Failure) *failure {
+	if judged == nil {
+		return nil
 	}
+	f := fromWire(judged)
+	k := a.candidate
 	switch {
-	case f.Refused == dialect.Key && o.callerKey, f.Refused == dialect.Model && o.model.name == "":
-		f.Verdict = dialect.CallerFault
-	case f.Verdict == dialect.CallerFault && o.translation != nil: // the caller never wrote what was refused
-		f.Foreign = true
-	case o.lane.health.excuses(f.Doubt):
-		f.Verdict, f.Foreign = dialect.CallerFault, true
-	case f.Refused == dialect.Key:
-		f.cause = fmt.Sprintf("provider %q refused the configured key (%s)", o.lane.providerName(), f.cause)
-		f.Status, f.code = http.StatusBadGateway, codeCredentials
+	case f.Refused == fault.RefusedKey && k.callerKey:
+		f.reclassify(fault.CallerFault, fault.OfCaller)
+	case f.Refused == fault.RefusedModel && k.model().isWildcard():
+		// The name is the caller's own text.
+		f.reclassify(fault.CallerFault, fault.OfRequest)
+	case f.Verdict == fault.CallerFault && k.plan.Translated():
+		// The caller never wrote what was refused.
+		f.reclassify(fault.CallerFault, fault.OfPairing)
+	case k.lane.health.Excuse(f.Doubt):
+		// Something in front of this model has taken exception to this prompt.
+		f.reclassify(fault.CallerFault, fault.OfPairing)
+	case f.Refused == fault.RefusedKey:
+		// The key is the operator's, so the caller can neither mend it nor be shown the provider's words.
+		f.Cause = fmt.Sprintf("provider %q refused the configured key (%s)", k.lane.providerName(), f.Cause)
+		f.Status = http.StatusBadGateway
+		f.code = codeCredentials
 	}
 	return f
+}
+
+// finish acts on the result. It returns the caller's response or, having settled the attempt, a failure.
+func (a *attempt) finish() (*http.Response, *failure) {
+	c := a.call
+	r := &a.result
+	c.totals.role = a.role
+	switch {
+	case r.failure != nil:
+		a.settle(r.failure, r.answer)
+		return nil, r.failure
+	case r.stream != nil:
+		r.stream.commit()
+		return r.resp, nil
+	case c.in.facts.IsModelCall():
+		setBody(r.resp, r.whole)
+		a.commit()
+		a.settle(nil, r.answer)
+	case r.status == http.StatusSwitchingProtocols:
+		// The body is the connection, and the caller's from now on.
+		a.commit()
+		a.settle(nil, r.answer)
+	default:
+		// The attempt holds nothing but its exchange, which has to last as long as the download.
+		r.resp.Body = a.exchange.EndWith(r.resp.Body)
+		a.commit()
+	}
+	c.end(c.now(), nil, r.status, time.Time{})
+	return r.resp, nil
+}
+
+// commit makes the attempt's response the answer to the call. There is no other attempt after this.
+func (a *attempt) commit() {
+	c := a.call
+	k := a.candidate
+	resp := a.result.resp
+	c.stamp(resp, c.routing.fallbackReason())
+	if dropped := k.plan.Dropped(); len(dropped) > 0 {
+		resp.Header.Set(headerDropped, strings.Join(dropped, ", "))
+	}
+	c.routing.remember(&c.transport.affinity, &c.in, k, a.result.answer.ID)
+	if k.refusedUsage {
+		// Only now is it certain that the request for usage was the trouble.
+		k.lane.refusesUsage.Store(true)
+	}
+
+	// A stream may last for an hour, and must not keep the prompt in memory for that long.
+	c.in.releaseBody()
+	a.exchange.ForgetBody()
+	for other := range c.routing.all() {
+		if other.plan != nil {
+			other.plan.Release()
+		}
+	}
 }

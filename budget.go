@@ -1,14 +1,12 @@
 package weir
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
 	"github.com/weir/weir/internal/spend"
+	"github.com/weir/weir/internal/wire/fault"
 )
 
 // Budget bounds what a client spends in a day or a month, from midnight UTC.
@@ -32,88 +30,82 @@ const (
 	Month Period = "month"
 )
 
-// An answer with no cap is taken to be this many times the usual length, and at least so many tokens.
-const uncappedFactor, uncappedTokens = 4, 1024
+// hasBudget may be called on nil.
+func (k *client) hasBudget() bool { return k != nil && k.Budget != nil }
 
-// purse is what this process knows of a budget beyond its total.
-type purse struct {
-	mu      sync.Mutex // guards the rest
-	level   int        // as last announced
-	period  string     // with its limit
-	reached int        // the level in that period
-}
+// reserveMoney sets aside the most that the attempt is likely to cost, or says why the client cannot
+// afford it.
+func (a *attempt) reserveMoney() (USD, *failure) {
+	client := a.call.account.client
+	if !client.hasBudget() || a.facts().CountsTokens() {
+		return 0, nil
+	}
+	budget := client.Budget
+	price := a.candidate.model().Price
+	if price == nil && budget.AllowUnpriced {
+		return 0, nil
+	}
+	if price == nil {
+		const text = "%q has no price, so the budget of client %q cannot count it (allow_unpriced)"
+		return 0, overBudget(fmt.Sprintf(text, a.lane().key.model, client.name))
+	}
 
-// reserve sets aside the most that a is likely to cost, or says why the client cannot afford it.
-func (a *attempt) reserve() *failure {
-	c, price := a.call, a.option.model.Price
-	k := c.client
-	if k == nil || k.Budget == nil || a.wire.Op == dialect.CountTokens || price == nil && k.Budget.AllowUnpriced {
-		return nil
-	}
-	f := refusal(http.StatusTooManyRequests, codeBudget, "")
-	if f.Foreign, f.NoRetry = true, true; price == nil {
-		f.cause = fmt.Sprintf("%q has no price, so the budget of client %q cannot count it (allow_unpriced)", a.option.lane.key.model, k.name)
-		return f
-	}
+	// The provider may write all of the input to its cache, which can cost more than reading it.
 	dearest := *price
 	dearest.Input = max(price.Input, *price.CacheWrite)
-	amount := dearest.Cost(Usage{Input: a.input, Output: a.most})
-	if amount == 0 || c.t.store.Take(k.name, a.began, spend.Period(k.Budget.Per), int64(amount), int64(usd(k.Budget.USD))) {
-		a.setAside = amount
-		return nil
+	amount := dearest.Cost(Usage{Input: a.forecast.Input, Output: a.forecast.Budget})
+	store := a.call.transport.store
+	if amount == 0 || store.Take(client.name, a.began, spend.Period(budget.Per), int64(amount), int64(usd(budget.USD))) {
+		return amount, nil
 	}
-	s := c.review(a.began, amount)
-	f.cause = fmt.Sprintf("client %q has spent %v of %v a %s, and with those in flight this call's %v may not fit", k.name, s.Spent, s.Limit, k.Budget.Per, amount)
-	if s.Spent+amount > s.Limit {
-		f.Wait = s.Renews.Sub(a.began)
+
+	status := a.reviewBudget(a.began, amount)
+	const text = "client %q has spent %v of %v a %s, and with those in flight this call's %v may not fit"
+	f := overBudget(fmt.Sprintf(text, client.name, status.Spent, status.Limit, budget.Per, amount))
+	if status.Spent+amount > status.Limit {
+		f.Wait = status.Renews.Sub(a.began)
 	}
+	return 0, f
+}
+
+// overBudget is a failure of this model for this request, since a cheaper model may still fit.
+func overBudget(message string) *failure {
+	f := newFailure(fault.CallerFault, fault.OfPairing, http.StatusTooManyRequests, codeBudget, message)
+	f.NoRetry = true
 	return f
 }
 
-// pay replaces what was set aside for a by its cost.
-func (a *attempt) pay(now time.Time, cost USD) {
-	if c, k := a.call, a.call.client; k != nil && k.Budget != nil {
-		c.t.store.Settle(k.name, a.began, int64(a.setAside), int64(cost))
-		c.review(now, 0)
+// settleMoney replaces what was set aside for the attempt by its cost.
+func (a *attempt) settleMoney(now time.Time, reserved, cost USD) {
+	if client := a.call.account.client; client.hasBudget() {
+		a.call.transport.store.Settle(client.name, a.began, int64(reserved), int64(cost))
+		a.reviewBudget(now, 0)
 	}
 }
 
-// review returns the state of the call's budget, and announces it if it has reached another level.
-// refused is the amount that has just been refused, if any.
-func (c *call) review(now time.Time, refused USD) BudgetStatus {
-	p := c.client.purse
-	p.mu.Lock()
-	s := c.client.budgetLocked(now, c.t.store, refused)
-	changed := s.Level != p.level
-	p.level = s.Level
-	p.mu.Unlock()
-	if changed {
-		c.emit(now, nil, nil, Event{Kind: EventBudget, Budget: s})
+// reviewBudget returns the state of the client's budget, and announces it if it has reached another
+// level. refused is the amount that has just been refused, if any.
+func (a *attempt) reviewBudget(now time.Time, refused USD) BudgetStatus {
+	c := a.call
+	status := c.account.client.budgetStatus(now, c.transport.store, refused)
+	if c.account.client.gauge.IsNews(status.Level) {
+		c.emit(now, nil, nil, Event{Kind: EventBudget, Budget: status})
 	}
-	return s
+	return status
 }
 
-func (k *client) budgetLocked(now time.Time, book spend.Book, refused USD) BudgetStatus {
-	per, p := spend.Period(k.Budget.Per), k.purse
-	s := BudgetStatus{Limit: usd(k.Budget.USD), Spent: USD(book.Total(k.name, now, per)), Renews: per.End(now)}
-	// A small call may fit after a large one was refused, but within a period a level never falls.
-	if period := per.Name(now) + s.Limit.String(); period != p.period {
-		p.period, p.reached = period, 0
+func (k *client) budgetStatus(now time.Time, book spend.Book, refused USD) BudgetStatus {
+	per := spend.Period(k.Budget.Per)
+	status := BudgetStatus{
+		Limit:  usd(k.Budget.USD),
+		Spent:  USD(book.Total(k.name, now, per)),
+		Renews: per.End(now),
 	}
-	switch near := s.Spent >= s.Limit-s.Limit/5; {
-	case s.Spent >= s.Limit, near && s.Spent+refused > s.Limit:
-		p.reached = 100
-	case near:
-		p.reached = max(p.reached, 80)
-	}
-	s.Level = p.reached
-	return s
-}
-
-// mostOutput returns the output to budget for, given a cap that may be zero and the usual length.
-func mostOutput(op dialect.Op, limit, usual int) int {
-	if !op.HasOutput() {
-		return 0
-	}
-	return cmp.Or(limit, max(uncappedFactor*usual, uncappedTokens))
+	status.Level = k.gauge.Level(spend.Reading{
+		Period:  per.Name(now),
+		Limit:   int64(status.Limit),
+		Spent:   int64(status.Spent),
+		Refused: int64(refused),
+	})
+	return status
 }

@@ -1,144 +1,326 @@
 package weir
 
 import (
-	"context"
+	"cmp"
 	"net/http"
 	"time"
 
 	"github.com/weir/weir/internal/admit"
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/retry"
+	"github.com/weir/weir/internal/wire/fault"
 )
 
-// call is one request on its way through Weir. Until it commits, only the caller's goroutine
-// touches it; after that, only whoever settles its stream.
+// recheckEvery is how often a call that queues for one model looks whether another has become the
+// better bet.
+const recheckEvery = 2 * time.Second
+
+// call is one request on its way through Weir. It keeps the catalog that it began with.
+//
+// A call makes attempts until one of them commits, which is to become the caller's answer, or until no
+// hope is left. Up to then only the caller's goroutine changes it. After that, only whoever settles the
+// answer does. Either way end is called exactly once.
 type call struct {
-	t       *Transport
-	catalog *catalog
-	ctx     context.Context
-	req     *http.Request
-	id      string
-	facts   dialect.Request
-	body    buffered
-	key     string // the caller's
-	signed  bool
-	wishes  wishes
-	ask     admit.Ask // the part that every attempt shares
+	transport *Transport
+	catalog   *catalog
 
-	client *client       // nil unless it is configured
-	ticket *admit.Ticket // of the client's limits
-
-	route        *route
-	options      []option
-	current      *option // the last one turned to
-	conversation uint64  // if it has been worked out
-
-	began     time.Time
-	deadline  time.Time // Weir's own, up to commit
-	horizon   time.Time // that or the context's, whichever is sooner: no wait may outlast it
-	announced bool      // the deadline is the SDK's timeout
-
-	attempts int
-	role     Role          // of the latest
-	queued   time.Duration // for quota
-	waited   time.Duration // that, backoff and breakers
-	usage    Usage
-	last     *failure // of the latest attempt
-	lastBy   *option
-	diverted *failure // why the first choice did not serve
+	in       inbound
+	account  account
+	routing  routing
+	deadline deadline
+	totals   totals
 }
 
-// run is the attempt loop.
-func (c *call) run() (*http.Response, error) {
+// totals is what a call has taken so far, over all its attempts.
+type totals struct {
+	attempts int
+	role     Role          // of the attempt that was last acted on
+	queued   time.Duration // spent waiting for quota or a breaker, which max_wait bounds
+	waited   time.Duration // that and backoff
+	usage    Usage
+}
+
+func (t *totals) addQueued(d time.Duration) {
+	t.queued += d
+	t.waited += d
+}
+
+func (t *Transport) newCall(req *http.Request) *call {
+	return &call{transport: t, catalog: t.catalog.Load(), in: newInbound(req, t.clock.Now())}
+}
+
+func (c *call) now() time.Time { return c.transport.clock.Now() }
+
+// prepare reads the request, finds its candidates, and waits for its client's own limits.
+func (c *call) prepare() *failure {
+	t := c.transport
+	if f := c.in.readOptions(); f != nil {
+		return f
+	}
+	c.account = newAccount(c.catalog, &c.in, t.arrivals.Add(1))
+	if c.in.facts.IsModelCall() {
+		if f := c.in.readBody(c.catalog, &t.bodies); f != nil {
+			return f
+		}
+	}
+	if f := c.routing.find(t, c.catalog, &c.in, c.account.client); f != nil {
+		return f
+	}
+
+	first := c.routing.first()
+	c.deadline = c.in.deadline(*first.model().Deadline)
+	waited, f := c.account.enter(t.clock, &c.in, first.lane, c.queueTimeLeft(c.in.arrived, first))
+	c.totals.addQueued(waited)
+	return f
+}
+
+// run is the attempt loop. It returns the answer, or the failure that the caller should be told of.
+func (c *call) run() (*http.Response, *failure) {
 	for {
-		o := c.pick()
-		if o == nil {
-			return c.fail(c.explain())
+		k := c.pick()
+		if k == nil {
+			return nil, c.explain()
 		}
-		a := c.admit(o)
+		a := c.admit(k)
 		if a == nil {
-			continue // o has no room for now, or its breaker has opened meanwhile
+			continue
 		}
-		a = c.race(a)
+		a = a.race()
 		resp, f := a.finish()
 		if f == nil {
 			return resp, nil
 		}
-		if a.final(f) {
-			return c.fail(f)
+
+		switch a.triage(f) {
+		case callerLeft, requestAtFault, unsafeToRepeat:
+			return nil, f
+		case usageRefused:
+			k.refusedUsage = true
+			k.move(k.state, f)
+			c.emit(c.now(), k, f, Event{Kind: EventRetry})
+		case wrongModel:
+			c.routing.noteFailure(k, f)
+			c.ruleOut(k, f)
+		case mayBeCured:
+			c.routing.noteFailure(k, f)
+			c.retryOrLeave(a, f)
 		}
-		c.react(a, f)
 	}
 }
 
-// react decides what becomes of a model whose attempt has failed: another try, or no more.
-func (c *call) react(a *attempt, f *failure) {
-	o, now := a.option, c.t.clock.Now()
-	o.failure = f
-	if a.refusedUsage(f) {
-		o.withoutUsage = true
-		c.emit(now, o, f, Event{Kind: EventRetry})
-		return
-	}
-	// A model that cannot take the request must not hide what went wrong with one that could.
-	unfit := f.Foreign || f.Verdict == dialect.TooLarge
-	if !f.unsent && !f.Foreign && (!unfit || c.last == nil) {
-		c.last, c.lastBy = f, o
-	}
-	if unfit {
-		c.ruleOut(o, f)
-		return
-	}
-	if !a.firstToken.IsZero() { // a held stream broke, and the time that it ran is not the deadline's
-		c.limit(c.deadline.Add(now.Sub(a.firstToken)))
-	}
-
-	fallback := c.hasFallback(now, o)
-	outlook := o.lane.breaker.Look(now, !fallback)
-	delay, again := o.model.retry.Next(now, retry.Failure{
-		Verdict: f.Verdict, Hinted: f.Wait > 0, Fallback: fallback, Dice: c.t.dice(),
-	}, &o.tally, &o.lane.budget)
-	wait := max(delay, f.Wait)
-	o.notBefore = now.Add(delay)
-
-	switch tooLong := fallback && o.queued+wait > *o.model.Queue.SpillAfter; {
-	case !again, f.unsent, f.NoRetry,
-		outlook.Wait > 0 && outlook.Ride == nil,
-		!now.Add(wait).Before(c.horizon),
-		f.Wait > c.patience(now, o),
-		f.Wait > 0 && tooLong && f.Verdict != dialect.Throttled:
-		o.spent, o.curtailed = true, fallback && !f.NoRetry && f.countsAgainstModel()
-		if f.countsAgainstModel() {
-			c.emitChange(now, o, f, o.lane.breaker.GiveUp(now, a.permit))
+// pick returns the candidate to try next. If all are out of service it waits out a blip. It returns nil
+// when no hope is left.
+func (c *call) pick() *candidate {
+	for {
+		now := c.now()
+		if c.in.ctx.Err() != nil || c.deadline.left(now) <= 0 {
+			return nil
 		}
-	case f.Verdict == dialect.Throttled && tooLong:
-		o.passed = true
+		for k := range c.routing.all() {
+			c.hearReplicas(now, k)
+			if k.atHand(now) {
+				return c.turnTo(now, k)
+			}
+		}
+		if k := c.routing.soonestWithRoom(now); k != nil {
+			return c.turnTo(now, k)
+		}
+		k, outlook := c.routing.soonestToRecover(now)
+		if k == nil {
+			return nil
+		}
+		c.awaitBreaker(now, k, outlook)
+	}
+}
+
+// turnTo makes k the current candidate, and reports a fallback if another was.
+func (c *call) turnTo(now time.Time, k *candidate) *candidate {
+	if from, why := c.routing.turnTo(now, k); from != nil {
+		c.emit(now, from, why, Event{Kind: EventFallback, Next: k.lane.key.model})
+	}
+	return k
+}
+
+// awaitBreaker waits for news of k's open breaker, or gives k up if the call cannot wait.
+func (c *call) awaitBreaker(now time.Time, k *candidate, outlook breaker.Outlook) {
+	waiters := k.lane.breakerWaiters.Add(1)
+	defer k.lane.breakerWaiters.Add(-1)
+
+	maxWaiters := int64(*k.model().Queue.MaxRequests)
+	tooManyWait := maxWaiters > 0 && waiters > maxWaiters
+	timeLeft := c.queueTimeLeft(now, k)
+	// A probe in flight may end at any moment, but the next probe is no use if it comes too late.
+	probeTooLate := outlook.State == breaker.Open && outlook.Wait >= timeLeft
+	if tooManyWait || timeLeft <= 0 || probeTooLate {
+		k.move(spent, k.failure)
+		return
+	}
+
+	timer := time.NewTimer(c.transport.clock.Real(min(outlook.Wait, timeLeft)))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-outlook.Ride:
+	case <-c.in.ctx.Done():
+	}
+	c.totals.addQueued(c.now().Sub(now))
+}
+
+// queueTimeLeft returns how much longer the call may queue, if k is all that it has.
+func (c *call) queueTimeLeft(now time.Time, k *candidate) time.Duration {
+	maxWait := cmp.Or(*k.model().Queue.MaxWait, forever)
+	return min(maxWait-c.totals.queued, c.deadline.left(now))
+}
+
+// admit returns an attempt on k that is ready to be sent. It returns nil if the call should pick again,
+// because it has waited out a backoff, or k has turned out to be unfit, full or out of service.
+func (c *call) admit(k *candidate) *attempt {
+	now := c.now()
+	if backoff := k.notBefore.Sub(now); backoff > 0 {
+		c.transport.clock.Sleep(c.in.ctx, backoff)
+		c.totals.waited += c.now().Sub(now)
+		k.notBefore = time.Time{}
+		return nil
+	}
+	if f := k.makePlan(&c.in); f != nil {
+		c.ruleOut(k, f)
+		return nil
+	}
+
+	hasFallback := c.routing.hasFallback(now, k)
+	wait := queueWait{most: c.queueTimeLeft(now, k)}
+	if hasFallback {
+		wait.most = min(wait.most, k.spillTimeLeft())
+	} else if len(c.routing.candidates) > 1 {
+		wait.recheck = recheckEvery
+	}
+
+	a := newAttempt(c, k, c.routing.roleOf(k), hasFallback)
+	denial := a.acquire(now, wait)
+	k.queued += a.queued
+	c.totals.addQueued(a.queued)
+
+	switch {
+	case denial.budget != nil:
+		c.ruleOut(k, denial.budget)
+	case denial.quota.Cause != 0:
+		k.roomAt = a.began.Add(denial.quota.Wait)
+		next := spent
+		if hasFallback || denial.quota.Cause == admit.Recheck {
+			next = lastResort
+		}
+		k.move(next, noRoom(k.lane, denial.quota.Cause))
+	case denial.breakerOpen:
+		// The next pick sees that for itself.
 	default:
-		if f.Verdict == dialect.Throttled {
-			o.queued += delay
+		k.noteAttempt(a.began)
+		return a
+	}
+	return nil
+}
+
+// retryOrLeave acts on a failure that another attempt may cure: it schedules one on the same model, or
+// moves on from that model.
+func (c *call) retryOrLeave(a *attempt, f *failure) {
+	k := a.candidate
+	now := c.now()
+	if !a.firstContent.IsZero() {
+		// A held stream broke. The deadline is for reaching content, so the time since then is given back.
+		c.deadline.set(c.in.ctx, c.deadline.own.Add(now.Sub(a.firstContent)))
+	}
+
+	s := c.assess(now, k, f)
+	reason := shouldRetry(s)
+	k.move(stateAfter(reason, s, k.state), f)
+	k.notBefore = now.Add(s.backoff)
+
+	switch reason {
+	case retryAllowed:
+		if f.Verdict == fault.Throttled {
+			k.queued += s.backoff
 		}
-		c.emit(now, o, f, Event{Kind: EventRetry, Wait: wait})
+		if !k.lane.metered {
+			c.totals.queued += s.backoff
+		}
+		c.emit(now, k, f, Event{Kind: EventRetry, Wait: s.wait()})
+	case throttledTooLong:
+		// The next pick finds the fallback.
+	default:
+		a.giveUp(now, f)
 	}
 }
 
-// end closes the books of a call, once. f is nil if it was answered.
-func (c *call) end(now time.Time, f *failure, status int, firstToken time.Time) {
-	e := Event{Kind: EventCall, Role: c.role, Verdict: OK, Status: status, Wait: c.waited, Duration: now.Sub(c.began), Usage: c.usage}
-	if !firstToken.IsZero() {
-		e.FirstToken = firstToken.Sub(c.began)
+// assess gathers what shouldRetry needs to know of a failure on k, and counts the retry if one is left.
+func (c *call) assess(now time.Time, k *candidate, f *failure) setback {
+	s := setback{
+		verdict:       f.Verdict,
+		scope:         f.Scope,
+		noRetry:       f.NoRetry,
+		hint:          f.Wait,
+		hasFallback:   c.routing.hasFallback(now, k),
+		timeLeft:      c.deadline.left(now),
+		queueTimeLeft: c.queueTimeLeft(now, k),
+		spillTimeLeft: k.spillTimeLeft(),
 	}
-	if c.diverted != nil {
-		e.Reason = c.diverted.fallbackReason()
+	outlook := k.lane.breaker.Look(now, !s.hasFallback)
+	s.breakerOpen = outlook.Wait > 0 && outlook.Ride == nil
+	s.backoff, s.retriesLeft = k.nextRetry(now, retry.Failure{
+		Verdict:  f.Verdict,
+		Hinted:   f.Wait > 0 && k.lane.metered,
+		Fallback: s.hasFallback,
+		Random:   retry.Random(c.in.ctx),
+	})
+	if !k.lane.metered {
+		// There is no gate to enforce the hint, so the call waits by itself, in place of queueing.
+		s.backoff = s.wait()
+		s.hint = s.backoff
 	}
-	c.body.release()
-	c.leave(now)
-	if current := c.t.catalog.Load(); current != c.catalog { // its attempts may have reopened pools that a reload closed
-		c.catalog.close(current)
-	}
-	c.emit(now, c.current, f, e)
-	for i := range c.options {
-		if o := &c.options[i]; o.lane.entry != nil {
-			c.t.lanes.release(o.lane.entry)
+	return s
+}
+
+// ruleOut gives up on a model that cannot serve the call. The models that were set aside for its sake
+// get the rest of their retries.
+func (c *call) ruleOut(k *candidate, why *failure) {
+	k.move(ruledOut, why)
+	now := c.now()
+	for other := range c.routing.all() {
+		if other.state != setAside || c.routing.hasFallback(now, other) {
+			continue
 		}
+		backoff, again := other.nextRetry(now, retry.Failure{Verdict: other.failure.Verdict, Random: retry.Random(c.in.ctx)})
+		other.notBefore = now.Add(backoff)
+		next := spent
+		if again && backoff < c.deadline.left(now) {
+			next = eligible
+		}
+		other.move(next, other.failure)
 	}
+}
+
+// end gives back all that the call holds, and reports it. f is nil if it was answered, and firstContent
+// is zero unless that was with a stream.
+func (c *call) end(now time.Time, f *failure, status int, firstContent time.Time) {
+	t := c.transport
+	c.in.releaseBody()
+	c.account.leave(now, &c.totals)
+	if current := t.catalog.Load(); current != c.catalog {
+		// The call's attempts may have opened connections in pools that a reload had closed.
+		c.catalog.closePools(current)
+	}
+
+	e := Event{
+		Kind:     EventCall,
+		Role:     c.totals.role,
+		Verdict:  OK,
+		Status:   status,
+		Reason:   c.routing.fallbackReason(),
+		Wait:     c.totals.waited,
+		Duration: now.Sub(c.in.arrived),
+		Usage:    c.totals.usage,
+	}
+	if !firstContent.IsZero() {
+		e.FirstToken = firstContent.Sub(c.in.arrived)
+	}
+	c.emit(now, c.routing.current, f, e)
+	c.routing.releaseLanes(t)
 }

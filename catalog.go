@@ -3,210 +3,377 @@ package weir
 import (
 	"cmp"
 	"math"
+	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/admit"
-	"github.com/weir/weir/internal/breaker"
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/host"
+	"github.com/weir/weir/internal/outbound"
 	"github.com/weir/weir/internal/retry"
+	"github.com/weir/weir/internal/spend"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/fault"
+	"github.com/weir/weir/internal/wire/format"
 )
 
+// wildcard is the name of the model that stands for all that are not listed.
 const wildcard = "*"
 
-// catalog is a resolved Config in the form that calls use. It does not change.
+// catalog is one version of the configuration, resolved and in the form that calls use. It does not
+// change. A reload makes a new one, which takes over the connections and the state that still apply.
 type catalog struct {
-	providers map[string]*provider
-	models    map[string]*model
-	routes    map[string]*route // what a request can ask for: routes, and models with their fallbacks
-	clients   map[string]*client
-	gates     map[string]*admit.Gate // of groups, listed models and clients, by their shared names
-	names     []string               // of routes, sorted, without the wildcard
-	direct    *route                 // for requests that go to their own URL
-	own       *provider              // its provider
+	providers  map[string]*provider
+	models     map[string]*model
+	routes     map[string]*route // what a request can ask for: routes, and models with their fallbacks
+	routeNames []string          // sorted, without the wildcard
+	clients    map[string]*client
+
+	direct      *route                 // for requests that go to their own URL; its home is their provider
+	passThrough map[*provider]*lane    // for requests that are not model calls; it has every provider
+	gates       map[string]*admit.Gate // of groups, listed models and clients, by their shared names
 
 	maxBody, maxBuffered, maxReply int64
 }
 
-// route is the models that a request tries, in order.
+// provider is a server and the connections to it. A reload keeps one whose settings are unchanged.
+type provider struct {
+	name     string // empty for the one that sends each request to its own URL
+	settings Provider
+	host     *host.Host
+
+	sender         http.RoundTripper
+	pool           *http.Transport // the sender, or nil if that is Config.Base
+	connectTimeout time.Duration   // of the pool
+
+	refusesUsage atomic.Bool // it has been seen to reject a request for a stream's usage
+}
+
+// model is a listed model, or the wildcard.
+type model struct {
+	Model
+	name     string // empty for the wildcard
+	provider *provider
+	retry    retry.Policy
+	rules    []fault.Rule
+
+	lane       *lane       // under the configured key, or nil if even that depends on the request
+	sharedGate *admit.Gate // for the lanes that depend on the request, or nil if each has its own
+}
+
+// route is the models that a request tries.
 type route struct {
 	name   string
 	models []*model
-	// balanced is the index from which the models may be put in any order, or their number.
-	balanced int
-	whole    bool
-	home     *provider // of the first model listed: whom a caller's key is meant for, if the URL does not say
+	// balancedFrom is the index from which the models may be put in any order, or their number.
+	balancedFrom int
+	wholeStreams bool
+	// home is the provider of the first model listed. Unless its URL says otherwise, a request is taken
+	// to be written for that provider, and the caller's key to be meant for it.
+	home *provider
 }
 
-// model is a configured model, or the pattern for those that are not listed.
-type model struct {
-	Model
-	name     string // empty for a pattern
-	provider *provider
-	retry    retry.Policy
-	rules    []dialect.Rule
-	gate     *admit.Gate // nil if each lane has its own
-	lane     *lane       // nil if the lane depends on the request
+// catalogBuilder makes the catalog that follows old.
+type catalogBuilder struct {
+	transport *Transport
+	config    Config
+	old, next *catalog
 }
 
-// newCatalog takes over from old what has not changed, and the state of what has. If it fails, old is untouched.
+// newCatalog returns the catalog for a resolved Config. If it fails, old is untouched.
 func (t *Transport) newCatalog(c Config, old *catalog) (*catalog, error) {
-	cat := &catalog{
+	b := catalogBuilder{transport: t, config: c, old: old, next: &catalog{
 		providers:   map[string]*provider{},
 		models:      map[string]*model{},
 		routes:      map[string]*route{},
 		clients:     map[string]*client{},
+		passThrough: map[*provider]*lane{},
 		gates:       map[string]*admit.Gate{},
 		maxBody:     int64(c.MaxBody),
 		maxBuffered: int64(c.MaxBuffered),
 		maxReply:    int64(c.MaxReply),
-	}
-	var err error
-	if cat.own, err = newProvider(&c, "", Provider{StreamUsage: new(true), Pool: defaultPool()}, old.own); err != nil {
+	}}
+	// Only this step can fail, and only the later ones change the state that is shared with old.
+	if err := b.addProviders(); err != nil {
 		return nil, err
 	}
-	for name, p := range c.Providers {
-		if cat.providers[name], err = newProvider(&c, name, p, old.providers[name]); err != nil {
-			return nil, err
-		}
-	}
-
-	gate := func(limits admit.Limits, name ...string) *admit.Gate {
-		key := sharedName(name...)
-		cat.gates[key] = t.gate(cmp.Or(cat.gates[key], old.gates[key]), key, limits)
-		return cat.gates[key]
-	}
-	for name, m := range c.Models {
-		cat.models[name] = t.newModel(name, m, cmp.Or(cat.providers[m.Provider], cat.own), old.models[name], gate)
-	}
-	for name, settings := range c.Clients {
-		k := &client{settings, name, gate(admitLimits(settings.Limits, c.Defaults.Queue), "client", name), new(purse)}
-		if before := old.clients[name]; before != nil {
-			k.purse = before.purse
-		}
-		cat.clients[name] = k
-	}
-	unlisted := t.newModel(wildcard, Model{Policy: c.Defaults}, cat.own, nil, gate)
-	cat.direct = &route{models: []*model{unlisted}, balanced: 1}
-
-	for name, m := range cat.models {
-		others := slices.DeleteFunc(cat.ordered(c.Routes[m.Fallback]), func(o *model) bool { return o == m })
-		cat.routes[name] = newRoute(m.Fallback, c.Routes[m.Fallback], m.provider, []*model{m}, others)
-	}
-	for name, r := range c.Routes {
-		cat.routes[name] = newRoute(name, r, cat.models[r.Models[0]].provider, nil, cat.ordered(r))
-	}
-	for name := range cat.routes {
-		if name != wildcard {
-			cat.names = append(cat.names, name)
-		}
-	}
-	slices.Sort(cat.names)
-	return cat, nil
+	b.addModels()
+	b.addRoutes()
+	b.addClients()
+	return b.next, nil
 }
 
-// newRoute returns the route that tries the model asked for by name, if any, and then the others.
-func newRoute(name string, settings Route, home *provider, named, others []*model) *route {
-	r := &route{name: name, models: append(named, others...), balanced: len(named), whole: settings.Stream == StreamWhole, home: home}
-	if settings.Order != OrderBalanced {
-		r.balanced = len(r.models)
+func (b *catalogBuilder) addProviders() error {
+	var oldDirect *provider
+	if b.old.direct != nil {
+		oldDirect = b.old.direct.home
 	}
-	return r
+	direct, err := b.newProvider("", Provider{StreamUsage: new(true), Pool: defaultPool()}, oldDirect)
+	if err != nil {
+		return err
+	}
+	unlisted := b.newModel(wildcard, Model{Policy: b.config.Defaults}, direct)
+	b.next.direct = &route{models: []*model{unlisted}, balancedFrom: 1, home: direct}
+
+	for name, settings := range b.config.Providers {
+		p, err := b.newProvider(name, settings, b.old.providers[name])
+		if err != nil {
+			return err
+		}
+		b.next.providers[name] = p
+	}
+	return nil
 }
 
-func (t *Transport) newModel(name string, settings Model, p *provider, old *model, gate func(admit.Limits, ...string) *admit.Gate) *model {
-	m := &model{Model: settings, provider: p, retry: retryPolicy(settings.Retry)}
+// newProvider returns old, which may be nil, if nothing about it has changed.
+func (b *catalogBuilder) newProvider(name string, settings Provider, old *provider) (*provider, error) {
+	connectTimeout := b.config.longestConnect(name)
+	if old != nil && old.connectTimeout == connectTimeout && reflect.DeepEqual(old.settings, settings) {
+		return old, nil
+	}
+	p := &provider{
+		name:           name,
+		settings:       settings,
+		sender:         b.transport.base,
+		connectTimeout: connectTimeout,
+		host: host.New(host.Settings{
+			API:         format.API(settings.API),
+			BaseURL:     settings.BaseURL,
+			Vendor:      settings.Vendor,
+			Key:         settings.APIKey,
+			KeyHeader:   settings.AuthHeader,
+			Headers:     settings.Headers,
+			Passthrough: settings.Passthrough,
+		}),
+	}
+	if p.sender != nil {
+		return p, nil
+	}
+
+	poolSettings := outbound.PoolSettings{
+		Connections:     *settings.Pool.Connections,
+		IdleConnections: *settings.Pool.IdleConnections,
+		IdleTime:        *settings.Pool.IdleTime,
+		ConnectTimeout:  connectTimeout,
+		CAFile:          settings.CAFile,
+	}
+	if settings.Proxy != "" {
+		poolSettings.Proxy, _ = url.Parse(settings.Proxy) // Resolve has checked it.
+	}
+	pool, err := outbound.NewPool(poolSettings)
+	if err != nil {
+		return nil, &ConfigError{Path: []string{"providers", name, "ca_file"}, Problem: err.Error()}
+	}
+	p.pool = pool
+	p.sender = pool
+	return p, nil
+}
+
+// longestConnect returns the longest connect timeout among a provider's models, or zero for none.
+// Each attempt keeps its own, but a dial outlives the attempt that began it.
+func (c *Config) longestConnect(provider string) time.Duration {
+	longest := *c.Defaults.Timeouts.Connect
+	for _, m := range c.Models {
+		if m.Provider != provider {
+			continue
+		}
+		timeout := *m.Timeouts.Connect
+		if timeout == 0 || longest == 0 {
+			return 0
+		}
+		longest = max(longest, timeout)
+	}
+	return longest
+}
+
+func (b *catalogBuilder) newModel(name string, settings Model, p *provider) *model {
+	m := &model{Model: settings, provider: p, retry: settings.Retry.policy()}
 	if name != wildcard {
 		m.name = name
 	}
-	for _, r := range m.Rules {
-		m.rules = append(m.rules, dialect.Rule{Status: r.Status, Code: r.Code, Text: r.Text, Verdict: dialect.Verdict(r.Verdict)})
-	}
-	host, limits := cmp.Or(p.base, new(url.URL)).Host, admitLimits(m.Limits, m.Queue)
-	var own *admit.Gate
-	if group := m.Limits.Group; group != "" {
-		own = gate(limits, "group", group)
-	} else if m.name != "" {
-		own = gate(limits, "model", name, host)
-	}
-	// What an operator sets on a listed model or a group holds whatever keys the callers bring.
-	if m.Limits != (Limits{}) {
-		m.gate = own
-	}
-	if m.name != "" && p.base != nil {
-		var before *lane
-		if old != nil && old.lane != nil && old.lane.key.host == host {
-			before = old.lane
-		}
-		m.lane = t.newLane(m, laneKey{model: name, host: host}, "", own, before)
+	for _, r := range settings.Rules {
+		m.rules = append(m.rules, fault.Rule{Status: r.Status, Code: r.Code, Text: r.Text, Verdict: fault.Verdict(r.Verdict)})
 	}
 	return m
 }
 
-func (cat *catalog) ordered(r Route) []*model {
+func (b *catalogBuilder) addModels() {
+	direct := b.next.direct
+	for name, settings := range b.config.Models {
+		m := b.newModel(name, settings, cmp.Or(b.next.providers[settings.Provider], direct.home))
+		b.giveState(m, b.old.models[name])
+		b.next.models[name] = m
+	}
+	unlisted := direct.models[0]
+	b.giveState(unlisted, nil)
+
+	addPassThrough := func(p *provider) {
+		b.next.passThrough[p] = b.transport.newPassThroughLane(p, unlisted, b.old.passThrough[p])
+	}
+	addPassThrough(direct.home)
+	for _, p := range b.next.providers {
+		addPassThrough(p)
+	}
+}
+
+// giveState gives m its gate and its lane, where those do not depend on the request. They carry on from
+// the model that had the name before, which may be nil.
+func (b *catalogBuilder) giveState(m, old *model) {
+	hostName := m.provider.host.Name()
+	limits := m.Limits.forGate(m.Queue)
+	var gate *admit.Gate
+	if group := m.Limits.Group; group != "" {
+		gate = b.gate(limits, "group", group)
+	} else if !m.isWildcard() {
+		gate = b.gate(limits, "model", m.name, hostName)
+	}
+	// What an operator sets on a listed model or a group holds whatever keys the callers bring.
+	if m.Limits != (Limits{}) {
+		m.sharedGate = gate
+	}
+
+	if m.isWildcard() || m.provider.host.Direct() {
+		return
+	}
+	var oldLane *lane
+	if old != nil && old.lane != nil && old.lane.key.host == hostName {
+		oldLane = old.lane
+	}
+	m.lane = b.transport.newLane(m, laneKey{model: m.name, host: hostName}, "", gate, oldLane)
+}
+
+// gate returns the gate of that name with these limits, taking it over from the old catalog if it is there.
+func (b *catalogBuilder) gate(limits admit.Limits, name ...string) *admit.Gate {
+	key := sharedName(name...)
+	gate := b.transport.gate(cmp.Or(b.next.gates[key], b.old.gates[key]), key, limits)
+	b.next.gates[key] = gate
+	return gate
+}
+
+func (b *catalogBuilder) addRoutes() {
+	cat := b.next
+	for name, m := range cat.models {
+		fallback := b.config.Routes[m.Fallback]
+		others := slices.DeleteFunc(cat.modelsOf(fallback), func(other *model) bool { return other == m })
+		cat.routes[name] = newRoute(m.Fallback, fallback, m.provider, []*model{m}, others)
+	}
+	for name, settings := range b.config.Routes {
+		home := cat.models[settings.Models[0]].provider
+		cat.routes[name] = newRoute(name, settings, home, nil, cat.modelsOf(settings))
+	}
+	for name := range cat.routes {
+		if name != wildcard {
+			cat.routeNames = append(cat.routeNames, name)
+		}
+	}
+	slices.Sort(cat.routeNames)
+}
+
+// newRoute returns the route that tries the model that was asked for by name, if any, and then the others.
+func newRoute(name string, settings Route, home *provider, named, others []*model) *route {
+	r := &route{
+		name:         name,
+		models:       slices.Concat(named, others),
+		balancedFrom: len(named),
+		wholeStreams: settings.Stream == StreamWhole,
+		home:         home,
+	}
+	if settings.Order != OrderBalanced {
+		r.balancedFrom = len(r.models)
+	}
+	return r
+}
+
+// modelsOf returns a route's models in its order, as far as that does not depend on the call.
+func (cat *catalog) modelsOf(r Route) []*model {
 	models := make([]*model, len(r.Models))
 	for i, name := range r.Models {
 		models[i] = cat.models[name]
 	}
 	if r.Order == OrderCheapest {
-		slices.SortStableFunc(models, func(a, b *model) int { return cmp.Compare(a.dearness(), b.dearness()) })
+		slices.SortStableFunc(models, func(a, b *model) int { return cmp.Compare(a.totalPrice(), b.totalPrice()) })
 	}
 	return models
 }
 
-func (m *model) dearness() float64 {
+func (b *catalogBuilder) addClients() {
+	for name, settings := range b.config.Clients {
+		k := &client{
+			Client: settings,
+			name:   name,
+			gate:   b.gate(settings.Limits.forGate(b.config.Defaults.Queue), "client", name),
+			gauge:  new(spend.Gauge),
+		}
+		if old := b.old.clients[name]; old != nil {
+			k.gauge = old.gauge
+		}
+		b.next.clients[name] = k
+	}
+}
+
+// defaultProvider returns the provider for a request that names neither a model nor a host: that of the
+// wildcard, the only one, or the only one with the request's format. It is nil if there is none.
+func (cat *catalog) defaultProvider(api format.API) *provider {
+	if m := cat.models[wildcard]; m != nil && !m.provider.host.Direct() {
+		return m.provider
+	}
+	var only *provider
+	for _, p := range cat.providers {
+		if len(cat.providers) > 1 && format.API(p.settings.API) != api {
+			continue
+		}
+		if only != nil {
+			return nil
+		}
+		only = p
+	}
+	return only
+}
+
+// closePools releases the idle connections of the providers that next has not taken over.
+func (cat *catalog) closePools(next *catalog) {
+	for p := range cat.passThrough {
+		if _, kept := next.passThrough[p]; !kept && p.pool != nil {
+			p.pool.CloseIdleConnections()
+		}
+	}
+}
+
+func (m *model) isWildcard() bool { return m.name == "" }
+
+// totalPrice is what a route that goes by price compares. A model with no price comes last.
+func (m *model) totalPrice() float64 {
 	if m.Price == nil {
 		return math.Inf(1)
 	}
 	return m.Price.Input + m.Price.Output
 }
 
-// close releases the idle connections of the providers that next has not taken over.
-func (cat *catalog) close(next *catalog) {
-	if cat.own != nil && cat.own != next.own {
-		cat.own.close()
-	}
-	for name, p := range cat.providers {
-		if p != next.providers[name] {
-			p.close()
-		}
-	}
+// sameDestination reports whether both models send to the same name, at the same address, on the same key.
+func (m *model) sameDestination(other *model) bool {
+	a, b := &m.provider.settings, &other.provider.settings
+	return m.Name == other.Name && a.BaseURL == b.BaseURL && a.APIKey == b.APIKey
 }
 
-func admitLimits(l Limits, q Queue) admit.Limits {
-	return admit.Limits{
-		Concurrency: value(l.Concurrency), RPM: value(l.RPM), RPD: value(l.RPD), TPM: value(l.TPM), Burst: value(l.Burst),
-		MaxWaiting: *q.MaxRequests, MaxBytes: int64(*q.MaxBytes),
+// target returns what plans need to know of m on the lane with that key.
+func (m *model) target(key laneKey, api format.API) wire.Target {
+	p := m.provider
+	t := wire.Target{
+		API:       format.API(p.settings.API),
+		Vendor:    p.host.Vendor(key.host, api),
+		Model:     m.Name,
+		Wildcard:  m.isWildcard(),
+		MaxTokens: value(m.MaxTokens),
+		CapField:  p.settings.CapField,
+		Rules:     m.rules,
+		Secrets:   p.host.Secrets(),
 	}
-}
-
-func (m *model) breakerSettings() breaker.Settings {
-	b := m.Breaker
-	return breaker.Settings{
-		Disabled: *b.Disabled, Consecutive: value(b.ConsecutiveFailures), Rate: value(b.FailureRate),
-		Window: value(b.Window), OpenFor: value(b.OpenFor), Probes: value(b.HalfOpenCalls),
+	if !p.host.Direct() {
+		// The request may name a route, which the provider has never heard of.
+		t.Model = cmp.Or(m.Name, key.model)
 	}
-}
-
-func retryPolicy(r Retry) retry.Policy {
-	b := retry.Backoff{Base: *r.BaseDelay, Max: *r.MaxDelay, Multiplier: *r.Multiplier, Low: 1, High: 1}
-	switch r.Jitter {
-	case JitterNone:
-	case JitterFull:
-		b.Low = 0
-	case JitterProportional:
-		b.Low, b.High = 0.5, 1.5
-	default:
-		b.Add, _ = time.ParseDuration(string(r.Jitter)) // Resolve has checked it
-	}
-	return retry.Policy{MaxRetries: *r.MaxRetries, BeforeFallback: *r.BeforeFallback, MaxThrottled: *r.MaxThrottled, Share: *r.Budget, Backoff: b}
-}
-
-// value returns what p points to, or zero.
-func value[T any](p *T) (v T) {
-	if p != nil {
-		v = *p
-	}
-	return v
+	return t
 }

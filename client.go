@@ -8,7 +8,10 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/admit"
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/spend"
+	"github.com/weir/weir/internal/wire/fault"
+	"github.com/weir/weir/internal/wire/vendors"
 )
 
 // Client is what one user of a Transport may do. A call belongs to the client that [WithClient] names.
@@ -27,69 +30,105 @@ type Client struct {
 	Budget *Budget `yaml:"budget"`
 }
 
-// client is a configured client and its state.
+// client is a configured client, as one catalog has it. Its gate and its gauge outlive the catalog.
 type client struct {
 	Client
 	name  string
 	gate  *admit.Gate
-	purse *purse
+	gauge *spend.Gauge
+}
+
+// mayAsk reports whether the client, which may be nil, is allowed the route or model of that name.
+func (k *client) mayAsk(name string, listed bool) bool {
+	if k == nil || len(k.Routes) == 0 {
+		return true
+	}
+	if !listed {
+		name = wildcard
+	}
+	return slices.Contains(k.Routes, name)
 }
 
 var classes = map[Priority]admit.Class{High: admit.High, Normal: admit.Normal, Low: admit.Low}
 
-// belong puts the call under its client's share and priority.
-func (c *call) belong() {
-	if c.ask.Caller = c.key; c.wishes.client == "" {
-		return
+// account is who a call is made for: how it ranks in queues, and its hold on its client's own limits.
+type account struct {
+	client *client       // nil unless the call names one that is configured
+	ticket *admit.Ticket // nil unless it holds part of that client's limits
+
+	caller  string // calls with the same caller share one fair share of a queue
+	class   admit.Class
+	weight  float64
+	arrival uint64 // the call's number, which keeps its place in a queue through retries
+}
+
+func newAccount(cat *catalog, in *inbound, arrival uint64) account {
+	a := account{caller: in.key, class: classes[in.options.priority], arrival: arrival}
+	name := in.options.client
+	if name == "" {
+		return a
 	}
-	c.ask.Caller = "client " + c.wishes.client
-	if c.client = c.catalog.clients[c.wishes.client]; c.client != nil {
-		c.ask.Weight, c.ask.Class = c.client.Share, max(c.ask.Class, classes[c.client.TopPriority])
+	a.caller = "client " + name
+	a.client = cat.clients[name]
+	if a.client != nil {
+		a.weight = a.client.Share
+		a.class = max(a.class, classes[a.client.TopPriority]) // A larger class is a lower priority.
+	}
+	return a
+}
+
+// ask returns the call's request to a gate, for the tokens to reserve and those likely to be used.
+func (a *account) ask(in *inbound, reserved, likely vendors.Count) admit.Ask {
+	return admit.Ask{
+		Cost:   admit.CostOf(reserved),
+		Likely: admit.CostOf(likely),
+		Bytes:  int64(len(in.facts.Body)),
+		Class:  a.class,
+		Caller: a.caller,
+		Weight: a.weight,
+		Place:  a.arrival,
 	}
 }
 
-// mayAsk reports whether the client, which may be nil, is allowed a route or model.
-func (k *client) mayAsk(cat *catalog, name string) bool {
-	if cat.routes[name] == nil {
-		name = wildcard
+// enter waits at most maxWait for the client's own limits, and returns how long it did wait. They come
+// before any model's, so that a client over its limit holds nothing that others want. first is the lane
+// by whose habits the call's tokens are estimated.
+func (a *account) enter(c clock.Clock, in *inbound, first *lane, maxWait time.Duration) (time.Duration, *failure) {
+	if a.client == nil || !first.metered || in.facts.CountsTokens() {
+		return 0, nil
 	}
-	return k == nil || len(k.Routes) == 0 || slices.Contains(k.Routes, name)
-}
+	forecast := first.estimator.Forecast(&in.facts, 0)
+	mostOutput := cmp.Or(forecast.Cap, forecast.Output)
+	reserved := vendors.Count{Total: forecast.Input + mostOutput}
+	likely := vendors.Count{Total: forecast.Input + min(mostOutput, forecast.Output)}
+	ask := a.ask(in, reserved, likely)
+	ask.Patience = maxWait
 
-// enter waits for the client's own limits. They come before any model's, so that a client over its
-// limit holds nothing that others want.
-func (c *call) enter() *failure {
-	if c.client == nil || c.facts.Op == dialect.CountTokens {
-		return nil
+	ticket, refused := a.client.gate.Admit(in.ctx, c.Now(), ask)
+	waited := c.Now().Sub(in.arrived)
+	if refused.Cause == 0 {
+		a.ticket = &ticket
+		return waited, nil
 	}
-	first := &c.options[0]
-	input, output := first.lane.estimate.tokens(&c.facts)
-	most := cmp.Or(c.facts.Cap*c.facts.Choices, output)
-	ask := c.ask
-	ask.Cost, ask.Likely = admit.CostOf(dialect.Count{Total: input + most}), admit.CostOf(dialect.Count{Total: input + min(most, output)})
-	ask.Patience = c.patience(c.began, first)
 
-	ticket, refused := c.client.gate.Admit(c.ctx, c.t.clock.Now(), ask)
-	c.queued = c.t.clock.Now().Sub(c.began)
-	if c.waited = c.queued; refused.Cause == 0 {
-		c.ticket = &ticket
-		return nil
+	code := codeRateLimited
+	if refused.Cause == admit.Full {
+		code = codeQueueFull
 	}
-	f := refusal(http.StatusTooManyRequests, codeRateLimited, fmt.Sprintf("client %q is over its own limits", c.client.name))
-	if f.Verdict, f.Wait = dialect.Throttled, max(refused.Wait, time.Second); refused.Cause == admit.Full {
-		f.code = codeQueueFull
-	}
-	return f
+	message := fmt.Sprintf("client %q is over its own limits", a.client.name)
+	f := newFailure(fault.Throttled, fault.OfCaller, http.StatusTooManyRequests, code, message)
+	f.Wait = max(refused.Wait, unknownWait)
+	return waited, f
 }
 
 // leave settles with the client's limits. A call that was never sent costs nothing.
-func (c *call) leave(now time.Time) {
-	if c.ticket == nil {
+func (a *account) leave(now time.Time, t *totals) {
+	if a.ticket == nil {
 		return
 	}
 	var outcome admit.Outcome
-	if u := c.usage; c.attempts > 0 {
-		outcome.Charged = admit.CostOf(dialect.Count{Total: u.Input + u.CacheRead + u.CacheWrite + u.Output})
+	if t.attempts > 0 {
+		outcome.Charged = admit.CostOf(vendors.Count{Total: t.usage.tokens()})
 	}
-	c.client.gate.Settle(now, c.ticket, outcome)
+	a.client.gate.Settle(now, a.ticket, outcome)
 }

@@ -15,51 +15,52 @@ const (
 	Low    Priority = "low"
 )
 
-// wishes are what a caller asks of one call, by context or by header.
-type wishes struct {
+// callOptions are what a caller asks of one call, by context or by header. A zero field asks nothing.
+type callOptions struct {
 	priority Priority
 	deadline time.Duration
 	affinity string
 	client   string
 }
 
-type wishesKey struct{}
+type optionsKey struct{}
 
-func wishesOf(ctx context.Context) wishes {
-	w, _ := ctx.Value(wishesKey{}).(wishes)
-	return w
+func optionsOf(ctx context.Context) callOptions {
+	options, _ := ctx.Value(optionsKey{}).(callOptions)
+	return options
 }
 
 // WithPriority returns a context whose calls have priority p, as the X-Weir-Priority header does.
 func WithPriority(ctx context.Context, p Priority) context.Context {
-	w := wishesOf(ctx)
-	w.priority = p
-	return context.WithValue(ctx, wishesKey{}, w)
+	options := optionsOf(ctx)
+	options.priority = p
+	return context.WithValue(ctx, optionsKey{}, options)
 }
 
 // WithDeadline returns a context whose calls each have at most d to reach their first content, as
 // the X-Weir-Deadline header does. It only shortens the configured deadline. Unlike a deadline of
 // the context itself, it does not cut an answer that has begun.
 func WithDeadline(ctx context.Context, d time.Duration) context.Context {
-	w := wishesOf(ctx)
-	w.deadline = shorter(w.deadline, max(d, 1))
-	return context.WithValue(ctx, wishesKey{}, w)
+	options := optionsOf(ctx)
+	d = max(d, time.Nanosecond) // Zero would mean no deadline at all.
+	options.deadline = shorter(options.deadline, d)
+	return context.WithValue(ctx, optionsKey{}, options)
 }
 
 // WithAffinity returns a context whose calls belong to one conversation, as the X-Weir-Affinity
 // header says. A balanced route keeps them on one model while that is healthy and has room.
 func WithAffinity(ctx context.Context, conversation string) context.Context {
-	w := wishesOf(ctx)
-	w.affinity = conversation
-	return context.WithValue(ctx, wishesKey{}, w)
+	options := optionsOf(ctx)
+	options.affinity = conversation
+	return context.WithValue(ctx, optionsKey{}, options)
 }
 
 // WithClient returns a context whose calls belong to a client. A name that is not in Config.Clients
 // has no limits, but gets a fair share of each queue and is named in events.
 func WithClient(ctx context.Context, name string) context.Context {
-	w := wishesOf(ctx)
-	w.client = name
-	return context.WithValue(ctx, wishesKey{}, w)
+	options := optionsOf(ctx)
+	options.client = name
+	return context.WithValue(ctx, optionsKey{}, options)
 }
 
 // shorter returns the shorter of two limits, where zero is none.

@@ -1,10 +1,6 @@
 package weir
 
-import (
-	"time"
-
-	"github.com/weir/weir/internal/breaker"
-)
+import "time"
 
 // Event is something that happened to a call. It never holds a key, a prompt or an answer.
 type Event struct {
@@ -63,6 +59,33 @@ type Event struct {
 	Budget BudgetStatus
 }
 
+// Verdict is what the outcome of an attempt means for its call.
+type Verdict string
+
+// The verdicts. Transient, ServerFault and Stalled count against a model's breaker.
+const (
+	// OK is a whole answer.
+	OK Verdict = "ok"
+	// Transient is a broken connection, an overloaded server or a failure inside a 200.
+	// It is retried with backoff, and then the next model is tried.
+	Transient Verdict = "transient"
+	// ServerFault is a 500. It is treated as Transient, but retried at most twice.
+	ServerFault Verdict = "server_fault"
+	// Stalled is a timeout on the provider. The next model is tried at once; only the last is retried.
+	Stalled Verdict = "stalled"
+	// Throttled is a 429 that time cures. Its wait binds every caller of the quota.
+	Throttled Verdict = "throttled"
+	// Exhausted is a refusal that no short wait cures: no credit, a daily quota, or a configured key
+	// or model that is refused. The model is parked and probed later.
+	Exhausted Verdict = "exhausted"
+	// TooLarge is a request over the model's context or its whole token limit. The next model is tried.
+	TooLarge Verdict = "too_large"
+	// CallerFault is a request that is wrong. The reply is passed on.
+	CallerFault Verdict = "caller_fault"
+	// Abandoned means that the caller left or ran out of time.
+	Abandoned Verdict = "abandoned"
+)
+
 // Role is why an attempt was made.
 type Role string
 
@@ -116,6 +139,9 @@ type Usage struct {
 	Unpriced bool `json:"unpriced"`
 }
 
+// tokens returns the sum of the counts that do not overlap.
+func (u *Usage) tokens() int { return u.Input + u.CacheRead + u.CacheWrite + u.Output }
+
 func (u *Usage) add(v Usage) {
 	u.Input += v.Input
 	u.CacheRead += v.CacheRead
@@ -126,33 +152,4 @@ func (u *Usage) add(v Usage) {
 	u.Cost += v.Cost
 	u.Unpriced = u.Unpriced || v.Unpriced
 	u.Estimated = u.Estimated || v.Estimated
-}
-
-// emit completes e with what is known of the call, the option and the failure, which may be nil.
-func (c *call) emit(now time.Time, o *option, f *failure, e Event) {
-	if c.t.onEvent == nil {
-		return
-	}
-	e.Time, e.RequestID, e.Attempt, e.Client = now, c.id, c.attempts, c.wishes.client
-	e.Began, e.Operation, e.Stream = c.began, c.facts.Op.String(), c.facts.Stream
-	if c.route != nil {
-		e.Route = c.route.name
-	}
-	if o != nil {
-		e.Model, e.Provider = o.lane.key.model, o.lane.providerName()
-		e.Vendor, e.Key = o.lane.vendor.Name, o.lane.keyName
-	}
-	if f != nil {
-		e.Verdict, e.Status, e.Reason, e.Cause = Verdict(f.Verdict), f.Status, f.reason(), f.cause
-	}
-	c.t.onEvent(c.ctx, e)
-}
-
-func (c *call) emitChange(now time.Time, o *option, f *failure, change breaker.Change) {
-	if change.To != "" {
-		if change.To != breaker.HalfOpen {
-			c.t.store.Tell(o.lane.name, change)
-		}
-		c.emit(now, o, f, Event{Kind: EventBreaker, Breaker: BreakerState(change.To), Wait: change.For})
-	}
 }

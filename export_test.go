@@ -14,13 +14,11 @@ func (t *Transport) Held() (probes, lanes int) {
 		_, n := l.breaker.Status()
 		probes += n
 	}
-	t.lanes.mu.Lock()
-	defer t.lanes.mu.Unlock()
-	return probes, len(t.lanes.lanes) - t.lanes.idle.Len()
+	return probes, t.lanes.Pinned()
 }
 
 // Buffered returns the bytes of request bodies that calls still hold.
-func (t *Transport) Buffered() int64 { return t.buffered.Load() }
+func (t *Transport) Buffered() int64 { return t.bodies.Bytes() }
 
 // Dial replaces the network under a provider's pool.
 func (t *Transport) Dial(provider string, dial func(ctx context.Context, network, address string) (net.Conn, error)) {

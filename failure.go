@@ -1,30 +1,16 @@
 package weir
 
 import (
-	"bytes"
 	"cmp"
-	"io"
-	"math"
+	"fmt"
 	"net/http"
-	"slices"
-	"strconv"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
-)
-
-// Weir's own headers.
-const (
-	headerPrefix   = "X-Weir-"
-	headerPriority = "X-Weir-Priority"
-	headerDeadline = "X-Weir-Deadline"
-	headerAffinity = "X-Weir-Affinity"
-	headerModel    = "X-Weir-Model"
-	headerAttempts = "X-Weir-Attempts"
-	headerWaited   = "X-Weir-Waited-Ms"
-	headerReason   = "X-Weir-Reason"
-	headerDropped  = "X-Weir-Dropped"
-	headerID       = "X-Weir-Request-Id"
+	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/watchdog"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/fault"
+	"github.com/weir/weir/internal/wire/format"
 )
 
 // The codes of Weir's own errors.
@@ -45,161 +31,143 @@ const (
 	codeCredentials = "provider_credentials"
 )
 
-// failure is why an attempt or a call did not succeed: the provider's reply, or Weir's own error.
-// It is not changed once it has been settled.
+const causeCallerLeft = "the caller left"
+
+// failure is why an attempt or a call did not succeed. Its Verdict says what happened and, apart from
+// that, its Scope says whose matter that is.
+//
+// The caller is told of it either in the provider's own words or, if it has a code, in Weir's, with the
+// Cause as the message. It is not changed once its attempt has been settled, so calls can share it.
 type failure struct {
-	dialect.Fault
-	header http.Header // of the provider's reply, whose body is Fault.Body
-	api    dialect.API // the format of that body, or empty if SDKs cannot read it as it is
-	code   string      // of Weir's own error; empty for a provider's reply
-	cause  string      // for logs, and the message of Weir's own error; never the provider's words
-	unsent bool        // the attempt never left Weir
+	wire.Failure
+	code string
 }
 
+// fromWire returns a provider's failure. One for which the provider gave no error gets Weir's words.
+func fromWire(f *wire.Failure) *failure {
+	if f.FromProvider() {
+		return &failure{Failure: *f}
+	}
+	return &failure{Failure: *f, code: codeFailed}
+}
+
+// newFailure returns an error of Weir's own.
+func newFailure(verdict fault.Verdict, scope fault.Scope, status int, code, message string) *failure {
+	f := &failure{code: code}
+	f.reclassify(verdict, scope)
+	f.Status = status
+	f.Cause = message
+	return f
+}
+
+func (f *failure) reclassify(verdict fault.Verdict, scope fault.Scope) {
+	f.Verdict = verdict
+	f.Scope = scope
+}
+
+// refusal is the failure of a request that Weir will not send anywhere.
 func refusal(status int, code, message string) *failure {
-	return &failure{Fault: dialect.Fault{Verdict: dialect.CallerFault, Status: status}, code: code, cause: message}
+	return newFailure(fault.CallerFault, fault.OfRequest, status, code, message)
 }
 
 func invalid(message string) *failure { return refusal(http.StatusBadRequest, codeInvalid, message) }
 
-// broken is the failure of a provider that gave no usable reply.
-func broken(cause string) *failure {
-	return &failure{Fault: dialect.Fault{Verdict: dialect.Transient, Status: http.StatusBadGateway}, code: codeFailed, cause: cause}
+// overloaded is the failure of a request for which this process has run out of something of its own.
+func overloaded(message string) *failure {
+	return newFailure(fault.Throttled, fault.OfReplica, http.StatusTooManyRequests, codeQueueFull, message)
 }
 
+// unfit is the failure of a model that cannot serve a request as it was meant.
+func unfit(l *lane, why string) *failure {
+	message := fmt.Sprintf("%q cannot serve this request: %s", l.key.model, why)
+	return newFailure(fault.CallerFault, fault.OfPairing, http.StatusBadRequest, codeUnsupported, message)
+}
+
+// noRoom is the failure of a model whose gate has refused a request.
+func noRoom(l *lane, cause admit.Cause) *failure {
+	code := codeRateLimited
+	message := fmt.Sprintf("the quota of %q has no room for this request in the time allowed", l.key.model)
+	if cause == admit.Full {
+		code = codeQueueFull
+		message = fmt.Sprintf("the queue for %q is full", l.key.model)
+	}
+	return newFailure(fault.Throttled, fault.OfModel, http.StatusTooManyRequests, code, message)
+}
+
+func circuitOpen(l *lane) *failure {
+	message := fmt.Sprintf("%q is failing, and its circuit breaker is open", l.key.model)
+	return newFailure(fault.Transient, fault.OfModel, http.StatusServiceUnavailable, codeCircuitOpen, message)
+}
+
+// broken is the failure of a provider that gave no usable reply.
+func broken(cause string) *failure { return fromWire(wire.Broken(cause)) }
+
+// replyTooLong is not retried on the same model, which would only send the reply again.
+func replyTooLong(limit int64) *failure {
+	f := broken(fmt.Sprintf("the provider's reply is over the limit of %d bytes (max_reply)", limit))
+	f.reclassify(fault.TooLarge, fault.OfPairing)
+	return f
+}
+
+// abandoned is the failure of an attempt whose answer nobody wants any more.
+func abandoned(cause string) *failure {
+	return newFailure(fault.Abandoned, fault.OfCaller, 0, "", cause)
+}
+
+var timeoutMessages = [...]string{
+	watchdog.Deadline:   "no answer within the deadline of %v",
+	watchdog.Pool:       "no connection to the provider came free within %v (pool.wait)",
+	watchdog.Connect:    "no connection to the provider within %v (timeouts.connect)",
+	watchdog.Write:      "the provider accepted none of the request for %v (timeouts.write)",
+	watchdog.FirstToken: "the provider sent no content within %v (timeouts.first_token)",
+	watchdog.Idle:       "the provider sent no content for %v (timeouts.idle)",
+	watchdog.Stream:     "the stream did not end within %v (timeouts.stream)",
+	watchdog.Attempt:    "the provider did not answer within %v (timeouts.attempt)",
+}
+
+func timedOut(e watchdog.Expiry) *failure {
+	message := fmt.Sprintf(timeoutMessages[e.Timeout], e.Length.Round(time.Millisecond))
+	switch e.Timeout {
+	case watchdog.Deadline:
+		return newFailure(fault.Abandoned, fault.OfCaller, http.StatusGatewayTimeout, codeDeadline, message)
+	case watchdog.Pool:
+		return overloaded(message)
+	}
+	return newFailure(fault.Stalled, fault.OfModel, http.StatusGatewayTimeout, codeTimeout, message)
+}
+
+// neverSent reports whether the attempt failed before it left this process. f may be nil.
+func (f *failure) neverSent() bool { return f != nil && f.Scope == fault.OfReplica }
+
+// throttled reports whether f, which may be nil, is a refusal that time cures.
+func (f *failure) throttled() bool { return f != nil && f.Verdict == fault.Throttled }
+
+// reason returns the code for a call that failed with f, as in X-Weir-Reason.
 func (f *failure) reason() string { return cmp.Or(f.code, string(f.Verdict)) }
 
-// fallbackReason is the verdict that sent a call elsewhere, or the refusal where there was no attempt.
+// fallbackReason returns the code for a call that went elsewhere because of f: the verdict of its attempt,
+// or Weir's reason for making none.
 func (f *failure) fallbackReason() string {
-	if f.code == codeCircuitOpen || f.code == codeQueueFull || f.code == codeUnsupported || f.code == codeBudget {
+	switch f.code {
+	case codeCircuitOpen, codeQueueFull, codeUnsupported, codeBudget:
 		return f.code
 	}
 	return string(f.Verdict)
 }
 
-func (f *failure) countsAgainstModel() bool {
-	return f.Verdict == dialect.Transient || f.Verdict == dialect.ServerFault || f.Verdict == dialect.Stalled
+// reply words f as the header and body of an error, in the caller's format.
+func (f *failure) reply(caller *format.Endpoint) (http.Header, []byte) {
+	if f.code == "" {
+		return f.Reply(caller)
+	}
+	header := http.Header{"Content-Type": {"application/json"}}
+	return header, caller.ErrorBody(f.Status, f.code, "weir: "+f.Cause)
 }
 
-// explain returns the failure that stands for a call which has run out of models or time.
-func (c *call) explain() *failure {
-	now := c.t.clock.Now()
-	switch {
-	case !now.Before(c.horizon):
-		return expired(deadlineTimeout, c.horizon.Sub(c.began))
-	case c.last != nil:
-		c.current = c.lastBy
-		return c.last
+// event words f as the last event of a stream, in the caller's format.
+func (f *failure) event(caller *format.Endpoint) []byte {
+	if f.code == "" {
+		return caller.FaultEvent(f.Fault)
 	}
-	var soonest *option
-	for i := range c.options {
-		if o := &c.options[i]; !o.ruledOut() && (soonest == nil || o.reopens(now) < soonest.reopens(now)) {
-			soonest = o
-		}
-	}
-	if soonest == nil { // a budget comes first, since it does not mean that the request is at fault
-		soonest = &c.options[max(0, slices.IndexFunc(c.options, func(o option) bool { return o.failure.code == codeBudget }))]
-	}
-	c.current = soonest
-	return soonest.obstacle(now)
-}
-
-// fail ends the call with the reply for f.
-func (c *call) fail(f *failure) (*http.Response, error) {
-	now := c.t.clock.Now()
-	if d, ok := c.ctx.Deadline(); ok && time.Until(d) <= 0 {
-		<-c.ctx.Done() // a wait that ends with the context can end a moment before it
-	}
-	if err := c.ctx.Err(); err != nil {
-		c.end(now, abandoned(), 0, time.Time{})
-		return nil, err
-	}
-
-	header, body := f.header.Clone(), f.Body
-	if f.code != "" {
-		header, body = http.Header{"Content-Type": {"application/json"}}, c.facts.ErrorBody(f.Status, f.code, "weir: "+f.cause)
-	}
-	if f.code == "" && f.api != c.facts.API {
-		body = c.facts.Reword(f.Status, body)
-		header.Set("Content-Type", "application/json")
-	}
-	if wait := c.retryAfter(now, f); wait > 0 {
-		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
-		header.Del("Retry-After-Ms")
-	}
-	if f.NoRetry || !c.leavesRetries(f) {
-		header.Set("X-Should-Retry", "false")
-	}
-	resp := &http.Response{
-		Status: strconv.Itoa(f.Status) + " " + http.StatusText(f.Status), StatusCode: f.Status,
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: header,
-	}
-	setBody(resp, body)
-	c.stamp(resp, f.reason())
-	c.end(now, f, f.Status, time.Time{})
-	return resp, nil
-}
-
-// leavesRetries reports whether the caller's SDK should retry f as it would without Weir, because Weir
-// has made no attempt, or just one of a kind that it does not repeat and the SDKs do.
-func (c *call) leavesRetries(f *failure) bool {
-	theirs := c.facts.Op == dialect.Other || f.code == codeDeadline && c.announced
-	return c.attempts == 0 || c.attempts == 1 && theirs
-}
-
-// retryAfter returns the earliest time at which a model is known to take calls again, or zero.
-func (c *call) retryAfter(now time.Time, f *failure) (wait time.Duration) {
-	if f.header == nil && f.Wait > 0 { // the client's own limits or budget
-		return f.Wait
-	}
-	if f.Verdict == dialect.CallerFault || f.Verdict == dialect.TooLarge {
-		return 0
-	}
-	for i := range c.options {
-		o := &c.options[i]
-		if o.ruledOut() {
-			continue
-		}
-		reopens := o.reopens(now)
-		if why := o.failure; why != nil && why.Verdict == dialect.Exhausted {
-			reopens = max(reopens, why.Wait)
-		}
-		wait = shorter(wait, reopens)
-	}
-	if wait == 0 && f.code != "" && f.Status == http.StatusTooManyRequests {
-		return time.Second // slots free up at no known time
-	}
-	return wait
-}
-
-func setBody(resp *http.Response, body []byte) {
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	resp.ContentLength, resp.TransferEncoding = int64(len(body)), nil
-	resp.Header["Content-Length"] = []string{strconv.Itoa(len(body))}
-}
-
-// stamp makes resp the answer to the call, with the headers that say what it took.
-func (c *call) stamp(resp *http.Response, reason string) {
-	resp.Request = c.req
-	h := resp.Header
-	values := []string{c.id, strconv.Itoa(c.attempts), strconv.FormatInt(c.waited.Milliseconds(), 10), "", reason}
-	h[headerID], h[headerAttempts], h[headerWaited] = values[0:1:1], values[1:2:2], values[2:3:3]
-	delete(h, headerReason) // the provider may be another Weir
-	if c.current != nil {
-		values[3] = headerText(c.current.lane.key.model)
-		h[headerModel] = values[3:4:4]
-	}
-	if reason != "" {
-		h[headerReason] = values[4:5:5]
-	}
-}
-
-// headerText escapes a caller's text if it holds anything but printable ASCII.
-func headerText(s string) string {
-	for i := range len(s) {
-		if s[i] < ' ' || s[i] > '~' {
-			return strconv.QuoteToASCII(s)
-		}
-	}
-	return s
+	return caller.ErrorEvent(f.Status, f.code, "weir: "+f.Cause)
 }

@@ -1,93 +1,85 @@
 package weir
 
-import (
-	"sync"
-	"time"
+import "time"
 
-	"github.com/weir/weir/internal/dialect"
-)
-
-// race fetches a, with a hedge beside it if it is slow. It returns the attempt that decides what
-// happens next, having settled the other.
-func (c *call) race(a *attempt) *attempt {
-	hedge := a.option.model.Hedge
-	if value(hedge.After) == 0 || c.facts.Background { // a job cannot be called off by hanging up
+// race fetches a, with a hedge beside it if it is slow. It returns the attempt that decides what happens
+// next, fetched and not yet finished. The other, if there was one, has been settled.
+func (a *attempt) race() *attempt {
+	c := a.call
+	settings := a.candidate.model().Hedge
+	// A job in the background cannot be called off by hanging up, so its hedge would be paid for in full.
+	if value(settings.After) == 0 || c.in.facts.Background || !a.lane().metered {
 		a.fetch()
 		return a
 	}
-	a.option.lane.hedges.earn(*hedge.Budget)
-	done := make(chan *attempt, 2)
-	fetch := func(a *attempt) { a.fetch(); done <- a }
-	go fetch(a)
+	a.lane().hedges.Deposit(*settings.Budget)
 
-	timer := time.NewTimer(c.t.clock.Real(*hedge.After))
+	fetched := make(chan *attempt, 2)
+	start := func(a *attempt) {
+		go func() {
+			a.fetch()
+			fetched <- a
+		}()
+	}
+	start(a)
+
+	timer := time.NewTimer(c.transport.clock.Real(*settings.After))
 	defer timer.Stop()
 	select {
-	case <-done:
+	case <-fetched:
 		return a
 	case <-timer.C:
 	}
-	b := c.hedge(a)
-	if b == nil {
-		return <-done
+	hedge := a.hedge()
+	if hedge == nil {
+		return <-fetched
 	}
-	go fetch(b)
+	start(hedge)
 
-	first, second := <-done, a
-	if first == a {
-		second = b
+	winner := <-fetched
+	if !winner.endsCall() {
+		winner.finish()
+		return <-fetched
 	}
-	if first.failure != nil && !first.final(first.failure) {
-		first.finish()
-		return <-done
+	loser := a
+	if winner == a {
+		loser = hedge
 	}
-	second.cancel()
-	(<-done).discard()
-	return first
+	loser.exchange.Stop()
+	<-fetched
+	loser.discard()
+	return winner
 }
 
-// hedge admits a second attempt on the model of a, if that takes nothing that another call wants.
-func (c *call) hedge(a *attempt) *attempt {
-	o := a.option
-	if a.begun.Load() || a.permit.Probe || !o.lane.hedges.spend() {
+// hedge returns a second attempt on a's model that is ready to be sent, or nil if there should be none.
+// It takes only what is free at once, so nothing that another call is waiting for.
+func (a *attempt) hedge() *attempt {
+	budget := &a.lane().hedges
+	if a.hasContent.Load() || a.held.permit.Probe || !budget.Withdraw() {
 		return nil
 	}
-	b := c.newAttempt(o)
-	b.role, b.fallback = RoleHedge, a.fallback
-	if b.acquire(c.t.clock.Now(), 0, 0); b.out == nil {
-		o.lane.hedges.earn(1)
+	hedge := newAttempt(a.call, a.candidate, RoleHedge, a.hasFallback)
+	if d := hedge.acquire(a.call.now(), queueWait{}); d != (denial{}) {
+		budget.Deposit(1)
 		return nil
 	}
-	return b
+	return hedge
+}
+
+// endsCall reports whether a fetched attempt has an answer, or a failure that no other could better.
+func (a *attempt) endsCall() bool {
+	f := a.result.failure
+	if f == nil {
+		return true
+	}
+	diagnosis := a.triage(f)
+	return diagnosis == callerLeft || diagnosis == requestAtFault
 }
 
 // discard settles an attempt that has been fetched, but has lost its race.
 func (a *attempt) discard() {
-	if a.stream != nil {
-		a.stream.closer.Close()
+	if a.result.stream != nil {
+		a.result.resp.Body.Close()
 	}
-	a.settle(&failure{Fault: dialect.Fault{Verdict: dialect.Abandoned}, cause: "another attempt was sooner"}, a.answer)
-}
-
-// hedgeBudget keeps hedges to a share of the attempts. The zero hedgeBudget allows one.
-type hedgeBudget struct {
-	mu     sync.Mutex
-	credit float64
-}
-
-func (b *hedgeBudget) earn(share float64) {
-	const most = 10
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.credit = min(b.credit+share, most)
-}
-
-func (b *hedgeBudget) spend() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.credit <= 0 {
-		return false
-	}
-	b.credit--
-	return true
+	a.settle(abandoned("another attempt was sooner"), a.result.answer)
 }

@@ -2,6 +2,7 @@ package weir
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -11,136 +12,170 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/hooks"
+	"github.com/weir/weir/internal/host"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/sdk"
 )
 
+// The headers by which a caller sets the options of a call.
 const (
-	maxModelName = 256
-	// forever stands for no limit, and is short enough to add to a time.
-	forever = 100 * 365 * 24 * time.Hour
+	headerPriority = "X-Weir-Priority"
+	headerDeadline = "X-Weir-Deadline"
+	headerAffinity = "X-Weir-Affinity"
 )
 
-func (t *Transport) newCall(req *http.Request) *call {
-	var id [8]byte
-	binary.BigEndian.PutUint64(id[:], rand.Uint64())
-	c := &call{t: t, catalog: t.catalog.Load(), ctx: req.Context(), req: req, id: hex.EncodeToString(id[:]), began: t.clock.Now()}
-	c.facts.Endpoint = dialect.Identify(req)
-	c.key, c.signed = dialect.CallerKey(req), req.URL.Host != "" && dialect.Signed(req.Header)
-	c.ask.Place = t.arrivals.Add(1)
-	return c
+// maxModelName bounds a name that goes into maps, headers and logs.
+const maxModelName = 256
+
+// inbound is the caller's request, and the facts that Weir has read from it. The request itself is never
+// changed. The facts are fixed before the first attempt, except that the body is let go at commit.
+type inbound struct {
+	ctx     context.Context
+	request *http.Request
+	id      string
+	arrived time.Time
+
+	options callOptions
+	key     string // the caller's credential, if any
+	signed  bool   // a signature covers the request, so it goes to its own URL unchanged
+
+	facts     format.Request // only the Endpoint, unless it is a model call
+	body      buffer.Counted
+	bodyTaken bool // Weir has read the request's body or handed it on, so it will be closed
 }
 
-// readHeaders gathers the caller's wishes. Where they differ, the context wins over a header.
-func (c *call) readHeaders() *failure {
-	c.wishes = wishesOf(c.ctx)
-	h := c.req.Header
-	if text := h.Get(headerDeadline); text != "" {
+func newInbound(req *http.Request, now time.Time) inbound {
+	var id [8]byte
+	binary.BigEndian.PutUint64(id[:], rand.Uint64())
+	in := inbound{
+		ctx:     req.Context(),
+		request: req,
+		id:      hex.EncodeToString(id[:]),
+		arrived: now,
+		options: optionsOf(req.Context()),
+		key:     host.CallerKey(req),
+		facts:   format.Request{Endpoint: wire.Identify(req)},
+	}
+	in.signed = in.hasHost() && host.Signed(req.Header)
+	return in
+}
+
+// hasHost reports whether the request's URL says where it should go, as it does under an SDK and does
+// not in the gateway.
+func (in *inbound) hasHost() bool { return in.request.URL.Host != "" }
+
+func (in *inbound) hasBody() bool { return in.request.Body != nil && in.request.Body != http.NoBody }
+
+// readOptions adds what the headers ask for to what the context does. Where they differ, the context
+// wins, and of two deadlines the shorter.
+func (in *inbound) readOptions() *failure {
+	header := in.request.Header
+	options := &in.options
+	if text := header.Get(headerDeadline); text != "" {
 		d, err := time.ParseDuration(text)
 		if err != nil || d <= 0 {
 			return invalid(headerDeadline + " must be a positive duration with a unit, such as 30s")
 		}
-		c.wishes.deadline = shorter(c.wishes.deadline, d)
+		options.deadline = shorter(options.deadline, d)
 	}
-	c.wishes.affinity = cmp.Or(c.wishes.affinity, h.Get(headerAffinity))
-	var known bool
-	if c.ask.Class, known = classes[cmp.Or(c.wishes.priority, Priority(strings.ToLower(h.Get(headerPriority))), Normal)]; !known {
+	options.affinity = cmp.Or(options.affinity, header.Get(headerAffinity))
+	options.priority = cmp.Or(options.priority, Priority(strings.ToLower(header.Get(headerPriority))), Normal)
+	if _, known := classes[options.priority]; !known {
 		return invalid(headerPriority + " must be high, normal or low")
 	}
-	c.belong()
 	return nil
 }
 
-// readBody reads the facts of a model call.
-func (c *call) readBody() *failure {
-	if c.req.Body == nil {
+// readBody reads the facts of a model call. The body counts towards total until releaseBody.
+func (in *inbound) readBody(cat *catalog, total *buffer.Total) *failure {
+	req := in.request
+	if req.Body == nil {
 		return invalid("the request has no body")
 	}
-	defer c.req.Body.Close()
-	if encoding := c.req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+	in.bodyTaken = true
+	defer req.Body.Close()
+	if encoding := req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return refusal(http.StatusUnsupportedMediaType, codeInvalid, "a compressed request body is not supported")
 	}
-	c.body = buffered{source: c.req.Body, total: &c.t.buffered, limit: c.catalog.maxBuffered}
-	body, err := readAll(&c.body, c.req.ContentLength, c.catalog.maxBody)
+
+	in.body = total.Count(req.Body, cat.maxBuffered)
+	body, err := buffer.ReadAll(&in.body, req.ContentLength, cat.maxBody)
 	switch {
-	case errors.Is(err, errTooLong):
-		return refusal(http.StatusRequestEntityTooLarge, codeTooLarge, fmt.Sprintf("the request body is over the limit of %d bytes (max_body)", c.catalog.maxBody))
-	case errors.Is(err, errNoRoom):
-		f := refusal(http.StatusTooManyRequests, codeQueueFull, fmt.Sprintf("the request bodies in memory are at the limit of %d bytes (max_buffered)", c.body.limit))
-		f.Verdict = dialect.Throttled
-		return f
+	case errors.Is(err, buffer.ErrTooLong):
+		message := fmt.Sprintf("the request body is over the limit of %d bytes (max_body)", cat.maxBody)
+		return refusal(http.StatusRequestEntityTooLarge, codeTooLarge, message)
+	case errors.Is(err, buffer.ErrNoRoom):
+		return overloaded(fmt.Sprintf("the request bodies in memory are at the limit of %d bytes (max_buffered)", cat.maxBuffered))
 	case err != nil:
 		return invalid("the request body could not be read: " + err.Error())
 	}
-	facts, err := dialect.Read(c.facts.Endpoint, body)
+
+	facts, err := in.facts.Read(body)
 	if err != nil {
 		return invalid(err.Error())
 	}
-	c.facts, c.ask.Bytes = facts, int64(len(body))
+	in.facts = facts
 	if len(facts.Model) > maxModelName {
 		return invalid(fmt.Sprintf("the model's name is over the limit of %d bytes", maxModelName))
 	}
-	if w, ok := c.req.Body.(dialect.StreamWatcher); ok && facts.Stream {
-		w.StreamAsked()
+	if facts.Stream {
+		hooks.StreamAsked(in.ctx)
 	}
 	return nil
 }
 
-// plan finds the models that can serve the call, and sets its deadline.
-func (c *call) plan() *failure {
-	cat, name, hosted := c.catalog, c.facts.Model, c.req.URL.Host != ""
-	c.route = cmp.Or(cat.routes[name], cat.routes[wildcard])
-	switch {
-	case name == "" && !hosted:
-		return invalid(`the request names no "model"`)
-	case !c.client.mayAsk(cat, name):
-		c.route = nil
-		return refusal(http.StatusForbidden, codeForbidden, fmt.Sprintf("client %q may ask only for: %s", c.client.name, strings.Join(c.client.Routes, ", ")))
-	case strings.Contains(name, "..") && cat.routes[name] == nil && !hosted: // it may become part of a path
-		return invalid(`the model's name must not hold ".."`)
-	case name == "" || c.route == nil && hosted || c.signed:
-		c.route = cat.direct
-	case c.route == nil:
-		return refusal(http.StatusNotFound, codeNoModel, fmt.Sprintf("there is no model %q; the models are: %s", name, strings.Join(cat.names, ", ")))
-	}
-
-	key, counting := c.key, c.facts.Op == dialect.CountTokens
-	c.options = make([]option, 0, len(c.route.models))
-	for _, m := range c.route.models {
-		o := option{model: m, lane: m.lane, callerKey: m.provider.takesKeyOf(c.req, c.route.home)}
-		if o.lane == nil || o.callerKey && key != "" || counting {
-			k := laneKey{model: cmp.Or(m.name, name), host: cmp.Or(m.provider.base, c.req.URL).Host, counting: counting}
-			if o.callerKey && key != "" {
-				k.credential = digestOf(key)
-			}
-			if o.lane = c.t.lanes.hold(c.t, m, k, c.facts.API); o.lane == nil {
-				return refusal(http.StatusTooManyRequests, codeQueueFull, fmt.Sprintf("%d pairs of model and key are in use already", maxLanes))
-			}
-		}
-		if !m.speaks(c.facts.Endpoint) {
-			o.spent, o.failure = true, o.unfit(fmt.Sprintf("its provider speaks the %s format, and this is a %s call in the %s format", m.provider.API, c.facts.Op, c.facts.API))
-		}
-		c.options = append(c.options, o)
-	}
-	c.balance()
-	c.preferIssuer()
-	c.pin()
-	c.setDeadline(*c.options[0].model.Deadline)
-	return nil
-}
-
-func (c *call) setDeadline(configured time.Duration) {
-	// The SDK should get Weir's account of what went wrong before it gives up by itself.
-	announced := dialect.AnnouncedTimeout(c.req.Header)
-	announced -= min(announced/50, time.Second)
-
-	d := cmp.Or(shorter(shorter(configured, c.wishes.deadline), announced), forever)
-	c.announced = d == announced
-	c.limit(c.began.Add(d))
-}
-
-func (c *call) limit(deadline time.Time) {
-	c.deadline, c.horizon = deadline, deadline
-	if d, ok := c.ctx.Deadline(); ok && d.Before(c.horizon) {
-		c.horizon = d
+// releaseBody lets go of the request's body, once nothing more will be sent. It may be called again.
+func (in *inbound) releaseBody() {
+	in.facts.Body = nil
+	in.body.Release()
+	if !in.bodyTaken && in.request.Body != nil {
+		in.bodyTaken = true
+		in.request.Body.Close() // A RoundTripper must, even if it fails.
 	}
 }
+
+// forever stands for no limit, and is short enough to add to a time.
+const forever = 100 * 365 * 24 * time.Hour
+
+// An SDK should get Weir's account of what went wrong before it gives up by itself, so Weir's deadline
+// comes sooner than the SDK's timeout: by a fiftieth, and by a second at most.
+const (
+	announcedMarginDivisor = 50
+	maxAnnouncedMargin     = time.Second
+)
+
+// deadline is how long a call may take to reach its first content.
+type deadline struct {
+	// own is Weir's deadline, at which it ends an attempt.
+	own time.Time
+	// horizon is that or the context's deadline, whichever is sooner. No wait may outlast it.
+	horizon time.Time
+	// announced says that own comes from the timeout that the caller's SDK announced.
+	announced bool
+}
+
+// deadline returns the shortest of the configured deadline, the caller's, and its SDK's timeout.
+func (in *inbound) deadline(configured time.Duration) deadline {
+	announced := sdk.AnnouncedTimeout(in.request.Header)
+	announced -= min(announced/announcedMarginDivisor, maxAnnouncedMargin)
+	length := shorter(shorter(configured, in.options.deadline), announced)
+	length = cmp.Or(length, forever)
+
+	d := deadline{announced: length == announced}
+	d.set(in.ctx, in.arrived.Add(length))
+	return d
+}
+
+func (d *deadline) set(ctx context.Context, own time.Time) {
+	d.own = own
+	d.horizon = own
+	if theirs, ok := ctx.Deadline(); ok && theirs.Before(own) {
+		d.horizon = theirs
+	}
+}
+
+// left returns the time until the horizon, which is not positive once that has come.
+func (d *deadline) left(now time.Time) time.Duration { return d.horizon.Sub(now) }

@@ -1,10 +1,9 @@
 package weir
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -12,34 +11,56 @@ import (
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/estimate"
+	"github.com/weir/weir/internal/health"
+	"github.com/weir/weir/internal/lru"
 	"github.com/weir/weir/internal/retry"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/format"
 )
 
-// lane is one model at one host under one key, as one catalog has it. Its state outlives the catalog.
+const (
+	// maxLanes bounds the lanes that callers can bring about with new model names, hosts and keys.
+	maxLanes = 4096
+	// shownKeyBytes is how much of the digest of a caller's key appears in events and snapshots.
+	shownKeyBytes = 4
+)
+
+// lane is what all calls know of one model, at one host, under one key. That is the unit which providers
+// ration and which fails as a whole.
+//
+// A listed model under a configured key has one lane, made with its catalog. The others depend on the
+// request, and live in the Transport's cache. A lane does not change: a reload makes a new one, which
+// takes over the gate and the laneState.
 type lane struct {
 	*laneState
-	key     laneKey
-	name    string // among replicas
-	keyName string // in events and snapshots
-	model   *model
-	vendor  *dialect.Vendor
-	gate    *admit.Gate
-	ownGate bool       // no other lane has it
-	entry   *laneEntry // nil if it is the model's own
+	key    laneKey
+	model  *model
+	target wire.Target
+
+	// metered is false for the lane that takes a provider's requests which are not model calls. Those
+	// take no ticket, money or permit, teach it nothing, and are reported only as calls and retries.
+	metered bool
+
+	gate       *admit.Gate
+	ownGate    bool   // no other lane has it
+	sharedName string // by which replicas know it
+	keyName    string // the start of the digest of the caller's key, or ""
 }
 
+// laneState is what a lane has learned. Every part of it is safe for concurrent use.
 type laneState struct {
-	breaker  *breaker.Breaker
-	budget   retry.Budget
-	estimate estimator
-	health   health
-	hedges   hedgeBudget
+	breaker        *breaker.Breaker
+	parkedBy       atomic.Pointer[failure] // what callers are told while it is parked
+	breakerWaiters atomic.Int64
+	lastNews       atomic.Uint64 // the serial number of the last news from another replica
 
-	refusesUsage *atomic.Bool
-	parkedBy     atomic.Pointer[failure] // what callers are told while it is parked
-	heard        atomic.Uint64           // the serial of the last news from another replica
-	riders       atomic.Int64            // callers waiting for the breaker
+	retries   retry.Budget
+	hedges    retry.HedgeBudget
+	estimator estimate.Estimator
+	health    health.Record
+
+	refusesUsage *atomic.Bool // shared by the lanes of a configured provider
 }
 
 type laneKey struct {
@@ -56,43 +77,100 @@ func digestOf(key string) digest {
 	return digest(sum[:])
 }
 
-// newLane makes a lane behind a gate, or with its own if that is nil. It carries on from old, unless
-// that is nil. api is the format of its first request, if the provider is not configured.
-func (t *Transport) newLane(m *model, key laneKey, api dialect.API, gate *admit.Gate, old *lane) *lane {
-	p, limits, settings := m.provider, admitLimits(m.Limits, m.Queue), m.breakerSettings()
-	l := &lane{key: key, model: m, vendor: p.vendor, gate: gate, ownGate: gate == nil || key.counting}
-	l.name = sharedName(key.model, key.host, string(key.credential[:]), strconv.FormatBool(key.counting))
-	if key.credential != (digest{}) {
-		l.keyName = hex.EncodeToString(key.credential[:4])
+// sharedName returns the name by which replicas know a quota or a breaker. It is part of the format of
+// the shared store, so the same parts must always give the same name.
+func sharedName(parts ...string) string {
+	sum := digestOf(strings.Join(parts, "\x00"))
+	return hex.EncodeToString(sum[:])
+}
+
+// laneFor returns the lane of m that a request takes, and the pin to release if it is a cached one.
+// It returns nil if the cache is full of lanes in use.
+func (t *Transport) laneFor(m *model, in *inbound, callerKey bool) (*lane, *lru.Entry[laneKey, *lane]) {
+	underCallersKey := callerKey && in.key != ""
+	counting := in.facts.CountsTokens()
+	if m.lane != nil && !underCallersKey && !counting {
+		return m.lane, nil
 	}
-	if p.base == nil {
-		l.vendor = dialect.VendorFor(key.host, api)
+	key := laneKey{
+		model:    cmp.Or(m.name, in.facts.Model),
+		host:     cmp.Or(m.provider.host.Name(), in.request.URL.Host),
+		counting: counting,
 	}
-	if key.counting {
-		limits, settings = admitLimits(Limits{}, m.Queue), breaker.Settings{Disabled: true}
+	if underCallersKey {
+		key.credential = digestOf(in.key)
 	}
-	if l.ownGate {
-		if l.gate = nil; old != nil && old.ownGate {
-			l.gate = old.gate
+	return t.lanes.Hold(key, func(cached *lane) *lane {
+		if cached != nil && cached.model == m {
+			return cached
 		}
-		l.gate = t.gate(l.gate, l.name, limits)
+		return t.newLane(m, key, in.facts.API, m.sharedGate, cached)
+	})
+}
+
+// newLane makes a lane behind a gate, or with its own if that is nil. It carries on from old, unless that
+// is nil. api is the format of its first request, which matters only if the provider is not configured.
+func (t *Transport) newLane(m *model, key laneKey, api format.API, gate *admit.Gate, old *lane) *lane {
+	l := &lane{
+		key:        key,
+		model:      m,
+		target:     m.target(key, api),
+		metered:    true,
+		gate:       gate,
+		ownGate:    gate == nil || key.counting,
+		sharedName: sharedName(key.model, key.host, string(key.credential[:]), strconv.FormatBool(key.counting)),
+	}
+	if key.credential != (digest{}) {
+		l.keyName = hex.EncodeToString(key.credential[:shownKeyBytes])
 	}
 
-	// A new key or address may be the very cure for what opened the breaker.
-	if old != nil && old.model.Name == m.Name && old.model.provider.BaseURL == p.BaseURL && old.model.provider.APIKey == p.APIKey {
-		l.laneState = old.laneState
-		l.breaker.Set(settings)
-		return l
+	limits := m.Limits
+	settings := m.Breaker.settings()
+	if key.counting {
+		limits = Limits{}
+		settings = breaker.Settings{Disabled: true}
 	}
-	l.laneState = &laneState{breaker: breaker.New(settings), refusesUsage: &p.refusesUsage}
-	if p.base == nil {
-		l.refusesUsage = new(atomic.Bool)
+	if l.ownGate {
+		var oldGate *admit.Gate
+		if old != nil && old.ownGate {
+			oldGate = old.gate
+		}
+		l.gate = t.gate(oldGate, l.sharedName, limits.forGate(m.Queue))
+	}
+	l.laneState = inheritState(t.clock.Now(), m, settings, old)
+	return l
+}
+
+// inheritState returns the state for a lane of m that follows old, which may be nil.
+func inheritState(now time.Time, m *model, settings breaker.Settings, old *lane) *laneState {
+	if old != nil && old.model.sameDestination(m) {
+		old.breaker.Set(settings)
+		return old.laneState
+	}
+	state := &laneState{breaker: breaker.New(settings), refusesUsage: &m.provider.refusesUsage}
+	if m.provider.host.Direct() {
+		state.refusesUsage = new(atomic.Bool) // Each lane may be at another server.
 	}
 	if old != nil {
-		state, _ := old.breaker.Status()
-		l.breaker.Doubt(t.clock.Now(), state)
-		l.heard.Store(old.heard.Load())
+		// A new key or address may be the very cure for what opened the breaker, so it is probed at once.
+		before, _ := old.breaker.Status()
+		state.breaker.Doubt(now, before)
+		state.lastNews.Store(old.lastNews.Load())
 	}
+	return state
+}
+
+// newPassThroughLane returns the lane for the requests to p that are not model calls. They get the
+// timeouts and retries of defaults. Nothing is ever taken from its gate or reported to its breaker.
+func (t *Transport) newPassThroughLane(p *provider, defaults *model, old *lane) *lane {
+	m := *defaults
+	m.provider = p
+	l := &lane{
+		model:  &m,
+		target: wire.Target{Rules: m.rules, Secrets: p.host.Secrets()},
+		gate:   admit.NewGate(t.clock, new(admit.Memory), admit.Limits{}),
+	}
+	l.laneState = inheritState(t.clock.Now(), &m, breaker.Settings{Disabled: true}, old)
 	return l
 }
 
@@ -105,28 +183,7 @@ func (t *Transport) gate(old *admit.Gate, name string, limits admit.Limits) *adm
 	return old
 }
 
-// sharedName returns the name by which replicas know a quota or a breaker.
-func sharedName(parts ...string) string {
-	sum := digestOf(strings.Join(parts, "\x00"))
-	return hex.EncodeToString(sum[:])
-}
+// needsUsage reports whether a price or a limit depends on the tokens that the lane's calls use.
+func (l *lane) needsUsage() bool { return l.model.Price != nil || l.gate.CountsTokens() }
 
-// listen brings the breaker of o into line with what other replicas have found.
-func (c *call) listen(now time.Time, o *option) {
-	l := o.lane
-	news, ok := c.t.store.Heard(l.name)
-	if !ok || l.heard.Swap(news.Serial) == news.Serial {
-		return
-	}
-	var f *failure
-	if news.State != breaker.Closed {
-		f = refusal(http.StatusServiceUnavailable, codeCircuitOpen, fmt.Sprintf("another replica has taken %q out of service", l.key.model))
-		if f.Verdict = dialect.Transient; news.State == breaker.Parked {
-			f.Verdict = dialect.Exhausted
-			l.parkedBy.Store(f)
-		}
-	}
-	if change := l.breaker.Adopt(now, news.State, news.Until.Sub(now)); change.To != "" {
-		c.emit(now, o, f, Event{Kind: EventBreaker, Breaker: BreakerState(change.To), Wait: change.For})
-	}
-}
+func (l *lane) providerName() string { return cmp.Or(l.model.provider.name, l.key.host) }

@@ -1,6 +1,12 @@
 package weir
 
-import "time"
+import (
+	"time"
+
+	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/retry"
+)
 
 // Policy holds the defences of a model. Throughout it, nil inherits: a model from Config.Defaults,
 // and those from the default given here. A zero timeout or limit means none.
@@ -142,4 +148,58 @@ type Rule struct {
 	// Text is found anywhere in the error's body, in any letter case.
 	Text    string  `yaml:"text"`
 	Verdict Verdict `yaml:"verdict"`
+}
+
+// The methods below turn resolved settings into those of the mechanisms that enforce them.
+
+func (l Limits) forGate(q Queue) admit.Limits {
+	return admit.Limits{
+		Concurrency: value(l.Concurrency),
+		RPM:         value(l.RPM),
+		RPD:         value(l.RPD),
+		TPM:         value(l.TPM),
+		Burst:       value(l.Burst),
+		MaxWaiting:  *q.MaxRequests,
+		MaxBytes:    int64(*q.MaxBytes),
+	}
+}
+
+func (b Breaker) settings() breaker.Settings {
+	return breaker.Settings{
+		Disabled:    *b.Disabled,
+		Consecutive: value(b.ConsecutiveFailures),
+		Rate:        value(b.FailureRate),
+		Window:      value(b.Window),
+		OpenFor:     value(b.OpenFor),
+		Probes:      value(b.HalfOpenCalls),
+	}
+}
+
+func (r Retry) policy() retry.Policy {
+	backoff := retry.Backoff{Base: *r.BaseDelay, Max: *r.MaxDelay, Multiplier: *r.Multiplier, Low: 1, High: 1}
+	switch r.Jitter {
+	case JitterNone:
+	case JitterFull:
+		backoff.Low = 0
+	case JitterProportional:
+		backoff.Low = 0.5
+		backoff.High = 1.5
+	default:
+		backoff.Add, _ = time.ParseDuration(string(r.Jitter)) // Resolve has checked it.
+	}
+	return retry.Policy{
+		MaxRetries:     *r.MaxRetries,
+		BeforeFallback: *r.BeforeFallback,
+		MaxThrottled:   *r.MaxThrottled,
+		Share:          *r.Budget,
+		Backoff:        backoff,
+	}
+}
+
+// value returns what p points to, or zero.
+func value[T any](p *T) (v T) {
+	if p != nil {
+		v = *p
+	}
+	return v
 }

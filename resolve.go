@@ -2,15 +2,18 @@ package weir
 
 import (
 	"cmp"
-	"net/url"
 	"reflect"
-	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/host"
+	"github.com/weir/weir/internal/wire/format"
 )
 
-const defaultMaxBody = 64 << 20
+const (
+	defaultMaxBody     = 64 << 20
+	defaultMaxReply    = 128 << 20
+	defaultMaxBuffered = 1 << 30
+)
 
 // Resolve returns the settings in effect: c with everything inherited and every default filled in.
 // It does not change c, and resolving the result changes nothing.
@@ -23,21 +26,34 @@ func (c Config) Resolve() (Config, error) {
 	if err := c.validate(); err != nil {
 		return Config{}, err
 	}
-	r, groups := c, c.groups()
-	r.MaxBody, r.MaxReply = cmp.Or(c.MaxBody, defaultMaxBody), cmp.Or(c.MaxReply, 128<<20)
-	r.MaxBuffered = cmp.Or(c.MaxBuffered, max(1<<30, r.MaxBody))
+	groups := c.groups()
+	r := c
+	r.MaxBody = cmp.Or(c.MaxBody, defaultMaxBody)
+	r.MaxReply = cmp.Or(c.MaxReply, defaultMaxReply)
+	r.MaxBuffered = cmp.Or(c.MaxBuffered, max(defaultMaxBuffered, r.MaxBody))
 	r.Defaults = c.Defaults.resolve(Policy{})
 	r.Providers = mapValues(c.Providers, Provider.resolve)
 	r.Models = mapValues(c.Models, func(m Model) Model {
 		m.Policy = c.grouped(m.Policy, groups).resolve(c.Defaults)
-		if p := m.Price; p != nil {
-			m.Price = new(layer(Price{CacheRead: &p.Input, CacheWrite: &p.Input, CacheWrite1h: cmp.Or(p.CacheWrite, &p.Input)}, *p))
-		}
+		m.Price = m.Price.resolve()
 		return m
 	})
-	r.Routes = mapValues(c.Routes, func(r Route) Route { return layer(Route{Order: OrderListed, Stream: StreamLive}, r) })
-	r.Clients = mapValues(c.Clients, func(k Client) Client { return layer(Client{Share: 1, TopPriority: High}, k) })
+	r.Routes = mapValues(c.Routes, func(route Route) Route {
+		return layer(Route{Order: OrderListed, Stream: StreamLive}, route)
+	})
+	r.Clients = mapValues(c.Clients, func(k Client) Client {
+		return layer(Client{Share: 1, TopPriority: High}, k)
+	})
 	return r, nil
+}
+
+// resolve returns a copy of p with every price stated, or nil for nil.
+func (p *Price) resolve() *Price {
+	if p == nil {
+		return nil
+	}
+	defaults := Price{CacheRead: &p.Input, CacheWrite: &p.Input, CacheWrite1h: cmp.Or(p.CacheWrite, &p.Input)}
+	return new(layer(defaults, *p))
 }
 
 func defaultPolicy() Policy {
@@ -73,9 +89,12 @@ func defaultPool() Pool {
 	return Pool{Connections: new(0), IdleConnections: new(256), IdleTime: new(90 * time.Second), Wait: new(30 * time.Second)}
 }
 
+// resolve fills in p from defaults, and what those leave out from Weir's own.
 func (p Policy) resolve(defaults Policy) Policy {
 	if p.Breaker.textbook() {
-		defaults.Breaker.ConsecutiveFailures, defaults.Breaker.FailureRate = nil, nil
+		// A model that chooses a form of the breaker does not get the defaults' form as well.
+		defaults.Breaker.ConsecutiveFailures = nil
+		defaults.Breaker.FailureRate = nil
 	}
 	p = layer(defaultPolicy(), defaults, p)
 	if p.Retry.BeforeFallback == nil {
@@ -93,12 +112,8 @@ func (p Policy) resolve(defaults Policy) Policy {
 func (b Breaker) textbook() bool { return b.ConsecutiveFailures != nil || b.FailureRate != nil }
 
 func (p Provider) resolve() Provider {
-	base, _ := url.Parse(p.BaseURL) // validate has checked it
-	vendor, api := dialect.VendorFor(base.Host, dialect.API(p.API)), OpenAI
-	if native := dialect.VendorOf(base.Host).API; native != "" && !strings.HasSuffix(strings.TrimRight(base.Path, "/"), "/openai") {
-		api = API(native)
-	}
-	return layer(Provider{API: api, Vendor: vendor.Name, StreamUsage: new(true), Pool: defaultPool()}, p)
+	api, vendor := host.Recognize(p.BaseURL, format.API(p.API))
+	return layer(Provider{API: API(api), Vendor: vendor, StreamUsage: new(true), Pool: defaultPool()}, p)
 }
 
 // groups returns the lowest limits and queue bounds that the members of each group state.
@@ -131,7 +146,11 @@ func (c Config) grouped(p Policy, groups map[string]Policy) Policy {
 
 // lower makes *limit the tighter of itself and other. Zero is no limit, so any other is tighter.
 func lower[T int | Bytes](limit **T, other *T) {
-	if other != nil && (value(*limit) == 0 || *other != 0 && *other < **limit) {
+	if other == nil {
+		return
+	}
+	unlimited := value(*limit) == 0
+	if unlimited || *other != 0 && *other < **limit {
 		*limit = other
 	}
 }
@@ -151,7 +170,8 @@ func overlay(dst, src reflect.Value) {
 		for i := range src.NumField() {
 			overlay(dst.Field(i), src.Field(i))
 		}
-	case src.Kind() == reflect.Pointer: // copied, so that the caller's variable is not a live setting
+	case src.Kind() == reflect.Pointer:
+		// The value is copied, so that the caller's variable is not a live setting.
 		dst.Set(reflect.New(src.Type().Elem()))
 		dst.Elem().Set(src.Elem())
 	default:

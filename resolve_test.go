@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/vendors"
 )
 
 func mustResolve(t rapid.TB, c Config) Config {
@@ -47,7 +47,7 @@ func TestResolveFillsDefaults(t *testing.T) {
 		}
 	}
 	p := r.Providers["p"]
-	if p.API != OpenAI || p.Vendor != dialect.VendorOf("api.openai.com").Name || !*p.StreamUsage || *p.Pool.Wait != 0 || *p.Pool.IdleConnections != 256 {
+	if p.API != OpenAI || p.Vendor != vendors.Of("api.openai.com").Name || !*p.StreamUsage || *p.Pool.Wait != 0 || *p.Pool.IdleConnections != 256 {
 		t.Errorf("provider = %+v", p)
 	}
 	if price := r.Models["m"].Price; *price.CacheRead != 0 || *price.CacheWrite != 2 {

@@ -68,23 +68,33 @@ type LimitStatus struct {
 	Remaining float64 `json:"remaining"`
 }
 
+// The sources of a limit.
+const (
+	sourceConfigured = "configured"
+	sourceStated     = "stated"
+	sourceGuessed    = "guessed"
+)
+
+var unitNames = [admit.NumUnits]string{"requests", "requests", "tokens", "input_tokens", "output_tokens"}
+
 // Snapshot returns the present state of every model and client.
 func (t *Transport) Snapshot() Snapshot {
-	lanes := slices.DeleteFunc(t.allLanes(), func(l *lane) bool { return l.key.counting })
-	s := Snapshot{Time: t.clock.Now(), Models: make([]ModelStatus, len(lanes))}
-	for i, l := range lanes {
-		s.Models[i] = l.status(s.Time)
+	now := t.clock.Now()
+	s := Snapshot{Time: now, Models: []ModelStatus{}}
+	for _, l := range t.allLanes() {
+		if !l.key.counting {
+			s.Models = append(s.Models, l.status(now))
+		}
 	}
 	slices.SortFunc(s.Models, func(a, b ModelStatus) int {
 		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.Key, b.Key))
 	})
+
 	for _, k := range t.catalog.Load().clients {
-		q := k.gate.Status(s.Time)
-		status := ClientStatus{Client: k.name, InFlight: q.InFlight, Waiting: q.Waiting}
-		if k.Budget != nil {
-			k.purse.mu.Lock()
-			status.Budget = k.budgetLocked(s.Time, t.store, 0)
-			k.purse.mu.Unlock()
+		quota := k.gate.Status(now)
+		status := ClientStatus{Client: k.name, InFlight: quota.InFlight, Waiting: quota.Waiting}
+		if k.hasBudget() {
+			status.Budget = k.budgetStatus(now, t.store, 0)
 		}
 		s.Clients = append(s.Clients, status)
 	}
@@ -92,8 +102,9 @@ func (t *Transport) Snapshot() Snapshot {
 	return s
 }
 
+// allLanes returns the cached lanes and those of the listed models.
 func (t *Transport) allLanes() []*lane {
-	lanes := t.lanes.all()
+	lanes := t.lanes.Values()
 	for _, m := range t.catalog.Load().models {
 		if m.lane != nil {
 			lanes = append(lanes, m.lane)
@@ -104,31 +115,55 @@ func (t *Transport) allLanes() []*lane {
 
 func (l *lane) status(now time.Time) ModelStatus {
 	state, _ := l.breaker.Status()
-	q := l.gate.Status(now)
-	s := ModelStatus{
-		Model: l.key.model, Provider: l.providerName(), Key: l.keyName, Breaker: BreakerState(state), Priced: l.model.Price != nil,
-		Group: l.model.Limits.Group, InFlight: q.InFlight, Waiting: q.Waiting, Paused: q.Closed,
+	quota := l.gate.Status(now)
+	return ModelStatus{
+		Model:    l.key.model,
+		Provider: l.providerName(),
+		Key:      l.keyName,
+		Breaker:  BreakerState(state),
+		Priced:   l.model.Price != nil,
+		Group:    l.model.Limits.Group,
+		InFlight: quota.InFlight,
+		Waiting:  quota.Waiting,
+		Paused:   quota.Closed,
+		Limits:   limitsInForce(&quota),
 	}
-	if slots := q.Rules.Slots(); slots > 0 {
-		source := "configured"
-		if slots != q.Rules.Concurrency {
-			source = "guessed"
-		}
-		s.Limits = append(s.Limits, LimitStatus{"concurrency", source, float64(slots), 0, float64(max(0, slots-q.InFlight))})
-	}
-	units := [admit.NumUnits]string{"requests", "requests", "tokens", "input_tokens", "output_tokens"}
-	for i, r := range q.Rules.Meters {
-		source := "configured"
-		if i >= admit.Stated {
-			source = "stated"
-		} else if i >= admit.GuessedRequests {
-			source = "guessed"
-		}
-		if r.Limit > 0 {
-			s.Limits = append(s.Limits, LimitStatus{units[r.Unit], source, r.Limit, r.Period, max(0, r.Burst-q.Used[i])})
-		}
-	}
-	return s
 }
 
-func (l *lane) providerName() string { return cmp.Or(l.model.provider.name, l.key.host) }
+func limitsInForce(quota *admit.Status) (limits []LimitStatus) {
+	if slots := quota.Rules.Slots(); slots > 0 {
+		source := sourceConfigured
+		if slots != quota.Rules.Concurrency {
+			source = sourceGuessed
+		}
+		limits = append(limits, LimitStatus{
+			Unit:      "concurrency",
+			Source:    source,
+			Limit:     float64(slots),
+			Remaining: float64(max(0, slots-quota.InFlight)),
+		})
+	}
+	for meter, rule := range quota.Rules.Meters {
+		if rule.Limit > 0 {
+			limits = append(limits, LimitStatus{
+				Unit:      unitNames[rule.Unit],
+				Source:    sourceOf(meter),
+				Limit:     rule.Limit,
+				Period:    rule.Period,
+				Remaining: max(0, rule.Burst-quota.Used[meter]),
+			})
+		}
+	}
+	return limits
+}
+
+// sourceOf relies on the order of a gate's meters: configured, guessed, stated.
+func sourceOf(meter int) string {
+	switch {
+	case meter >= admit.Stated:
+		return sourceStated
+	case meter >= admit.GuessedRequests:
+		return sourceGuessed
+	}
+	return sourceConfigured
+}

@@ -1,29 +1,27 @@
 package weir
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/breaker"
-	"github.com/weir/weir/internal/dialect"
-	"github.com/weir/weir/internal/sse"
-	"github.com/weir/weir/internal/translate"
+	"github.com/weir/weir/internal/watchdog"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/fault"
+	"github.com/weir/weir/internal/wire/sdk"
 )
 
 const (
-	streamBuffer = 4 << 10
 	// maxPreamble bounds what is held back before the first content. Past it, the stream commits.
 	maxPreamble = 4 << 20
 	// maxHeld bounds what a route with whole streams holds back. Past it, the stream goes on live.
 	maxHeld = 32 << 20
-	// linger is how long a server has to end its body after the last event, so that the connection can be reused.
+	// linger is how long a server has to end its body after the last event, so that the connection
+	// can be reused.
 	linger = time.Second
 )
 
@@ -38,272 +36,245 @@ func (e *StreamError) Error() string {
 	return "weir: the stream from " + e.Model + " broke: " + e.Cause
 }
 
-// stream is the body of a streamed reply. It hands on whole events only, each once it has been
-// judged, so that an error event can follow any of them.
+// stream is the body of a streamed reply. It reads from the provider only when the caller reads from it,
+// and on the caller's goroutine. Its plan's wire.Stream judges the bytes; this type adds the reading, the
+// timeouts and the ending.
+//
+// Once committed, it owns its attempt and its call. It settles both exactly once: when the body ends or
+// breaks, is closed, or its context ends, whichever comes first.
 type stream struct {
-	a      *attempt
-	header http.Header
-	source io.Reader
-	closer io.Closer
-	unhook func() bool
+	attempt  *attempt
+	source   io.Reader
+	closer   io.Closer
+	stopHook func() bool // nil unless the end of the context would settle it
 
-	// Only the reader touches these. buf[sent:judged] is ready for the caller.
-	buf          []byte
-	sent, judged int
-	scanner      sse.Scanner
-	translator   *translate.Stream // nil if the events are handed on as they are
-	over         bool
-	ended        bool          // the last event has been seen
-	silent       time.Duration // spent waiting for the provider since the last content
-	err          error         // what follows the last byte
-
-	mu    sync.Mutex // guards judge: a stream can be closed or cancelled during a read
-	judge dialect.Stream
+	// mu guards the judging of events, since a stream can be closed or cancelled during a read. The rest
+	// of events, and the fields below it, are the reader's alone.
+	mu     sync.Mutex
+	events wire.Stream
+	over   bool          // nothing more will be read from the provider
+	idle   time.Duration // spent waiting for the provider since the last content
+	err    error         // what follows the last byte, once the stream has been concluded
 
 	settled sync.Once
-	outcome *failure
+	outcome *failure // nil for a whole answer
 }
 
-// fetchStream reads up to the first content or, for a route with whole streams, to the end. What fails
-// before that is unseen.
-func (a *attempt) fetchStream(body io.Reader) {
-	c, o := a.call, a.option
-	if a.unheard {
-		o.lane.gate.Hear(a.clock.Now(), &a.ticket, &a.allowances)
-		a.unheard = false
+// readStream reads a streamed reply up to its first content or, on a route with whole streams, to its end.
+// The caller sees nothing of a failure before that point, so the call can still be retried.
+func (a *attempt) readStream(body io.Reader) *failure {
+	c := a.call
+	r := &a.result
+	if r.hasAllowances {
+		// The stream may last long, and other calls should not wait until then to learn of the limits.
+		a.lane().gate.Hear(c.now(), &a.held.ticket, &r.allowances)
+		r.hasAllowances = false
 	}
 	s := &stream{
-		a: a, header: a.resp.Header, source: body, closer: a.resp.Body,
-		buf: make([]byte, 0, streamBuffer), judge: a.wire.NewStream(a.resp.Header, o.model.rules),
+		attempt: a,
+		source:  body,
+		closer:  r.resp.Body,
+		events:  a.candidate.plan.Stream(r.resp.Header, c.now(), a.askUsage),
 	}
-	if o.translation != nil {
-		s.translator = translate.NewStream(a.clock.Now(), c.facts.WantsUsage)
-	}
-	for !s.over && !a.begun.Load() && s.judged <= maxPreamble {
-		s.over, a.failure = s.pump()
-	}
-	if a.failure == nil {
-		a.clear(deadlineTimeout, firstTokenTimeout)
-		a.firstToken = a.clock.Now()
-	}
-	for !s.over && c.route.whole && !c.facts.Background && s.judged <= maxHeld {
-		s.over, a.failure = s.advance()
-	}
+	f := s.holdBack()
+	r.answer = s.events.Answer()
 
-	a.answer = s.judge.Answer
-	switch f := a.failure; {
-	case f == nil, s.judge.Complete() && f.Verdict == dialect.Stalled: // only its goodbye is late
-		a.stream, a.failure = s, nil
-	case f.code == codeFailed && bytes.HasPrefix(bytes.TrimSpace(s.buf), []byte("{")) && s.judge.Fault.Verdict == "":
-		a.failure = nil
-		// The server does not stream. An SDK would find no events in its answer, and take that for an empty one.
-		if a.judgeWhole(s.buf); a.failure == nil && a.wire.Stream && (o != &c.options[0] || dialect.FromSDK(c.req.Header)) {
-			a.failure = o.unfit("it answers a streamed call with plain JSON")
+	onlyEndIsLate := f != nil && f.Verdict == fault.Stalled && s.events.Complete()
+	if f == nil || onlyEndIsLate {
+		r.stream = s
+		return nil
+	}
+	if whole, ok := s.events.Unframed(); ok && f.code == codeFailed {
+		return a.judgeUnstreamed(whole)
+	}
+	return f
+}
+
+// judgeUnstreamed judges the plain JSON that came from a server that does not stream.
+func (a *attempt) judgeUnstreamed(body []byte) *failure {
+	if f := a.judgeWhole(body); f != nil {
+		return f
+	}
+	// An SDK would find no events in it, and take it for an empty answer. Any other caller is given what
+	// the model that it chose would have given it without Weir.
+	chosen := a.candidate == a.call.routing.first()
+	if a.facts().Stream && (!chosen || sdk.Official(a.call.in.request.Header)) {
+		return unfit(a.lane(), "it answers a streamed call with plain JSON")
+	}
+	return nil
+}
+
+// holdBack reads all that must be seen before the stream may commit.
+func (s *stream) holdBack() *failure {
+	a := s.attempt
+	for !s.over && s.events.Progress() == 0 && len(s.events.Ready()) <= maxPreamble {
+		if f := s.read(); f != nil {
+			return f
 		}
 	}
+	a.exchange.Clear(watchdog.Deadline, watchdog.FirstToken)
+	a.firstContent = a.call.now()
+	a.hasContent.Store(s.events.Progress() > 0)
+
+	// The caller of a job in the background needs its ID at once, to be able to reach it.
+	holdsWhole := a.call.routing.route.wholeStreams && !a.call.in.facts.Background
+	for holdsWhole && !s.over && len(s.events.Ready()) <= maxHeld {
+		if f := s.readOrTimeOut(); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+// read reads once from the provider, and judges the events that are whole. It returns the failure if the
+// stream has broken. Then, or if the stream has ended well, it is over.
+func (s *stream) read() *failure {
+	a := s.attempt
+	n, err := s.source.Read(s.events.Space())
+	now := a.call.now()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := a.attribute(s.events.Received(n, now))
+	maxReply := a.call.catalog.maxReply
+	switch {
+	case f != nil:
+	case int64(s.events.Pending()) > maxReply:
+		f = replyTooLong(maxReply)
+	case errors.Is(err, io.EOF):
+		f = a.attribute(s.events.Finish(&a.call.in.facts.Endpoint, now))
+	case err != nil && !s.events.Complete():
+		f = a.interruption(err)
+	}
+	s.over = f != nil || err != nil
+	return f
+}
+
+// readOrTimeOut is read under the idle timeout. Only the time spent here counts as idle, since the rest
+// is the reader's.
+func (s *stream) readOrTimeOut() *failure {
+	a := s.attempt
+	timeout := *a.candidate.model().Timeouts.Idle
+	if s.events.Ended() {
+		timeout = linger
+	}
+	idleSince := a.call.now().Add(-s.idle)
+	progress := s.events.Progress()
+
+	a.exchange.Start(watchdog.Idle, idleSince, timeout)
+	f := s.read()
+	a.exchange.Clear(watchdog.Idle)
+
+	if s.events.Progress() > progress {
+		s.idle = 0
+	} else {
+		s.idle = a.call.now().Sub(idleSince)
+	}
+	return f
 }
 
 // commit makes s the body of the call's answer.
 func (s *stream) commit() {
-	a := s.a
-	if a.permit.Probe {
-		a.report(a.clock.Now(), nil)
-		a.permit = breaker.Permit{}
+	a := s.attempt
+	if a.held.permit.Probe {
+		// Content shows that the model is back, and other calls should not wait for the rest of it.
+		a.reportToBreaker(a.call.now(), nil)
+		a.held.permit = breaker.Permit{}
 	}
-	s.header = a.resp.Header.Clone()
-	a.resp.Body, a.resp.ContentLength = s, -1
-	delete(a.resp.Header, "Content-Length")
+
+	resp := a.result.resp
+	resp.Header = resp.Header.Clone() // The events are still to be judged by the provider's own.
+	delete(resp.Header, "Content-Length")
+	resp.ContentLength = -1
+	resp.Body = s
 	a.commit()
+
 	if s.over {
 		s.conclude(nil)
-	} else {
-		// A body that is never read or closed must not keep its slot.
-		s.unhook = context.AfterFunc(a.context, func() { s.settle(a.interruption(a.call.ctx, context.Canceled)) })
+		return
 	}
+	// A body that is never read or closed must not keep its slot.
+	s.stopHook = context.AfterFunc(a.ctx, func() { s.settle(a.interruption(context.Canceled)) })
 }
 
-// pump reads once from the provider and judges the events that are whole. It reports whether the
-// stream is over, and the failure if it broke.
-func (s *stream) pump() (over bool, f *failure) {
-	s.makeRoom()
-	n, err := s.source.Read(s.buf[len(s.buf):cap(s.buf)])
-	s.buf = s.buf[:len(s.buf)+n]
-	now := s.a.clock.Now()
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for {
-		event, n := s.scanner.Next(s.buf[s.judged:])
-		if n == 0 {
-			break
-		}
-		if !s.acceptLocked(now, event, n) {
-			return true, s.a.inBand(s.judge.Fault, s.header)
-		}
-	}
-	rest := s.buf[s.judged:]
-	switch {
-	case int64(len(rest)) > s.a.call.catalog.maxReply:
-		return true, s.a.unreadable(errTooLong)
-	case err == nil:
-		return false, nil
-	case !errors.Is(err, io.EOF):
-		if s.judge.Complete() {
-			return true, nil
-		}
-		return true, s.a.interruption(s.a.call.ctx, err)
-	}
-
-	// The last event may lack its blank line. If it is cut short it is dropped, and proves nothing.
-	complete := s.judge.Complete()
-	if len(rest) > 0 {
-		judged := s.judged
-		switch event := s.scanner.Rest(rest); {
-		case s.acceptLocked(now, event, len(rest)):
-			needed := !complete
-			if complete = s.judge.Complete(); !complete {
-				s.judged = judged
-			} else if needed && s.a.call.facts.API != dialect.Gemini { // the other SDKs drop an event with no end
-				s.buf = append(bytes.TrimRight(s.buf[:s.judged], "\r\n"), "\n\n"...)
-				s.judged = len(s.buf)
-			}
-		case json.Valid(event.Data) || json.Valid(event.Other):
-			return true, s.a.inBand(s.judge.Fault, s.header)
-		}
-	}
-	if complete {
-		return true, nil
-	}
-	return true, s.a.inBand(s.judge.Cut(), s.header)
-}
-
-// acceptLocked judges the event of n bytes at buf[judged:]. It reports false for a failure.
-func (s *stream) acceptLocked(now time.Time, event sse.Event, n int) bool {
-	kind := dialect.Filler
-	if !s.ended {
-		kind = s.judge.Next(event, now)
-	}
-	switch kind {
-	case dialect.Failure:
-		return false
-	case dialect.UsageOnly:
-		if s.a.askUsage { // the caller did not ask for it
-			s.buf = slices.Delete(s.buf, s.judged, s.judged+n)
-			return true
-		}
-	case dialect.Content, dialect.Finish, dialect.End:
-		s.silent, s.ended = -1, kind == dialect.End
-		s.a.begun.Store(true)
-	}
-	if s.translator != nil {
-		chunks := s.translator.Append(nil, event.Data, s.judge.Usage)
-		s.buf, n = slices.Replace(s.buf, s.judged, s.judged+n, chunks...), len(chunks)
-	}
-	if clean, changed := s.a.provider.secrets.without(s.buf[s.judged:s.judged+n], shortestInAnswer); changed {
-		s.buf, n = slices.Replace(s.buf, s.judged, s.judged+n, clean...), len(clean)
-	}
-	s.judged += n
-	return true
-}
-
-// makeRoom drops what has been handed on, and gives back the memory that a large event took.
-func (s *stream) makeRoom() {
-	if s.sent > 0 {
-		rest := s.buf[s.sent:]
-		if cap(s.buf) > 16*streamBuffer && len(rest) < streamBuffer {
-			s.buf = make([]byte, 0, streamBuffer)
-		}
-		s.buf, s.judged, s.sent = append(s.buf[:0], rest...), s.judged-s.sent, 0
-	}
-	if cap(s.buf)-len(s.buf) < streamBuffer/8 {
-		s.buf = slices.Grow(s.buf, cap(s.buf))
-	}
-}
-
-// advance is pump under the idle timeout. Only the time spent here counts as idle: the rest is the reader's.
-func (s *stream) advance() (over bool, f *failure) {
-	a := s.a
-	idle := *a.timeouts.Idle
-	if s.ended {
-		idle = linger
-	}
-	since := a.clock.Now().Add(-max(s.silent, 0))
-	s.silent = 0
-	a.start(idleTimeout, since, idle)
-	over, f = s.pump()
-	a.clear(idleTimeout)
-	if s.silent == 0 {
-		s.silent = a.clock.Now().Sub(since)
-	}
-	return over, f
-}
-
-// fill waits until there is something for the caller, or the stream is over.
+// fill waits until there is something for the caller, or the stream has been concluded.
 func (s *stream) fill() {
-	for s.sent == s.judged && s.err == nil {
-		if over, f := s.advance(); over {
+	for len(s.events.Ready()) == 0 && s.err == nil {
+		f := s.readOrTimeOut()
+		if s.over {
 			s.conclude(f)
 		}
 	}
 }
 
-// conclude settles the stream and prepares its last words.
+// conclude settles a stream that is over, and prepares what the caller gets last: an error event if it
+// broke, and then the error from Read.
 func (s *stream) conclude(f *failure) {
-	c := s.a.call
-	s.buf, s.err = s.buf[:s.judged], io.EOF
-	switch f = s.settle(f); {
+	in := &s.attempt.call.in
+	f = s.settle(f)
+	switch {
 	case f == nil:
-		return
-	case f.Verdict == dialect.Abandoned:
-		if s.err = c.ctx.Err(); s.err == nil {
+		s.events.EndWith(nil)
+		s.err = io.EOF
+	case f.Verdict == fault.Abandoned:
+		s.events.EndWith(nil)
+		s.err = in.ctx.Err()
+		if s.err == nil {
 			s.err = http.ErrBodyReadAfterClose
 		}
-		return
-	case f.code != "":
-		s.buf = append(s.buf, c.facts.ErrorEvent(f.Status, f.code, "weir: "+f.cause)...)
 	default:
-		s.buf = append(s.buf, c.facts.FaultEvent(f.Fault)...)
+		s.events.EndWith(f.event(&in.facts.Endpoint))
+		s.err = &StreamError{Model: s.attempt.lane().key.model, Verdict: Verdict(f.Verdict), Cause: f.Cause}
 	}
-	s.judged, s.err = len(s.buf), &StreamError{s.a.option.lane.key.model, Verdict(f.Verdict), f.cause}
 }
 
-// settle ends the attempt and its call, if that is still to do, and returns how they ended.
+// settle ends the attempt and its call with f, unless they have ended. It returns how they did end.
 func (s *stream) settle(f *failure) *failure {
 	s.settled.Do(func() {
 		s.mu.Lock()
-		answer := s.judge.Answer
-		if f != nil && f.Body == nil && s.judge.Complete() { // a whole answer needs no proper goodbye
-			f = nil
-		}
+		answer := s.events.Answer()
+		complete := s.events.Complete()
 		s.mu.Unlock()
-
-		a := s.a
-		s.outcome = a.settle(f, answer)
-		s.closer.Close()
-		now := a.clock.Now()
-		if f != nil && f.countsAgainstModel() {
-			a.call.emitChange(now, a.option, f, a.option.lane.breaker.GiveUp(now, a.permit))
+		if f != nil && complete && !f.FromProvider() {
+			f = nil // The answer is whole, however rudely the connection ended.
 		}
-		a.call.end(now, f, a.status, a.firstToken)
+		s.outcome = f
+
+		a := s.attempt
+		a.settle(f, answer)
+		s.closer.Close()
+		now := a.call.now()
+		if f != nil {
+			a.giveUp(now, f)
+		}
+		a.call.end(now, f, a.result.status, a.firstContent)
 	})
 	return s.outcome
 }
 
 func (s *stream) Read(p []byte) (int, error) {
 	s.fill()
-	n := copy(p, s.buf[s.sent:s.judged])
-	if s.sent += n; n == 0 && s.sent == s.judged {
+	ready := s.events.Ready()
+	if len(ready) == 0 {
 		return 0, s.err
 	}
+	n := copy(p, ready)
+	s.events.Take(n)
 	return n, nil
 }
 
 // WriteTo writes each batch of events as it arrives, with no buffer in between.
 func (s *stream) WriteTo(w io.Writer) (total int64, err error) {
-	for s.fill(); s.sent < s.judged; s.fill() {
-		n, err := w.Write(s.buf[s.sent:s.judged])
-		s.sent += n
-		if total += int64(n); err != nil {
+	for {
+		s.fill()
+		ready := s.events.Ready()
+		if len(ready) == 0 {
+			break
+		}
+		n, err := w.Write(ready)
+		s.events.Take(n)
+		total += int64(n)
+		if err != nil {
 			return total, err
 		}
 	}
@@ -314,9 +285,9 @@ func (s *stream) WriteTo(w io.Writer) (total int64, err error) {
 }
 
 func (s *stream) Close() error {
-	if s.unhook != nil {
-		s.unhook()
+	if s.stopHook != nil {
+		s.stopHook()
 	}
-	s.settle(abandoned())
+	s.settle(abandoned(causeCallerLeft))
 	return nil
 }

@@ -2,46 +2,50 @@ package weir
 
 import (
 	"context"
-	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
 
+	"github.com/weir/weir/internal/affinity"
+	"github.com/weir/weir/internal/buffer"
 	"github.com/weir/weir/internal/clock"
-	"github.com/weir/weir/internal/dialect"
 	"github.com/weir/weir/internal/fleet"
-	"github.com/weir/weir/internal/retry"
+	"github.com/weir/weir/internal/lru"
 )
+
+// maxRedirects is how many redirects of a download are followed, as in net/http.
+const maxRedirects = 10
 
 // Transport is an [http.RoundTripper] that defends calls to LLM APIs. It is safe for concurrent
 // use. Make one for the whole program: it can keep to a quota only with the calls that it sees.
 type Transport struct {
-	clock     clock.Clock
-	dice      retry.Dice
-	onEvent   func(context.Context, Event)
-	store     fleet.Store
-	base      http.RoundTripper
+	// These are fixed by New.
+	store   fleet.Store
+	clock   clock.Clock // the store's
+	base    http.RoundTripper
+	onEvent func(context.Context, Event)
+
 	catalog   atomic.Pointer[catalog]
-	reloading sync.Mutex
-	lanes     laneCache
-	homes     recall // the models of conversations
-	issuers   recall // and of responses
-	arrivals  atomic.Uint64
-	buffered  atomic.Int64 // bytes of request bodies
+	reloading sync.Mutex // keeps reloads one at a time
+
+	lanes    *lru.Cache[laneKey, *lane] // those that depend on the request
+	affinity affinity.Memory
+	bodies   buffer.Total
+	arrivals atomic.Uint64 // numbers the calls
 }
 
 // New returns a Transport for c. If c is not valid, the error joins a [*ConfigError] for each problem.
 func New(c Config) (*Transport, error) {
-	t := &Transport{dice: rand.Float64, onEvent: c.OnEvent, store: c.Store, base: c.Base}
+	t := &Transport{
+		store:   c.Store,
+		base:    c.Base,
+		onEvent: c.OnEvent,
+		lanes:   lru.New[laneKey, *lane](maxLanes),
+	}
 	if c.Store == nil {
 		t.store = new(fleet.Alone)
 	}
-	if keeper, ok := c.Base.(clock.Keeper); ok {
-		t.clock = keeper.Clock()
-	}
-	if thrower, ok := c.Base.(retry.Thrower); ok {
-		t.dice = thrower.Dice()
-	}
+	t.clock = t.store.Clock()
 	t.catalog.Store(new(catalog))
 	if err := t.Reload(c); err != nil {
 		return nil, err
@@ -57,7 +61,6 @@ func (t *Transport) Reload(c Config) error {
 	if err != nil {
 		return err
 	}
-	c.Base = t.base
 	t.reloading.Lock()
 	defer t.reloading.Unlock()
 	old := t.catalog.Load()
@@ -66,20 +69,21 @@ func (t *Transport) Reload(c Config) error {
 		return err
 	}
 	t.catalog.Store(next)
-	old.close(next)
+	old.closePools(next)
 	return nil
 }
 
 // Client returns an HTTP client that sends through t. It follows the redirects of a download, without
 // the key, and no others.
 func (t *Transport) Client() *http.Client {
-	return &http.Client{Transport: t, CheckRedirect: func(_ *http.Request, via []*http.Request) error {
-		const most = 10
-		if via[0].Method != http.MethodGet || len(via) >= most {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
+	return &http.Client{Transport: t, CheckRedirect: followDownloads}
+}
+
+func followDownloads(_ *http.Request, via []*http.Request) error {
+	if via[0].Method != http.MethodGet || len(via) >= maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // RoundTrip serves one call, with as many attempts on as many models as it takes.
@@ -94,33 +98,18 @@ func (t *Transport) Client() *http.Client {
 // content ends with an error event, after which reading the body returns a [*StreamError].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	c := t.newCall(req)
-	if f := c.readHeaders(); f != nil {
-		closeBody(req)
+	if f := c.prepare(); f != nil {
 		return c.fail(f)
 	}
-	if c.facts.Op == dialect.Other {
-		return c.passThrough()
-	}
-	if f := c.readBody(); f != nil {
+	resp, f := c.run()
+	if f != nil {
 		return c.fail(f)
 	}
-	if f := c.plan(); f != nil {
-		return c.fail(f)
-	}
-	if f := c.enter(); f != nil {
-		return c.fail(f)
-	}
-	return c.run()
+	return resp, nil
 }
 
 // Close releases the idle connections. Calls in flight run to their end.
 func (t *Transport) Close() error {
-	t.catalog.Load().close(new(catalog))
+	t.catalog.Load().closePools(new(catalog))
 	return nil
-}
-
-func closeBody(req *http.Request) {
-	if req.Body != nil {
-		req.Body.Close()
-	}
 }

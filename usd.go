@@ -40,10 +40,13 @@ func (u *USD) UnmarshalJSON(text []byte) error {
 func (u USD) decimal() string {
 	sign := ""
 	if u < 0 {
-		sign, u = "-", -u
+		sign = "-"
+		u = -u
 	}
 	fraction := fmt.Sprintf("%011d", u%Dollar)
-	return fmt.Sprintf("%s%d.%s%s", sign, u/Dollar, fraction[:2], strings.TrimRight(fraction[2:], "0"))
+	cents := fraction[:2]
+	rest := strings.TrimRight(fraction[2:], "0")
+	return fmt.Sprintf("%s%d.%s%s", sign, u/Dollar, cents, rest)
 }
 
 func usd(dollars float64) USD { return USD(math.Round(dollars * float64(Dollar))) }
@@ -52,7 +55,12 @@ func usd(dollars float64) USD { return USD(math.Round(dollars * float64(Dollar))
 func (p *Price) Cost(u Usage) USD {
 	const million = 1e6
 	at := func(tokens int, price float64) USD { return USD(tokens) * usd(price/million) }
+	read := cmp.Or(p.CacheRead, &p.Input)
 	write := cmp.Or(p.CacheWrite, &p.Input)
-	return at(u.Input, p.Input) + at(u.Output, p.Output) + at(u.CacheRead, *cmp.Or(p.CacheRead, &p.Input)) +
-		at(u.CacheWrite-u.CacheWrite1h, *write) + at(u.CacheWrite1h, *cmp.Or(p.CacheWrite1h, write))
+	write1h := cmp.Or(p.CacheWrite1h, write)
+	return at(u.Input, p.Input) +
+		at(u.Output, p.Output) +
+		at(u.CacheRead, *read) +
+		at(u.CacheWrite-u.CacheWrite1h, *write) +
+		at(u.CacheWrite1h, *write1h)
 }

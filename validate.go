@@ -14,8 +14,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/weir/weir/internal/dialect"
 	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/vendors"
 )
 
 const (
@@ -39,7 +40,8 @@ func (e *ConfigError) Error() string {
 // validate checks each setting where it is written, so that a bad default is reported once.
 func (c Config) validate() error {
 	var found []*ConfigError
-	top, groups := setting{found: &found}, c.groups()
+	top := setting{found: &found}
+	groups := c.groups()
 	c.Defaults.validate(top.at("defaults"), Policy{}, Limits{})
 	for name, p := range c.Providers {
 		p.validate(top.at("providers", name))
@@ -49,7 +51,10 @@ func (c Config) validate() error {
 		refersTo(s.at("provider"), "provider", m.Provider, c.Providers)
 		refersTo(s.at("fallback"), "route", m.Fallback, c.Routes)
 		if p := m.Price; p != nil {
-			s.at("price").check(!(max(p.Input, p.Output, value(p.CacheRead), value(p.CacheWrite), value(p.CacheWrite1h)) > maxPrice), "is in dollars per million tokens, up to %d", maxPrice)
+			dearest := max(p.Input, p.Output, value(p.CacheRead), value(p.CacheWrite), value(p.CacheWrite1h))
+			if dearest > maxPrice {
+				s.at("price").fail("is in dollars per million tokens, up to %d", maxPrice)
+			}
 		}
 		m.validate(s, c.Defaults, c.grouped(m.Policy, groups).Limits)
 	}
@@ -59,22 +64,24 @@ func (c Config) validate() error {
 	for name, k := range c.Clients {
 		k.validate(top.at("clients", name), c)
 	}
-	top.at("max_buffered").check(c.MaxBuffered == 0 || c.MaxBuffered >= cmp.Or(c.MaxBody, defaultMaxBody), "must be at least max_body")
+	holdsOneBody := c.MaxBuffered == 0 || c.MaxBuffered >= cmp.Or(c.MaxBody, defaultMaxBody)
+	top.at("max_buffered").check(holdsOneBody, "must be at least max_body")
 	top.wellFormed(reflect.ValueOf(c))
 
 	// A setting keeps its first problem, which is the most specific.
 	slices.SortStableFunc(found, func(a, b *ConfigError) int { return slices.Compare(a.Path, b.Path) })
+	found = slices.CompactFunc(found, func(a, b *ConfigError) bool { return slices.Equal(a.Path, b.Path) })
 	var errs []error
-	for _, e := range slices.CompactFunc(found, func(a, b *ConfigError) bool { return slices.Equal(a.Path, b.Path) }) {
+	for _, e := range found {
 		errs = append(errs, e)
 	}
 	return errors.Join(errs...)
 }
 
 func (p Provider) validate(s setting) {
-	oneOf(s.at("api"), "api", p.API, OpenAI, Anthropic, Gemini)
-	oneOf(s.at("cap_field"), "field", p.CapField, "max_tokens", "max_completion_tokens")
-	oneOf(s.at("vendor"), "vendor", p.Vendor, dialect.VendorNames()...)
+	oneOf(s.at("api"), "api", string(p.API), wire.APIs()...)
+	oneOf(s.at("cap_field"), "field", p.CapField, wire.CapFields()...)
+	oneOf(s.at("vendor"), "vendor", p.Vendor, vendors.Names()...)
 
 	base := s.at("base_url")
 	base.check(p.BaseURL != "", "is required, as in https://api.openai.com/v1")
@@ -89,7 +96,14 @@ func (p Provider) validate(s setting) {
 		s.at("proxy").url(p.Proxy, "http", "https", "socks5", "socks5h")
 	}
 
-	const badName, badValue = "a header's name may hold only letters, digits and marks such as - and _", "must not hold a line break or another control character"
+	p.validateHeaders(s)
+}
+
+func (p Provider) validateHeaders(s setting) {
+	const (
+		badName  = "a header's name may hold only letters, digits and marks such as - and _"
+		badValue = "must not hold a line break or another control character"
+	)
 	s.at("api_key").check(isHeaderValue(p.APIKey), badValue)
 	s.at("auth_header").check(p.AuthHeader == "" || isHeaderName(p.AuthHeader), badName)
 	seen := map[string]bool{}
@@ -131,10 +145,13 @@ func (k Client) validate(s setting, c Config) {
 	k.Limits.validate(s.at("limits"), Limits{}, Limits{})
 	s.at("limits", "group").check(k.Limits.Group == "", "is for models; a client's limits are its own")
 	oneOf(s.at("top_priority"), "priority", k.TopPriority, High, Normal, Low)
-	known := append(slices.AppendSeq(slices.Collect(maps.Keys(c.Routes)), maps.Keys(c.Models)), wildcard)
+	known := []string{wildcard}
+	known = slices.AppendSeq(known, maps.Keys(c.Routes))
+	known = slices.AppendSeq(known, maps.Keys(c.Models))
 	slices.Sort(known)
+	known = slices.Compact(known)
 	for i, name := range k.Routes {
-		oneOf(s.at("routes", strconv.Itoa(i)), "route or model", name, slices.Compact(slices.Clone(known))...)
+		oneOf(s.at("routes", strconv.Itoa(i)), "route or model", name, known...)
 	}
 	if b := k.Budget; b != nil {
 		s.at("budget", "usd").check(b.USD > 0 && b.USD <= maxDollars, "must be above 0 and at most %d", maxDollars)
@@ -148,7 +165,7 @@ func (p Policy) validate(s setting, defaults Policy, shared Limits) {
 	p.Limits.validate(s.at("limits"), defaults.Limits, shared)
 	p.Retry.validate(s.at("retry"))
 	p.Breaker.validate(s.at("breaker"), defaults.Breaker)
-	s.at("hedge", "budget").check(p.Hedge.Budget == nil || *p.Hedge.Budget > 0 && *p.Hedge.Budget <= 1, "must be above 0 and at most 1")
+	s.at("hedge", "budget").check(isShare(p.Hedge.Budget), "must be above 0 and at most 1")
 	for i, r := range p.Rules {
 		r.validate(s.at("rules", strconv.Itoa(i)))
 	}
@@ -158,12 +175,14 @@ func (p Policy) validate(s setting, defaults Policy, shared Limits) {
 // sound in itself, on whoever states that rpm.
 func (l Limits) validate(s setting, defaults, shared Limits) {
 	effect := layer(defaults, l, shared)
-	burst, rpm := value(effect.Burst), value(effect.RPM)
+	burst := value(effect.Burst)
+	rpm := value(effect.RPM)
+	defaultsAreSound := value(defaults.RPM) <= 0 || burst <= *defaults.RPM
 	switch {
 	case rpm <= 0 || burst <= rpm:
 	case value(l.Burst) == burst:
 		s.at("burst").fail("must not be above rpm, which is %d", rpm)
-	case value(l.RPM) == rpm && value(defaults.Burst) == burst && (value(defaults.RPM) <= 0 || burst <= *defaults.RPM):
+	case value(l.RPM) == rpm && value(defaults.Burst) == burst && defaultsAreSound:
 		s.at("rpm").fail("is below the burst of %d under defaults; set a lower burst here", burst)
 	}
 }
@@ -184,12 +203,17 @@ func (b Breaker) validate(s setting, defaults Breaker) {
 		s.at("open_for").check(b.OpenFor == nil, idle)
 		s.at("half_open_calls").check(b.HalfOpenCalls == nil, idle)
 	}
-	s.at("consecutive_failures").check(b.ConsecutiveFailures == nil || *b.ConsecutiveFailures >= 1, "must be at least 1; to turn the breaker off, set disabled")
-	s.at("failure_rate").check(b.FailureRate == nil || *b.FailureRate > 0 && *b.FailureRate <= 1, "must be above 0 and at most 1, as in 0.5 for half")
-	s.at("window").check(b.Window == nil || *b.Window >= 1 && *b.Window <= maxBreakerWindow, "must be from 1 to %d calls", maxBreakerWindow)
-	s.at("open_for").check(b.OpenFor == nil || *b.OpenFor > 0, "must be above 0")
-	s.at("half_open_calls").check(b.HalfOpenCalls == nil || *b.HalfOpenCalls >= 1, "must be at least 1")
+	s.at("consecutive_failures").check(isPositive(b.ConsecutiveFailures), "must be at least 1; to turn the breaker off, set disabled")
+	s.at("failure_rate").check(isShare(b.FailureRate), "must be above 0 and at most 1, as in 0.5 for half")
+	s.at("window").check(isPositive(b.Window) && value(b.Window) <= maxBreakerWindow, "must be from 1 to %d calls", maxBreakerWindow)
+	s.at("open_for").check(isPositive(b.OpenFor), "must be above 0")
+	s.at("half_open_calls").check(isPositive(b.HalfOpenCalls), "must be at least 1")
 }
+
+// isShare and isPositive also hold of a setting that is not given.
+func isShare(p *float64) bool { return p == nil || *p > 0 && *p <= 1 }
+
+func isPositive[T int | time.Duration](p *T) bool { return p == nil || *p > 0 }
 
 func (r Rule) validate(s setting) {
 	s.check(r.Status != 0 || r.Code != "" || r.Text != "", "a rule needs a status, a code or a text to match")
@@ -207,13 +231,14 @@ type setting struct {
 }
 
 func (s setting) at(keys ...string) setting {
-	return setting{slices.Concat(s.path, keys), s.found}
+	return setting{path: slices.Concat(s.path, keys), found: s.found}
 }
 
 func (s setting) fail(format string, args ...any) {
 	*s.found = append(*s.found, &ConfigError{Path: s.path, Problem: fmt.Sprintf(format, args...)})
 }
 
+// check records a problem unless ok, which it returns.
 func (s setting) check(ok bool, format string, args ...any) bool {
 	if !ok {
 		s.fail(format, args...)
@@ -225,9 +250,14 @@ func (s setting) check(ok bool, format string, args ...any) bool {
 func (s setting) url(raw string, schemes ...string) *url.URL {
 	u, err := url.Parse(raw)
 	scheme, _, _ := strings.Cut(raw, "://")
-	if s.check(slices.Contains(schemes, strings.ToLower(scheme)), "must begin with %s://", strings.Join(schemes, ":// or ")) &&
-		s.check(err == nil && !strings.Contains(raw, " "), "is not a valid URL") &&
-		s.check(u.Hostname() != "", "has no host") {
+	switch {
+	case !slices.Contains(schemes, strings.ToLower(scheme)):
+		s.fail("must begin with %s://", strings.Join(schemes, ":// or "))
+	case err != nil, strings.Contains(raw, " "):
+		s.fail("is not a valid URL")
+	case u.Hostname() == "":
+		s.fail("has no host")
+	default:
 		return u
 	}
 	return nil
@@ -235,7 +265,8 @@ func (s setting) url(raw string, schemes ...string) *url.URL {
 
 // wellFormed checks what holds throughout v: numbers are finite and not negative, and names not empty.
 func (s setting) wellFormed(v reflect.Value) {
-	switch v = reflect.Indirect(v); v.Kind() {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.Int, reflect.Int64:
 		s.check(v.Int() >= 0, "must not be negative")
 	case reflect.Float64:

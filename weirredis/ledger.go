@@ -15,6 +15,7 @@ import (
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/clock"
 )
 
 //go:embed ledger.lua
@@ -31,6 +32,9 @@ type ledgers struct {
 	mu   sync.Mutex // guards busy
 	busy map[*ledger]bool
 }
+
+// Clock implements fleet.Store. Replicas keep real time.
+func (*ledgers) Clock() clock.Clock { return clock.Clock{} }
 
 // Ledger implements fleet.Store.
 func (ls *ledgers) Ledger(quota string) admit.Ledger {

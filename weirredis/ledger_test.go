@@ -15,8 +15,9 @@ import (
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/weir/weir/internal/admit"
-	"github.com/weir/weir/internal/dialect"
 	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/wire/ratelimit"
+	"github.com/weir/weir/internal/wire/vendors"
 )
 
 var realPatience = patience
@@ -129,7 +130,7 @@ func TestLedgersAgree(t *testing.T) {
 				a := admit.Amendment{Release: true, Refused: dice.IntN(8) == 0, Drain: dice.IntN(8) == 0}
 				a.Delta[admit.Tokens], a.Delta[admit.Requests] = float64(dice.IntN(200)-100), -flag(a.Refused)
 				a.Pause = time.Duration(flag(a.Refused)) * 3 * time.Second
-				i := dice.IntN(dialect.NumAllowances)
+				i := dice.IntN(ratelimit.NumAllowances)
 				a.Read[i], a.Remaining[i] = dice.IntN(2) == 0, float64(dice.IntN(500))
 				for i, l := range []admit.Ledger{memory, remote} {
 					a.Receipt = held[0][i]
@@ -139,7 +140,7 @@ func TestLedgersAgree(t *testing.T) {
 				held = held[1:]
 				continue
 			}
-			cost := admit.CostOf(dialect.Count{Total: 100 + dice.IntN(300), Input: dice.IntN(300), Output: dice.IntN(100)})
+			cost := admit.CostOf(vendors.Count{Total: 100 + dice.IntN(300), Input: dice.IntN(300), Output: dice.IntN(100)})
 			want, got := memory.Take(b.now, rules, cost), remote.Take(b.now, rules, cost)
 			same := got.Granted == want.Granted && (got.Firm-want.Firm).Abs() < 2*time.Millisecond &&
 				(want.Wait == 0 || (got.Wait-max(want.Firm, min(want.Wait, time.Second))).Abs() < 2*time.Millisecond)
@@ -159,7 +160,7 @@ func TestLedgersAgree(t *testing.T) {
 	}
 }
 
-var oneCall = admit.CostOf(dialect.Count{})
+var oneCall = admit.CostOf(vendors.Count{})
 
 func (b *bench) take(l *ledger, rules *admit.Rules, want bool) admit.Answer {
 	b.Helper()

@@ -1,6 +1,6 @@
 package admit
 
-import "github.com/weir/weir/internal/dialect"
+import "github.com/weir/weir/internal/wire/vendors"
 
 // Unit is something that a limit counts.
 type Unit uint8
@@ -23,7 +23,7 @@ func (u Unit) isTokens() bool { return u >= Tokens }
 type Cost [NumUnits]float64
 
 // CostOf returns the cost of one attempt with the given tokens.
-func CostOf(c dialect.Count) Cost {
+func CostOf(c vendors.Count) Cost {
 	return Cost{
 		Calls:        1,
 		Requests:     1,

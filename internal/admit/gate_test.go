@@ -11,13 +11,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weir/weir/internal/clock"
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/ratelimit"
+	"github.com/weir/weir/internal/wire/vendors"
 )
 
 func newGate(l Limits) *Gate { return NewGate(clock.Clock{}, new(Memory), l) }
 
 func ask(tokens int, patience time.Duration) Ask {
-	c := CostOf(dialect.Count{Total: tokens})
+	c := CostOf(vendors.Count{Total: tokens})
 	return Ask{Cost: c, Likely: c, Class: Normal, Patience: patience}
 }
 
@@ -47,7 +48,7 @@ func turnedAway(t *testing.T, g *Gate, a Ask, cause Cause, want time.Duration) R
 
 // charge settles a ticket as an accepted attempt that used so many tokens.
 func charge(g *Gate, t *Ticket, tokens int) {
-	g.Settle(time.Now(), t, Outcome{Charged: CostOf(dialect.Count{Total: tokens})})
+	g.Settle(time.Now(), t, Outcome{Charged: CostOf(vendors.Count{Total: tokens})})
 }
 
 func TestAllOrNothing(t *testing.T) {
@@ -174,12 +175,12 @@ func TestReadingsCorrectTheBucket(t *testing.T) {
 		hear := func(ticket *Ticket, remaining float64) {
 			var a Allowances
 			reset := seconds((limit - remaining) / refillPerSecond)
-			a[dialect.Tokens] = dialect.Allowance{Limit: limit, Remaining: remaining, Reset: reset}
+			a[ratelimit.Tokens] = ratelimit.Allowance{Limit: limit, Remaining: remaining, Reset: reset}
 			g.Hear(time.Now(), ticket, &a)
 		}
 		left := func() float64 {
 			answer := g.ledger.Take(time.Now(), g.rules, Cost{})
-			return limit - answer.Used[Stated+dialect.Tokens]
+			return limit - answer.Used[Stated+ratelimit.Tokens]
 		}
 
 		older := enter(t, g, ask(1000, 0), 0)

@@ -3,7 +3,7 @@ package admit
 import (
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/ratelimit"
 )
 
 // Ledger counts what is in use of one quota: the level of each meter, the concurrency slots, and any
@@ -66,8 +66,8 @@ type Amendment struct {
 	Drain bool
 
 	// Remaining is what the provider said was left of each allowance for which Read is set.
-	Remaining [dialect.NumAllowances]float64
-	Read      [dialect.NumAllowances]bool
+	Remaining [ratelimit.NumAllowances]float64
+	Read      [ratelimit.NumAllowances]bool
 	// Refused says how old those readings are. A provider takes them as an attempt arrives, which may
 	// be long ago for one that it answered, but is just now for one that it refused.
 	Refused bool

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/ratelimit"
 )
 
 // Limits are the configured ceilings of a quota and the bounds of its queue. Unless a field says
@@ -32,7 +32,7 @@ func (l Limits) rules() *Rules {
 	// A learned meter has its unit from the start, so that it counts spending before it has a limit.
 	r.Meters[GuessedRequests].Unit = Requests
 	r.Meters[GuessedTokens].Unit = Tokens
-	for allowance := range dialect.NumAllowances {
+	for allowance := range ratelimit.NumAllowances {
 		r.Meters[Stated+allowance].Unit = statedUnit(allowance)
 	}
 	return r

@@ -3,7 +3,7 @@ package admit
 import (
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/ratelimit"
 )
 
 // The meters of a quota, as indices into Rules.Meters. The configured meters come first, and those
@@ -14,8 +14,8 @@ const (
 	TPM
 	GuessedRequests
 	GuessedTokens
-	Stated    // the first of dialect.NumAllowances meters, which are in the order of the allowances
-	NumMeters = Stated + dialect.NumAllowances
+	Stated    // the first of ratelimit.NumAllowances meters, which are in the order of the allowances
+	NumMeters = Stated + ratelimit.NumAllowances
 
 	numConfigured = GuessedRequests
 )

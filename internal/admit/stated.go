@@ -4,11 +4,11 @@ import (
 	"math"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/ratelimit"
 )
 
 // Allowances are the limits that one reply's headers state.
-type Allowances = [dialect.NumAllowances]dialect.Allowance
+type Allowances = [ratelimit.NumAllowances]ratelimit.Allowance
 
 const (
 	// statedTTL is how long a stated limit is kept after it was last heard.
@@ -21,7 +21,7 @@ const (
 // stated follows the limits that a provider states in its headers. The limits themselves are the
 // stated meters of the Rules, and all that is kept here is when each was last heard.
 type stated struct {
-	heard [dialect.NumAllowances]time.Time
+	heard [ratelimit.NumAllowances]time.Time
 }
 
 // hear returns rules with the allowances in force, and notes their readings in a.
@@ -67,11 +67,11 @@ func (s *stated) forget(now time.Time, rules *Rules) *Rules {
 // statedUnit returns the unit that an allowance counts.
 func statedUnit(allowance int) Unit {
 	switch allowance {
-	case dialect.Requests:
+	case ratelimit.Requests:
 		return Requests
-	case dialect.InputTokens:
+	case ratelimit.InputTokens:
 		return InputTokens
-	case dialect.OutputTokens:
+	case ratelimit.OutputTokens:
 		return OutputTokens
 	default:
 		return Tokens
@@ -100,7 +100,7 @@ const (
 
 // statedRule returns the rule that an allowance describes. It returns old if nothing has changed
 // beyond the rounding in headers, so that the rules are not replaced on every reply.
-func statedRule(old Rule, a dialect.Allowance, limits Limits) Rule {
+func statedRule(old Rule, a ratelimit.Allowance, limits Limits) Rule {
 	// One reply can show that a limit is a window but not that it isn't, since a window that is about
 	// to reset looks like a bucket. So the finding is kept for as long as the limit stays the same.
 	knownWindow := old.Window && old.Limit == a.Limit
@@ -132,7 +132,7 @@ func statedRule(old Rule, a dialect.Allowance, limits Limits) Rule {
 // inferFromReset works out what headers do not state: the limit's period, whether it is a window, and
 // the size of its bucket. The evidence is how long the provider says it needs to restore what has
 // been used. Without that evidence, r is left as it is.
-func (r *Rule) inferFromReset(a dialect.Allowance) {
+func (r *Rule) inferFromReset(a ratelimit.Allowance) {
 	used := a.Limit - a.Remaining
 	hasEvidence := a.Remaining >= 0 && a.Reset >= 0 && used > 0
 	if !hasEvidence {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/ratelimit"
 )
 
 func TestStatedRule(t *testing.T) {
@@ -34,7 +34,7 @@ func TestStatedRule(t *testing.T) {
 		{"nothing left and nothing to wait for", Tokens, 6000, 0, 0, minute, 100, false},
 		{"a reset years away", Tokens, 6000, 5999, 10000 * time.Hour, day, 6000, false},
 	} {
-		allowance := dialect.Allowance{Limit: tt.limit, Remaining: tt.remaining, Reset: tt.reset}
+		allowance := ratelimit.Allowance{Limit: tt.limit, Remaining: tt.remaining, Reset: tt.reset}
 		r := statedRule(Rule{Unit: tt.unit}, allowance, Limits{})
 		if r.Limit != tt.limit || r.Period != tt.period || math.Abs(r.Burst-tt.burst) > 0.5 || r.Window != tt.window {
 			t.Errorf("%s: %+v", tt.name, r)

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/fault"
 )
 
 const (
@@ -105,7 +105,7 @@ func (t Target) post(ctx context.Context, a Alert) (retryAdvice, error) {
 	}
 	retry := retryAdvice{
 		allowed: status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout,
-		after:   dialect.Judge(status, resp.Header, nil, time.Now(), nil).Wait,
+		after:   fault.Judge(status, resp.Header, nil, time.Now(), nil).Wait,
 	}
 	return retry, fmt.Errorf("status %s", resp.Status)
 }

@@ -71,7 +71,7 @@ func (j *Job) DryRun(w io.Writer) error {
 func (l *load) add(r *row) {
 	l.rows++
 	l.Input += r.facts.Input
-	if r.facts.Op.HasOutput() {
+	if r.facts.HasOutput() {
 		l.Output += r.facts.Choices * cmp.Or(r.facts.Cap, setting(l.MaxTokens), supposedOutput)
 	}
 }

@@ -20,7 +20,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/chat"
+	"github.com/weir/weir/internal/wire/format"
 )
 
 const maxID = 512
@@ -30,7 +32,7 @@ type row struct {
 	line    int
 	id      string
 	url     string
-	facts   dialect.Request
+	facts   format.Request
 	sum     checksum
 	problem string // why it cannot be sent
 }
@@ -145,11 +147,11 @@ func (j *Job) readFacts(r *row, body []byte) (problem string) {
 	if err != nil || u.Host != "" { // the configuration alone says where keys and prompts go
 		return `"url" must be a path, such as /v1/chat/completions`
 	}
-	e := dialect.Identify(&http.Request{Method: http.MethodPost, URL: u})
-	if e.Op == dialect.Other {
+	e := wire.Identify(&http.Request{Method: http.MethodPost, URL: u})
+	if !e.IsModelCall() {
 		return fmt.Sprintf("%.80q is not the path of a model call, such as /v1/chat/completions", r.url)
 	}
-	if r.facts, err = dialect.Read(e, body); err != nil {
+	if r.facts, err = e.Read(body); err != nil {
 		return err.Error()
 	}
 	switch _, _, known := j.firstModel(r.facts.Model); {
@@ -159,7 +161,7 @@ func (j *Job) readFacts(r *row, body []byte) (problem string) {
 		return `the request names no "model"`
 	case !known:
 		return fmt.Sprintf("the configuration has no model or route %.80q", r.facts.Model)
-	case e.Op == dialect.Chat && !gjson.GetBytes(body, "messages").Exists():
+	case e.Operation == chat.Operation && !gjson.GetBytes(body, "messages").Exists():
 		return `a chat request needs "messages"; for bodies of another kind, give their path with --url`
 	}
 	return ""

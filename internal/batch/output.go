@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// format is the version of the "weir" member of a result, and of how its checksum is made.
-	format = 1
+	// formatVersion is the version of the "weir" member of a result, and of how its checksum is made.
+	formatVersion = 1
 
 	idPrefix   = "batch_req_"
 	codeBadRow = "invalid_row"
@@ -56,7 +56,7 @@ type receipt struct {
 
 func newResult(r *row) result {
 	key := keyOf(r.id)
-	return result{ID: idPrefix + hex.EncodeToString(key[:]), CustomID: r.id, Weir: receipt{Format: format, Checksum: hex.EncodeToString(r.sum[:])}}
+	return result{ID: idPrefix + hex.EncodeToString(key[:]), CustomID: r.id, Weir: receipt{Format: formatVersion, Checksum: hex.EncodeToString(r.sum[:])}}
 }
 
 func (r *result) encode() []byte {
@@ -116,7 +116,7 @@ func (j *Job) readOutput(ix index) (p past, err error) {
 		switch same := r.Weir.Checksum == hex.EncodeToString(e.sum[:]); {
 		case len(bytes.TrimSpace(l.text)) == 0:
 			continue
-		case r.Weir.Format > format:
+		case r.Weir.Format > formatVersion:
 			return p, fmt.Errorf("%s:%d: a later version of Weir wrote this result", j.Output, l.number)
 		case err != nil || r.Weir.Format == 0:
 			return p, fmt.Errorf("%s:%d: this is not a result that weir batch wrote; mend or delete the line, or choose another --output", j.Output, l.number)

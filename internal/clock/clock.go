@@ -14,7 +14,7 @@ type Clock struct {
 }
 
 // Fast returns a clock that starts now and runs speed times faster than the real one.
-func Fast(speed int) Clock { return Clock{time.Now(), time.Duration(speed)} }
+func Fast(speed int) Clock { return Clock{origin: time.Now(), speed: time.Duration(speed)} }
 
 // Now returns the clock's time.
 func (c Clock) Now() time.Time {
@@ -57,6 +57,3 @@ func From(ctx context.Context) Clock {
 	c, _ := ctx.Value(key{}).(Clock)
 	return c
 }
-
-// Keeper is a transport that keeps its own time. An engine that sends through one uses its clock.
-type Keeper interface{ Clock() Clock }

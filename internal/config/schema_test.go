@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/vendors"
 )
 
 var update = flag.Bool("update", false, "write weir.schema.json")
@@ -20,7 +20,7 @@ type object = map[string]any
 var (
 	choices = map[string][]string{
 		"Provider.api":        {"openai", "anthropic", "gemini"},
-		"Provider.vendor":     dialect.VendorNames(),
+		"Provider.vendor":     vendors.Names(),
 		"Provider.cap_field":  {"max_tokens", "max_completion_tokens"},
 		"Route.order":         {"listed", "cheapest", "balanced"},
 		"Route.stream":        {"live", "whole"},

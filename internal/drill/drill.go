@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -22,7 +23,8 @@ type simulatedModel struct {
 func (p *Plan) drill(ctx context.Context, clk clock.Clock, s *scenario) (Result, error) {
 	config, network, models := p.sandbox(s)
 	seen := newSymptoms()
-	config.Base = Timed{RoundTripper: network, Time: clk}
+	config.Base = network
+	config.Store = &fleet.Alone{Time: clk}
 	config.OnEvent = seen.observe
 	engine, err := weir.New(config)
 	if err != nil {

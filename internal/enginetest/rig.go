@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/retry"
 )
 
 // Virtual runs a subtest on virtual time.
@@ -60,6 +60,8 @@ type Rig struct {
 	*weir.Transport
 	Began time.Time // when the rig was made
 
+	jitter *retry.Source
+
 	mu     sync.Mutex // guards sent and events
 	sent   []SentRequest
 	events []weir.Event
@@ -78,10 +80,9 @@ type Fataler interface {
 	Fatal(...any)
 }
 
-// seeded gives the engine the same jitter on every run.
-type seeded struct {
-	*testenv.Seeded
-	RoundTripFunc
+// RoundTrip is the Transport's, with the same jitter on every run.
+func (r *Rig) RoundTrip(req *http.Request) (*http.Response, error) {
+	return r.Transport.RoundTrip(req.WithContext(retry.WithSource(req.Context(), r.jitter)))
 }
 
 // NewRig returns a rig configured by [Pair], with a model for each of one or two providers.
@@ -95,13 +96,13 @@ func NewRig(t Fataler, p weir.Policy, providers ...http.RoundTripper) *Rig {
 func RigFor(t Fataler, c weir.Config, providers ...http.RoundTripper) *Rig {
 	t.Helper()
 	var r *Rig
-	c.Base = seeded{testenv.Seed(1), func(req *http.Request) (*http.Response, error) {
+	c.Base = RoundTripFunc(func(req *http.Request) (*http.Response, error) {
 		req = r.record(req)
 		if req.URL.Host == "b" {
 			return providers[len(providers)-1].RoundTrip(req)
 		}
 		return providers[0].RoundTrip(req)
-	}}
+	})
 	r = Recorded(t, c)
 	return r
 }
@@ -109,7 +110,7 @@ func RigFor(t Fataler, c weir.Config, providers ...http.RoundTripper) *Rig {
 // Recorded returns a rig that records only events, and leaves the network as c has it.
 func Recorded(t Fataler, c weir.Config) *Rig {
 	t.Helper()
-	r := &Rig{Began: time.Now()}
+	r := &Rig{Began: time.Now(), jitter: retry.NewSource(1)}
 	c.OnEvent = func(_ context.Context, e weir.Event) {
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/spend"
 )
 
@@ -16,7 +17,10 @@ import (
 type Store interface {
 	spend.Book
 
-	// Ledger returns the books of a quota. It does no I/O, and the ledger needs no closing.
+	// Clock returns the clock that the store's times are by. Its ledgers, news and spend are all dated,
+	// so whoever uses a store must keep the same time.
+	Clock() clock.Clock
+	// Ledger returns the ledger of a quota. It does no I/O, and the ledger needs no closing.
 	Ledger(quota string) admit.Ledger
 	// Tell passes a change of a breaker on to the other replicas. It does not block.
 	Tell(name string, change breaker.Change)
@@ -31,8 +35,15 @@ type News struct {
 	Until  time.Time // of the next probe, by this replica's clock
 }
 
-// Alone is the Store of a process that shares nothing. The zero Alone is ready.
-type Alone struct{ spend.Memory }
+// Alone is the Store of a process that shares nothing. The zero Alone is ready, and keeps real time.
+type Alone struct {
+	spend.Memory
+	// Time can be a faster clock, for a drill.
+	Time clock.Clock
+}
+
+// Clock implements Store.
+func (a *Alone) Clock() clock.Clock { return a.Time }
 
 // Ledger implements Store.
 func (*Alone) Ledger(string) admit.Ledger { return new(admit.Memory) }

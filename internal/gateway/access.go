@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/host"
 )
 
 // authorize checks who is calling. It returns the request to give the engine and the client's name,
@@ -24,15 +24,15 @@ func (s *settings) authorize(w http.ResponseWriter, r *http.Request) (out *http.
 	query := r.URL.RawQuery
 	if len(s.clientByKey) > 0 {
 		var known bool
-		client, known = s.clientByKey[digest(dialect.CallerKey(r))]
+		client, known = s.clientByKey[digest(host.CallerKey(r))]
 		if !known {
 			refuse(w, r, http.StatusUnauthorized, "invalid_api_key",
 				"the API key is missing, or is not that of a client of this gateway")
 			return nil, ""
 		}
 		// A client's key is for the gateway alone, and must not reach a provider.
-		dialect.DropKeys(r.Header)
-		query = dialect.DropQueryKey(query)
+		host.DropKeys(r.Header)
+		query = host.DropQueryKey(query)
 		ctx = weir.WithClient(ctx, client)
 	}
 

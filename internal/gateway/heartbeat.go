@@ -6,7 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/fault"
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/sdk"
 )
 
 // ping is a comment in an event stream. It has no blank line after it, because older versions of
@@ -18,12 +21,10 @@ const ping = ": ping\n"
 // the first may have to send a status of 200 before the outcome is known. After that, a failure can be
 // told only as an error event in the stream.
 //
-// Only the engine reads the request, and so only it knows whether a stream is asked for. The heartbeat
-// stands in for the request's body, where the engine finds StreamAsked and calls it.
+// Only the engine reads the request, and so only it knows whether a stream is asked for. It says so through
+// the call's hooks, which a heartbeat implements.
 type heartbeat struct {
-	io.ReadCloser // the request's real body
-
-	endpoint      dialect.Endpoint
+	endpoint      format.Endpoint
 	requestHeader http.Header
 	interval      time.Duration
 
@@ -35,28 +36,24 @@ type heartbeat struct {
 	stopped  bool        // no more pings may be written
 }
 
-// attachHeartbeat puts a heartbeat in the place of r's body. It returns nil if r cannot ask for a
-// stream, or can ask only for Gemini's, whose SDK fails on comments.
-func attachHeartbeat(w *deadlineWriter, r *http.Request, interval time.Duration) *heartbeat {
-	endpoint := dialect.Identify(r)
-	if !endpoint.Op.HasOutput() || endpoint.API == dialect.Gemini {
+// newHeartbeat returns nil if r cannot ask for a stream, or only in a format whose SDKs fail on comments.
+func newHeartbeat(w *deadlineWriter, r *http.Request, interval time.Duration) *heartbeat {
+	endpoint := wire.Identify(r)
+	if !endpoint.HasOutput() || !endpoint.TakesComments() {
 		return nil
 	}
-	h := &heartbeat{
-		ReadCloser:    r.Body,
+	return &heartbeat{
 		endpoint:      endpoint,
 		requestHeader: r.Header,
 		interval:      interval,
 		w:             w,
 	}
-	r.Body = h
-	return h
 }
 
 // StreamAsked starts the pings. The engine calls it on the handler's goroutine.
 func (h *heartbeat) StreamAsked() {
 	// The pings will satisfy a client's timeout on each read, so it is no deadline for the call.
-	dialect.DropReadTimeout(h.requestHeader, h.interval)
+	sdk.DropReadTimeout(h.requestHeader, h.interval)
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -68,7 +65,7 @@ func (h *heartbeat) StreamAsked() {
 // goroutine sets the timer or asks. A nil heartbeat has not started.
 func (h *heartbeat) started() bool { return h != nil && h.timer != nil }
 
-// stop ends the pings, and waits for one that is being written. It may be called on nil.
+// stop ends the pings, and waits for one that is being written.
 func (h *heartbeat) stop() {
 	if !h.started() {
 		return
@@ -132,5 +129,5 @@ func (h *heartbeat) asErrorEvent(resp *http.Response) []byte {
 		return h.endpoint.ErrorEvent(http.StatusBadGateway, "upstream_failed", message)
 	}
 	body, _ := io.ReadAll(resp.Body) // The engine holds an error's body in memory, so this cannot fail.
-	return h.endpoint.FaultEvent(dialect.Fault{Status: resp.StatusCode, Body: body})
+	return h.endpoint.FaultEvent(fault.Fault{Status: resp.StatusCode, Body: body})
 }

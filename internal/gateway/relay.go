@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/hooks"
 )
 
 // serveCall serves every request to a provider's API.
@@ -31,7 +31,7 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 	}
 	// If the only model is the wildcard, there are no names to list, and the provider is asked instead.
 	if asksForModels(r) && len(s.modelNames) > 0 {
-		listModels(w, dialect.Identify(r).API, s.modelsFor(client))
+		listModels(w, r, s.modelsFor(client))
 		return
 	}
 
@@ -47,7 +47,10 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 func (g *Gateway) forward(w *deadlineWriter, out *http.Request, s *settings) {
 	var heart *heartbeat
 	if s.Heartbeat > 0 {
-		heart = attachHeartbeat(w, out, s.Heartbeat)
+		heart = newHeartbeat(w, out, s.Heartbeat)
+	}
+	if heart != nil {
+		out = out.WithContext(hooks.With(out.Context(), heart))
 		defer heart.stop()
 	}
 

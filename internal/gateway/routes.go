@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/weir/weir/internal/dashboard"
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire"
 )
 
 // ServeHTTP serves the providers' APIs, the probes and the operator's pages.
@@ -51,9 +51,9 @@ func serveNotFound(w http.ResponseWriter, r *http.Request) {
 		"nothing is served at this path; an OpenAI client's base URL should end in /v1")
 }
 
-// refuse answers with an error in the caller's dialect.
+// refuse answers with an error in the caller's format.
 func refuse(w http.ResponseWriter, r *http.Request, status int, code, message string) {
-	body := dialect.Identify(r).ErrorBody(status, code, "weir: "+message)
+	body := wire.Identify(r).ErrorBody(status, code, "weir: "+message)
 	w.Header().Set("X-Weir-Reason", code)
 	writeJSON(w, status, json.RawMessage(body))
 }

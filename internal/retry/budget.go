@@ -17,7 +17,7 @@ type Budget struct {
 	mu      sync.Mutex // guards the rest
 	calls   float64
 	retries float64
-	at      time.Time
+	at      time.Time // when both were last faded
 }
 
 // Deposit counts a call.
@@ -43,6 +43,8 @@ func (b *Budget) Withdraw(now time.Time, share float64) bool {
 func (b *Budget) fadeLocked(now time.Time) {
 	if elapsed := now.Sub(b.at); elapsed > 0 {
 		keep := math.Exp(-elapsed.Seconds() / budgetMemory.Seconds())
-		b.calls, b.retries, b.at = b.calls*keep, b.retries*keep, now
+		b.calls *= keep
+		b.retries *= keep
+		b.at = now
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/fault"
 )
 
 const ms = time.Millisecond
@@ -23,13 +23,13 @@ func TestDelay(t *testing.T) {
 		name string
 		b    Backoff
 		n    int
-		dice float64
+		random float64
 		want time.Duration
 	}{
 		{"first", plain, 0, 0.7, time.Second},
 		{"doubles", plain, 3, 0.7, 8 * time.Second},
 		{"capped", plain, 6, 0.7, time.Minute},
-		{"no overflow", uncapped, 5000, 0.5, longest},
+		{"no overflow", uncapped, 5000, 0.5, longestDelay},
 		{"no base", Backoff{Multiplier: 2, Low: 1, High: 1}, 5000, 0.5, 0},
 		{"full, low", full, 2, 0, 0},
 		{"full, middle", full, 2, 0.25, time.Second},
@@ -37,7 +37,7 @@ func TestDelay(t *testing.T) {
 		{"proportional, high", proportional, 1, 0.75, 2500 * ms},
 		{"added", added, 1, 0.5, 2250 * ms},
 	} {
-		if got := tt.b.Delay(tt.n, tt.dice); got != tt.want {
+		if got := tt.b.Delay(tt.n, tt.random); got != tt.want {
 			t.Errorf("%s: %v, want %v", tt.name, got, tt.want)
 		}
 	}
@@ -57,18 +57,18 @@ func TestNext(t *testing.T) {
 		f      Failure
 		want   []time.Duration
 	}{
-		{"transient", 1, Failure{Verdict: dialect.Transient}, []time.Duration{s, 2 * s, 4 * s}},
-		{"500", 1, Failure{Verdict: dialect.ServerFault}, []time.Duration{s, 2 * s}},
-		{"stalled, last", 1, Failure{Verdict: dialect.Stalled}, []time.Duration{s, 2 * s, 4 * s}},
-		{"stalled, with a fallback", 5, Failure{Verdict: dialect.Stalled, Fallback: true}, nil},
-		{"one quick retry", 1, Failure{Verdict: dialect.Transient, Fallback: true}, []time.Duration{50 * ms}},
-		{"more use the backoff", 2, Failure{Verdict: dialect.Transient, Fallback: true}, []time.Duration{s, 2 * s}},
-		{"throttled", 1, Failure{Verdict: dialect.Throttled}, []time.Duration{s, 2 * s, 4 * s, 8 * s}},
-		{"throttled with a hint", 1, Failure{Verdict: dialect.Throttled, Hinted: true}, []time.Duration{0, 0, 0, 0}},
-		{"exhausted", 1, Failure{Verdict: dialect.Exhausted}, nil},
-		{"too large", 1, Failure{Verdict: dialect.TooLarge}, nil},
-		{"caller's fault", 1, Failure{Verdict: dialect.CallerFault}, nil},
-		{"abandoned", 1, Failure{Verdict: dialect.Abandoned}, nil},
+		{"transient", 1, Failure{Verdict: fault.Transient}, []time.Duration{s, 2 * s, 4 * s}},
+		{"500", 1, Failure{Verdict: fault.ServerFault}, []time.Duration{s, 2 * s}},
+		{"stalled, last", 1, Failure{Verdict: fault.Stalled}, []time.Duration{s, 2 * s, 4 * s}},
+		{"stalled, with a fallback", 5, Failure{Verdict: fault.Stalled, Fallback: true}, nil},
+		{"one quick retry", 1, Failure{Verdict: fault.Transient, Fallback: true}, []time.Duration{50 * ms}},
+		{"more use the backoff", 2, Failure{Verdict: fault.Transient, Fallback: true}, []time.Duration{s, 2 * s}},
+		{"throttled", 1, Failure{Verdict: fault.Throttled}, []time.Duration{s, 2 * s, 4 * s, 8 * s}},
+		{"throttled with a hint", 1, Failure{Verdict: fault.Throttled, Hinted: true}, []time.Duration{0, 0, 0, 0}},
+		{"exhausted", 1, Failure{Verdict: fault.Exhausted}, nil},
+		{"too large", 1, Failure{Verdict: fault.TooLarge}, nil},
+		{"caller's fault", 1, Failure{Verdict: fault.CallerFault}, nil},
+		{"abandoned", 1, Failure{Verdict: fault.Abandoned}, nil},
 	} {
 		p := Policy{MaxRetries: 3, BeforeFallback: tt.before, MaxThrottled: 4, Backoff: Backoff{Base: s, Multiplier: 2, Low: 1, High: 1}}
 		var tally Tally

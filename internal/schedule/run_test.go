@@ -12,7 +12,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/drill"
-	"github.com/weir/weir/internal/testenv"
+	"github.com/weir/weir/internal/retry"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -39,11 +39,13 @@ func newResult(requests int, waits []time.Duration, last time.Duration, refused 
 
 // network delays each way by 20 to 40 ms, so that calls arrive unevenly and refusals come late.
 type network struct {
-	*testenv.Seeded
+	random   *retry.Source
 	provider *weirtest.Provider
 }
 
-func (n *network) travel() { time.Sleep(time.Duration((1 + n.Throw()) * float64(20*time.Millisecond))) }
+func (n *network) travel() {
+	time.Sleep(time.Duration((1 + n.random.Float64()) * float64(20*time.Millisecond)))
+}
 
 func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 	n.travel()
@@ -76,7 +78,8 @@ func run(t *testing.T, seed uint64, c client, q weirtest.Quota, arrivals []drill
 			p.Duration = duration(p.OutputTokens)
 			return p
 		}})
-		transport := c(t, &network{testenv.Seed(seed), provider})
+		random := retry.NewSource(seed)
+		transport := c(t, &network{random, provider})
 		time.Sleep(17 * time.Second) // traffic does not begin with a minute of the clock
 
 		var mu sync.Mutex // guards waits and last
@@ -90,7 +93,7 @@ func run(t *testing.T, seed uint64, c client, q weirtest.Quota, arrivals []drill
 				if q.TPM == 0 {
 					a.Input = 1 // nothing counts it, and it takes time to read
 				}
-				req := a.Request(t.Context(), "m")
+				req := a.Request(retry.WithSource(t.Context(), random), "m")
 				req.Header.Set("Output", strconv.Itoa(a.Output))
 				resp, err := transport.RoundTrip(req)
 				if err != nil {

@@ -7,12 +7,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/format"
 )
 
 // Reply translates a whole message, whose usage is u, into a chat completion. It returns nil if body
 // is not a message.
-func Reply(body []byte, u dialect.Usage, now time.Time) []byte {
+func Reply(body []byte, u format.Usage, now time.Time) []byte {
 	doc := gjson.ParseBytes(body)
 	content := doc.Get("content")
 	if !content.IsArray() {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/format"
 )
 
 // Stream translates the events of one message into chat chunks. It is not safe for concurrent use.
@@ -45,7 +45,7 @@ func NewStream(now time.Time, withUsage bool) *Stream {
 
 // Append translates the data of one event, and appends the chunks that result, if any, to b as
 // server-sent events. u is the message's usage up to and including that event.
-func (s *Stream) Append(b, data []byte, u dialect.Usage) []byte {
+func (s *Stream) Append(b, data []byte, u format.Usage) []byte {
 	event := gjson.ParseBytes(data)
 	blockIndex := event.Get("index").Int()
 	delta := event.Get("delta")
@@ -116,7 +116,7 @@ func (s *Stream) findOpen(blockIndex int64) int {
 
 // finish appends the chunk with the finish reason and then the one with the usage, unless it has
 // done so before.
-func (s *Stream) finish(b []byte, delta chatMessage, stop string, u dialect.Usage) []byte {
+func (s *Stream) finish(b []byte, delta chatMessage, stop string, u format.Usage) []byte {
 	if s.finished {
 		return b
 	}

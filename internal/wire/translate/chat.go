@@ -1,8 +1,6 @@
 package translate
 
-import (
-	"github.com/weir/weir/internal/dialect"
-)
+import "github.com/weir/weir/internal/wire/format"
 
 // completion is a chat completion, or a chunk of one.
 type completion struct {
@@ -62,7 +60,7 @@ type usage struct {
 
 // usageOf returns u as chat reports it, or nil if the provider reported none. Unlike u.Input, chat's
 // prompt tokens include those read from the cache and written to it.
-func usageOf(u dialect.Usage) *usage {
+func usageOf(u format.Usage) *usage {
 	if !u.Reported {
 		return nil
 	}

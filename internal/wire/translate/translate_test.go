@@ -2,13 +2,15 @@ package translate
 
 import (
 	"encoding/json"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weir/weir/internal/dialect"
+	"github.com/weir/weir/internal/wire/chat"
+	"github.com/weir/weir/internal/wire/format"
 )
 
 const hello = `"messages":[{"role":"user","content":"Hi"}]`
@@ -92,8 +94,8 @@ func TestNoReasoningIsNamedAsDropped(t *testing.T) {
 
 func TestARefusalKeepsItsExplanation(t *testing.T) {
 	const stop = `"stop_reason":"refusal","stop_details":{"explanation":"Why."}`
-	whole := Reply([]byte(`{"content":[],`+stop+`}`), dialect.Usage{}, time.Time{})
-	chunk := NewStream(time.Time{}, false).Append(nil, []byte(`{"type":"message_delta","delta":{`+stop+`}}`), dialect.Usage{})
+	whole := Reply([]byte(`{"content":[],`+stop+`}`), format.Usage{}, time.Time{})
+	chunk := NewStream(time.Time{}, false).Append(nil, []byte(`{"type":"message_delta","delta":{`+stop+`}}`), format.Usage{})
 	if gjson.GetBytes(whole, "choices.0.message.refusal").Str != "Why." || gjson.GetBytes(chunk, "choices.0.delta.refusal").Str != "Why." {
 		t.Errorf("got %s and %s", whole, chunk)
 	}
@@ -163,7 +165,7 @@ func TestToolIDs(t *testing.T) {
 
 var (
 	now  = time.Unix(7, 0)
-	used = dialect.Usage{Input: 1, CacheRead: 2, CacheWrite: 4, Output: 8, Reasoning: 3, Reported: true}
+	used = format.Usage{Input: 1, CacheRead: 2, CacheWrite: 4, Output: 8, Reasoning: 3, Reported: true}
 )
 
 const usedJSON = `{"prompt_tokens":7,"completion_tokens":8,"total_tokens":15,"prompt_tokens_details":{"cached_tokens":2,"cache_write_tokens":4},"completion_tokens_details":{"reasoning_tokens":3}}`
@@ -241,12 +243,13 @@ func FuzzRequest(f *testing.F) {
 	for members := range objections {
 		f.Add([]byte("{" + members + "}"))
 	}
-	f.Fuzz(func(t *testing.T, chat []byte) {
-		if _, err := dialect.Read(dialect.Endpoint{API: dialect.OpenAI, Op: dialect.Chat}, chat); err != nil {
+	endpoint, _ := chat.Format{}.Identify("/chat/completions", new(url.URL))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		if _, err := endpoint.Read(body); err != nil {
 			return
 		}
-		_ = Objection("anthropic", chat)
-		r, err := ToMessages(chat, "m", 0)
+		_ = Objection("anthropic", body)
+		r, err := ToMessages(body, "m", 0)
 		if err != nil {
 			return
 		}

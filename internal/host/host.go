@@ -1,0 +1,190 @@
+// Package host says where a request goes and how it is authorised. It is asked afresh for each
+// attempt, and knows nothing of what the body says.
+package host
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/weir/weir/internal/redact"
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/gemini"
+	"github.com/weir/weir/internal/wire/openai"
+	"github.com/weir/weir/internal/wire/vendors"
+)
+
+// ownHeaderPrefix begins the names of the headers that are addressed to Weir, and end here.
+const ownHeaderPrefix = "X-Weir-"
+
+// Settings describe a configured server. They have been validated, and have their defaults.
+type Settings struct {
+	API       format.API
+	BaseURL   string
+	Vendor    string
+	Key       string // empty to pass on the caller's
+	KeyHeader string // empty for the one that the format and the vendor expect
+	Headers   map[string]string
+	// Passthrough lists the paths, other than those of model calls, that may be reached on Key.
+	Passthrough []string
+}
+
+// Host is a server and the credentials for it. It does not change. The zero Host is direct: it leaves
+// each request its own URL and its own key.
+type Host struct {
+	settings Settings
+	base     *url.URL // nil if the host is direct
+	vendor   *vendors.Vendor
+	header   http.Header // set on every request
+	secrets  redact.Secrets
+}
+
+// New returns the host of a configured server, or the direct one if s has no BaseURL.
+func New(s Settings) *Host {
+	if s.BaseURL == "" {
+		return new(Host)
+	}
+	h := &Host{
+		settings: s,
+		base:     parse(s.BaseURL),
+		vendor:   vendors.Named(s.Vendor),
+		header:   http.Header{},
+		secrets:  redact.SecretsOf(s.Key, s.Headers),
+	}
+	for name, value := range s.Headers {
+		h.header.Set(name, value)
+	}
+	return h
+}
+
+// parse returns a base URL, which has been validated, without a slash at the end of its path.
+func parse(baseURL string) *url.URL {
+	base, _ := url.Parse(baseURL)
+	base.Path = strings.TrimRight(base.Path, "/")
+	return base
+}
+
+// Recognize tells from a base URL which API and vendor a server has by default. stated is the API that
+// the configuration gives it, if any.
+func Recognize(baseURL string, stated format.API) (api format.API, vendor string) {
+	base := parse(baseURL)
+	vendor = vendors.For(base.Host, stated).Name
+	native := vendors.Of(base.Host).API
+	if native == "" || strings.HasSuffix(base.Path, compatiblePath) {
+		return openai.API, vendor
+	}
+	return native, vendor
+}
+
+// Direct reports whether each request goes to its own URL.
+func (h *Host) Direct() bool { return h.base == nil }
+
+// Name returns the name and port of a configured server, or "" for the direct host.
+func (h *Host) Name() string {
+	if h.Direct() {
+		return ""
+	}
+	return h.base.Host
+}
+
+// Vendor returns whose habits the server has. The direct host tells that from the name of the server
+// that a request is addressed to, and the request's format.
+func (h *Host) Vendor(name string, api format.API) *vendors.Vendor {
+	if h.Direct() {
+		return vendors.For(name, api)
+	}
+	return h.vendor
+}
+
+// Secrets returns the credentials that must not come back in a reply.
+func (h *Host) Secrets() redact.Secrets { return h.secrets }
+
+// Call is what a host needs to know of one attempt.
+type Call struct {
+	// Endpoint is that of the request as it is sent, which may not be the caller's.
+	Endpoint *format.Endpoint
+	// Model is the server's name for the model. With the direct host, empty keeps the URL's.
+	Model string
+	// CallerKey says that the caller's key is meant for this host, and is sent on.
+	CallerKey bool
+	// Translated says that the caller wrote another format, so its key is not where the server looks.
+	Translated bool
+}
+
+// Prepare addresses and authorises out, a shallow copy of the caller's request. It gives out a header
+// and, if need be, a URL of its own, so the caller's stay as they are.
+func (h *Host) Prepare(out *http.Request, c Call) {
+	out.Header = h.forwardedHeader(out.Header)
+	out.RequestURI = ""
+	if h.Direct() {
+		out.URL = c.Endpoint.Rename(out.URL, c.Model)
+		return
+	}
+	h.authorize(out, c)
+	h.locate(out, c)
+}
+
+// forwardedHeader returns a copy of the caller's header, without what is addressed to Weir.
+func (h *Host) forwardedHeader(caller http.Header) http.Header {
+	header := make(http.Header, len(caller)+len(h.header)+1)
+	for name, values := range caller {
+		// A signature may cover Weir's own headers, and would not hold without them.
+		if !strings.HasPrefix(name, ownHeaderPrefix) || h.Direct() && Signed(caller) {
+			header[name] = values
+		}
+	}
+	return header
+}
+
+// authorize puts the configured headers and the right key in out, and takes out any other key.
+func (h *Host) authorize(out *http.Request, c Call) {
+	key := h.settings.Key
+	if c.CallerKey && c.Translated {
+		key = CallerKey(out)
+	}
+	if !c.CallerKey || key != "" {
+		DropKeys(out.Header)
+	}
+	maps.Copy(out.Header, h.header)
+	c.Endpoint.CompleteHeader(out.Header)
+	if key != "" {
+		h.setKey(out.Header, c.Endpoint, key)
+	}
+}
+
+// locate points out at the call's path below the base URL.
+func (h *Host) locate(out *http.Request, c Call) {
+	query := out.URL.RawQuery
+	if !c.CallerKey {
+		query = DropQueryKey(query)
+	}
+	u := *h.base
+	u.RawPath = ""
+	u.RawQuery = h.vendor.Query(h.base, query)
+	if c.Endpoint.IsModelCall() {
+		u.Path += h.modelPath(c.Endpoint, c.Model)
+	} else {
+		u.Path += h.otherPath(out.URL.Path)
+	}
+	out.URL = &u
+	out.Host = ""
+}
+
+const (
+	// compatiblePath is where Gemini serves OpenAI's format, and where Azure's dated API begins.
+	compatiblePath  = "/openai"
+	deploymentsPath = "/deployments/"
+)
+
+// modelPath returns the path of a model call, below the base URL.
+func (h *Host) modelPath(e *format.Endpoint, model string) string {
+	if h.settings.API == gemini.API && e.API == openai.API {
+		return compatiblePath + e.Path
+	}
+	datedAzure := h.vendor.Deployments && strings.HasSuffix(h.base.Path, compatiblePath)
+	if datedAzure && e.ByDeployment() {
+		return deploymentsPath + model + e.Path
+	}
+	return e.PathFor(model)
+}

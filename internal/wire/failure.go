@@ -1,0 +1,81 @@
+package wire
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/weir/weir/internal/wire/fault"
+	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/gemini"
+	"github.com/weir/weir/internal/wire/openai"
+)
+
+// Failure is a judged fault, with what it takes to tell a caller of it. If the provider gave an error,
+// that is the Fault's Body, without the provider's credentials.
+type Failure struct {
+	fault.Fault
+	// Cause says what went wrong, for logs. It never holds the provider's own words.
+	Cause string
+
+	header http.Header // of the provider's reply, or nil if it gave no error of its own
+	api    format.API  // the format of Body, or empty if no SDK can read it as it is
+}
+
+// Broken returns the failure of a provider that gave no usable reply, and no error either.
+func Broken(cause string) *Failure {
+	return &Failure{
+		Fault: fault.Fault{Verdict: fault.Transient, Scope: fault.OfModel, Status: http.StatusBadGateway},
+		Cause: cause,
+	}
+}
+
+// FromProvider reports whether the provider gave an error of its own.
+func (f *Failure) FromProvider() bool { return f.header != nil }
+
+// Reply returns the provider's error as a reply to a call of e, reworded if it is in another format.
+// The header is a copy.
+func (f *Failure) Reply(e *format.Endpoint) (http.Header, []byte) {
+	header := f.header.Clone()
+	if f.api == e.API {
+		return header, f.Body
+	}
+	header.Set("Content-Type", "application/json")
+	return header, e.Reword(f.Status, f.Body)
+}
+
+// JudgeError judges the target's reply, with a status of 400 or more, to a request of e.
+func (t *Target) JudgeError(e *format.Endpoint, status int, h http.Header, body []byte, now time.Time) *Failure {
+	judged := fault.Judge(status, h, body, now, t.Rules)
+	judged.Body = body
+	api := e.API
+	if t.API == gemini.API && e.API == openai.API {
+		api = "" // Gemini's compatible endpoint wraps its errors in an array.
+	}
+	return t.providerError(judged, h, api, fmt.Sprintf("status %d", status))
+}
+
+// inBand turns a fault inside a 200 into the HTTP error that it stands for. It returns nil for OK.
+func (t *Target) inBand(judged fault.Fault, h http.Header) *Failure {
+	if judged.Verdict == fault.OK {
+		return nil
+	}
+	if judged.Body == nil {
+		return Broken("the provider's stream ended before the answer was complete")
+	}
+	h = h.Clone()
+	h.Set("Content-Type", "application/json")
+	return t.providerError(judged, h, openai.API, "an error inside a 200")
+}
+
+func (t *Target) providerError(judged fault.Fault, h http.Header, api format.API, cause string) *Failure {
+	judged.Body = t.Secrets.FromError(judged.Body)
+	judged.Code = string(t.Secrets.FromError([]byte(judged.Code)))
+	if judged.Code != "" {
+		cause += ": " + judged.Code
+	}
+	if h == nil { // Only a transport other than net/http's could leave it so.
+		h = http.Header{}
+	}
+	return &Failure{Fault: judged, Cause: cause, header: h, api: api}
+}

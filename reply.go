@@ -1,0 +1,138 @@
+package weir
+
+import (
+	"bytes"
+	"io"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir/internal/watchdog"
+	"github.com/weir/weir/internal/wire/fault"
+)
+
+// The headers by which a reply says what it took.
+const (
+	headerID       = "X-Weir-Request-Id"
+	headerModel    = "X-Weir-Model"
+	headerAttempts = "X-Weir-Attempts"
+	headerWaited   = "X-Weir-Waited-Ms"
+	headerReason   = "X-Weir-Reason"
+	headerDropped  = "X-Weir-Dropped"
+)
+
+// unknownWait is the Retry-After of a refusal for want of slots, which come free at no known time.
+const unknownWait = time.Second
+
+// explain returns the failure that stands for a call which has run out of candidates or time.
+func (c *call) explain() *failure {
+	now := c.now()
+	if c.deadline.left(now) <= 0 {
+		return timedOut(watchdog.Expiry{Timeout: watchdog.Deadline, Length: c.deadline.horizon.Sub(c.in.arrived)})
+	}
+	k, f := c.routing.blame(now)
+	c.routing.current = k
+	return f
+}
+
+// fail ends the call with the reply for f, or with its context's error if the caller has left.
+func (c *call) fail(f *failure) (*http.Response, error) {
+	now := c.now()
+	ctx := c.in.ctx
+	if d, ok := ctx.Deadline(); ok && time.Until(d) <= 0 {
+		<-ctx.Done() // A wait that ends with the context can end a moment before it.
+	}
+	if err := ctx.Err(); err != nil {
+		c.end(now, abandoned(causeCallerLeft), 0, time.Time{})
+		return nil, err
+	}
+
+	header, body := f.reply(&c.in.facts.Endpoint)
+	if wait := retryAfter(f, c.routing.reopens(now)); wait > 0 {
+		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+		header.Del("Retry-After-Ms")
+	}
+	if !c.leavesRetriesToSDK(f) {
+		header.Set("X-Should-Retry", "false")
+	}
+	resp := &http.Response{
+		Status:     strconv.Itoa(f.Status) + " " + http.StatusText(f.Status),
+		StatusCode: f.Status,
+		Proto:      "HTTP/1.1",
+		ProtoMajor: 1,
+		ProtoMinor: 1,
+		Header:     header,
+	}
+	setBody(resp, body)
+	c.stamp(resp, f.reason())
+	c.end(now, f, f.Status, time.Time{})
+	return resp, nil
+}
+
+// retryAfter returns the wait to tell a caller of, or zero to leave any that the provider gave. reopens
+// is the time until one of the call's models takes calls again, or zero.
+func retryAfter(f *failure, reopens time.Duration) time.Duration {
+	clientsOwnLimit := !f.FromProvider() && f.Wait > 0
+	switch {
+	case clientsOwnLimit:
+		return f.Wait
+	case f.Verdict == fault.CallerFault, f.Verdict == fault.TooLarge:
+		return 0
+	case reopens == 0 && f.code != "" && f.Status == http.StatusTooManyRequests:
+		return unknownWait
+	}
+	return reopens
+}
+
+// leavesRetriesToSDK reports whether the caller's SDK should retry f as it would without Weir. That is so
+// if Weir has made no attempt, or just one of a kind that it does not repeat and the SDKs do.
+func (c *call) leavesRetriesToSDK(f *failure) bool {
+	if f.NoRetry {
+		return false
+	}
+	sdkTimedOut := f.code == codeDeadline && c.deadline.announced
+	onlySDKRepeats := !c.in.facts.IsModelCall() || sdkTimedOut
+	return c.totals.attempts == 0 || c.totals.attempts == 1 && onlySDKRepeats
+}
+
+func setBody(resp *http.Response, body []byte) {
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	resp.ContentLength = int64(len(body))
+	resp.TransferEncoding = nil
+	resp.Header["Content-Length"] = []string{strconv.Itoa(len(body))}
+}
+
+// stamp makes resp the answer to the call, with the headers that say what it took. reason may be empty.
+func (c *call) stamp(resp *http.Response, reason string) {
+	resp.Request = c.in.request
+
+	// The values share one allocation, as those of a header that net/http has read do.
+	const mostHeaders = 5
+	values := make([]string, 0, mostHeaders)
+	set := func(name, value string) {
+		values = append(values, value)
+		n := len(values)
+		resp.Header[name] = values[n-1 : n : n]
+	}
+	set(headerID, c.in.id)
+	set(headerAttempts, strconv.Itoa(c.totals.attempts))
+	set(headerWaited, strconv.FormatInt(c.totals.waited.Milliseconds(), 10))
+	if k := c.routing.current; k != nil && k.lane.metered {
+		set(headerModel, headerText(k.lane.key.model))
+	}
+	delete(resp.Header, headerReason) // The provider may be another Weir.
+	if reason != "" {
+		set(headerReason, reason)
+	}
+}
+
+// headerText escapes a caller's text if it holds anything but printable ASCII.
+func headerText(s string) string {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return strconv.QuoteToASCII(s)
+		}
+	}
+	return s
+}

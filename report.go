@@ -1,0 +1,83 @@
+package weir
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/wire/fault"
+)
+
+// emit completes e with what is known of the call, and of a candidate and a failure unless they are nil,
+// and hands it to Config.OnEvent.
+func (c *call) emit(now time.Time, k *candidate, f *failure, e Event) {
+	onEvent := c.transport.onEvent
+	if onEvent == nil {
+		return
+	}
+	e.Time = now
+	e.RequestID = c.in.id
+	e.Began = c.in.arrived
+	e.Operation = c.in.facts.Operation
+	e.Stream = c.in.facts.Stream
+	e.Client = c.in.options.client
+	e.Attempt = c.totals.attempts
+	if route := c.routing.route; route != nil {
+		e.Route = route.name
+	}
+	if k != nil && k.lane.metered {
+		e.Model = k.lane.key.model
+		e.Provider = k.lane.providerName()
+		e.Vendor = k.lane.target.Vendor.Name
+		e.Key = k.lane.keyName
+	}
+	if f != nil {
+		e.Verdict = Verdict(f.Verdict)
+		e.Status = f.Status
+		e.Reason = f.reason()
+		e.Cause = f.Cause
+	}
+	onEvent(c.in.ctx, e)
+}
+
+// announce tells the other replicas and OnEvent of a change of k's breaker, unless it is the zero Change.
+// f is the failure that brought it about, or nil.
+func (c *call) announce(now time.Time, k *candidate, f *failure, change breaker.Change) {
+	if change.To == "" {
+		return
+	}
+	if change.To != breaker.HalfOpen { // A probe is this replica's own business until it ends.
+		c.transport.store.Tell(k.lane.sharedName, change)
+	}
+	c.emit(now, k, f, breakerEvent(change))
+}
+
+// hearReplicas brings k's breaker into line with what other replicas have announced.
+func (c *call) hearReplicas(now time.Time, k *candidate) {
+	l := k.lane
+	news, ok := c.transport.store.Heard(l.sharedName)
+	if !ok {
+		return
+	}
+	if known := l.lastNews.Swap(news.Serial); known == news.Serial {
+		return
+	}
+
+	var f *failure
+	if news.State != breaker.Closed {
+		message := fmt.Sprintf("another replica has taken %q out of service", l.key.model)
+		f = newFailure(fault.Transient, fault.OfModel, http.StatusServiceUnavailable, codeCircuitOpen, message)
+	}
+	if news.State == breaker.Parked {
+		f.Verdict = fault.Exhausted
+		l.parkedBy.Store(f)
+	}
+	if change := l.breaker.Adopt(now, news.State, news.Until.Sub(now)); change.To != "" {
+		c.emit(now, k, f, breakerEvent(change))
+	}
+}
+
+func breakerEvent(change breaker.Change) Event {
+	return Event{Kind: EventBreaker, Breaker: BreakerState(change.To), Wait: change.For}
+}
