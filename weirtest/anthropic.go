@@ -1,6 +1,7 @@
 package weirtest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -12,26 +13,32 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// anthropic is the format of /messages. It is as strict as the real one about what a translation can get wrong.
+// anthropic is the api of /messages and /messages/count_tokens. It is as strict as the real one
+// about what a translation from another format can get wrong.
 type anthropic struct{}
 
-var (
-	anthropicFields = strings.Fields(`model messages max_tokens system stream tools tool_choice temperature top_p top_k stop_sequences
-		metadata thinking output_config service_tier cache_control container context_management mcp_servers inference_geo`)
-	anthropicID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
-)
+// anthropicFields are all the fields that a request may have.
+var anthropicFields = []string{
+	"model", "messages", "max_tokens", "system", "stream", "tools", "tool_choice",
+	"temperature", "top_p", "top_k", "stop_sequences", "metadata", "thinking", "output_config",
+	"service_tier", "cache_control", "container", "context_management", "mcp_servers", "inference_geo",
+}
 
-func (f anthropic) parse(r *http.Request, doc gjson.Result) (request, *problem) {
+var anthropicToolUseID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
+
+func (anthropic) key(r *http.Request) string {
+	return cmp.Or(r.Header.Get("X-Api-Key"), bearerToken(r))
+}
+
+func (anthropic) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 	messages := doc.Get("messages")
 	req := request{
-		format: f, model: doc.Get("model").Str, stream: doc.Get("stream").Bool(),
-		input: countTokens(messages, doc.Get("system"), doc.Get("tools")), outputCap: outputCap(doc, "max_tokens"),
-	}
-	switch choice := doc.Get("tool_choice.type").Str; {
-	case choice == "tool":
-		req.tool = doc.Get("tool_choice.name").Str
-	case choice == "any", choice != "none" && !last(messages).Get(`content.#(type=="tool_result")`).Exists():
-		req.tool = doc.Get("tools.0.name").Str
+		format:      anthropicMessages{},
+		model:       doc.Get("model").Str,
+		stream:      doc.Get("stream").Bool(),
+		inputTokens: countTokens(messages, doc.Get("system"), doc.Get("tools")),
+		outputCap:   outputCap(doc, "max_tokens"),
+		tool:        anthropicTool(doc, messages),
 	}
 	for name := range doc.ForEach {
 		if !slices.Contains(anthropicFields, name.Str) {
@@ -44,32 +51,52 @@ func (f anthropic) parse(r *http.Request, doc gjson.Result) (request, *problem) 
 	case !messages.IsArray():
 		return req, badRequest("messages: Field required")
 	case strings.HasSuffix(r.URL.Path, "/count_tokens"):
-		return request{format: count{"input_tokens", req.input}, model: req.model, free: true}, nil
+		count := tokenCount{field: "input_tokens", tokens: req.inputTokens}
+		return request{format: count, model: req.model, free: true}, nil
 	case req.outputCap == 0:
 		return req, badRequest("max_tokens: Field required")
 	}
-	return req, checkMessages(messages)
+	return req, checkAnthropicMessages(messages)
 }
 
-func checkMessages(messages gjson.Result) *problem {
-	uses := map[string]bool{}
-	for i, m := range messages.Array() {
-		if role := m.Get("role").Str; role != "user" && role != "assistant" {
+// anthropicTool returns the function to call, or "" to answer in text. A tool's result is answered in
+// text unless a call is required, so that an agent's loop ends.
+func anthropicTool(doc, messages gjson.Result) string {
+	choice := doc.Get("tool_choice.type").Str
+	afterResult := lastOf(messages).Get(`content.#(type=="tool_result")`).Exists()
+	switch {
+	case choice == "tool":
+		return doc.Get("tool_choice.name").Str
+	case choice == "none":
+		return ""
+	case afterResult && choice != "any":
+		return ""
+	default:
+		return doc.Get("tools.0.name").Str
+	}
+}
+
+// checkAnthropicMessages returns the first thing that is wrong with a conversation, or nil.
+func checkAnthropicMessages(messages gjson.Result) *apiError {
+	toolUses := map[string]bool{} // the ids so far
+	for i, message := range messages.Array() {
+		if role := message.Get("role").Str; role != "user" && role != "assistant" {
 			return badRequest("messages.%d.role: Input should be 'user' or 'assistant'", i)
 		}
-		for _, b := range m.Get("content").Array() {
-			switch id := b.Get("id").Str; b.Get("type").Str {
+		for _, block := range message.Get("content").Array() {
+			switch block.Get("type").Str {
 			case "text":
-				if b.Get("text").Str == "" {
+				if block.Get("text").Str == "" {
 					return badRequest("messages.%d: text content blocks must be non-empty", i)
 				}
 			case "tool_use":
-				if !anthropicID.MatchString(id) || uses[id] {
-					return badRequest("messages.%d: tool_use ids must be unique and match '%s'", i, anthropicID)
+				id := block.Get("id").Str
+				if !anthropicToolUseID.MatchString(id) || toolUses[id] {
+					return badRequest("messages.%d: tool_use ids must be unique and match '%s'", i, anthropicToolUseID)
 				}
-				uses[id] = true
+				toolUses[id] = true
 			case "tool_result":
-				if !uses[b.Get("tool_use_id").Str] {
+				if !toolUses[block.Get("tool_use_id").Str] {
 					return badRequest("messages.%d: unexpected tool_use_id found in tool_result blocks", i)
 				}
 			}
@@ -78,94 +105,65 @@ func checkMessages(messages gjson.Result) *problem {
 	return nil
 }
 
-func (anthropic) problem(b []byte, e problem) []byte {
-	kind, known := map[int]string{
-		401: "authentication_error", 403: "permission_error", 404: "not_found_error", 413: "request_too_large",
-		429: "rate_limit_error", 529: "overloaded_error",
-	}[e.status]
+func (anthropic) appendError(b []byte, e apiError) []byte {
+	message := e.message
+	if e.code == codeNoModel {
+		message = "model: " + e.model
+	}
+	return fmt.Appendf(b, `{"type":"error","error":{"type":%s,"message":%s}}`,
+		quote(anthropicErrorType(e)), quote(message))
+}
+
+// anthropicErrorTypes has the statuses that have an error type of their own.
+var anthropicErrorTypes = map[int]string{
+	http.StatusUnauthorized:          "authentication_error",
+	http.StatusForbidden:             "permission_error",
+	http.StatusNotFound:              "not_found_error",
+	http.StatusRequestEntityTooLarge: "request_too_large",
+	http.StatusTooManyRequests:       "rate_limit_error",
+	529:                              "overloaded_error",
+}
+
+// anthropicErrorType returns the type of an error, or "" for codeNoModel with a status that has none.
+func anthropicErrorType(e apiError) string {
+	byStatus, known := anthropicErrorTypes[e.status]
+	// Fault.WithError can give one of Anthropic's own types as the code. OpenAI's server_error only
+	// looks like one.
+	codeIsType := strings.HasSuffix(e.code, "_error") && e.code != codeServerError
 	switch {
 	case e.code == codeNoCredit:
-		kind = "billing_error"
-	case e.code == codeNoModel:
-		e.message = "model: " + e.model
-	case strings.HasSuffix(e.code, "_error") && e.code != "server_error":
-		kind = e.code
-	case known:
+		return "billing_error"
+	case codeIsType:
+		return e.code
+	case known, e.code == codeNoModel:
+		return byStatus
 	case e.status >= http.StatusInternalServerError:
-		kind = "api_error"
+		return "api_error"
 	default:
-		kind = "invalid_request_error"
+		return "invalid_request_error"
 	}
-	return fmt.Appendf(b, `{"type":"error","error":{"type":%s,"message":%s}}`, quote(kind), quote(e.message))
 }
 
-func (anthropic) announce(h http.Header, d decision) {
-	for of, g := range map[string]gauge{"Requests": d.requests, "Tokens": d.tokens} {
-		if of = "Anthropic-Ratelimit-" + of; g.limit > 0 && d.hints == LimitHeaders {
-			h.Set(of+"-Limit", strconv.Itoa(g.limit))
-			h.Set(of+"-Remaining", strconv.Itoa(g.remaining))
-			h.Set(of+"-Reset", d.at.Add(g.reset+time.Second-1).UTC().Format(time.RFC3339))
-		}
+func (anthropic) setQuotaHeaders(h http.Header, d decision) {
+	if d.hints == LimitHeaders {
+		setAnthropicLimit(h, "Requests", d.requests, d.at)
+		setAnthropicLimit(h, "Tokens", d.tokens, d.at)
 	}
-	announceWait(h, d)
+	setRetryAfter(h, d)
 }
 
-func (anthropic) keepAlive() string { return "event: ping\ndata: {\"type\":\"ping\"}\n\n" }
-
-func (f anthropic) whole(b []byte, a *answer) []byte {
-	block := fmt.Sprintf(`{"type":"text","text":"%s"}`, a.content(0, a.OutputTokens))
-	if a.tool != "" {
-		block = f.toolUse(a, `{"text":"`+Text(a.OutputTokens)+`"}`)
+func setAnthropicLimit(h http.Header, unit string, r reading, now time.Time) {
+	if r.limit <= 0 {
+		return
 	}
-	return append(b, f.message(a, block, f.stopReason(a), a.OutputTokens)...)
+	// Formatting drops the fraction of a second, so just under a second is added to round up.
+	reset := now.Add(r.reset + time.Second - 1)
+	prefix := "Anthropic-Ratelimit-" + unit
+	h.Set(prefix+"-Limit", strconv.Itoa(r.limit))
+	h.Set(prefix+"-Remaining", strconv.Itoa(r.remaining))
+	h.Set(prefix+"-Reset", reset.UTC().Format(time.RFC3339))
 }
 
-func (f anthropic) begin(b []byte, a *answer) []byte {
-	b = f.event(b, "message_start", `,"message":`+f.message(a, "", "", 1))
-	return append(b, f.keepAlive()...)
-}
+const anthropicPing = "event: ping\ndata: {\"type\":\"ping\"}\n\n"
 
-func (f anthropic) piece(b []byte, a *answer, i int) []byte {
-	block, delta := `{"type":"text","text":""}`, `"text_delta","text"`
-	if a.tool != "" {
-		block, delta = f.toolUse(a, "{}"), `"input_json_delta","partial_json"`
-	}
-	if i == 0 {
-		b = f.event(b, "content_block_start", `,"index":0,"content_block":`+block)
-	}
-	return f.event(b, "content_block_delta", fmt.Sprintf(`,"index":0,"delta":{"type":%s:"%s"}`, delta, a.content(i, i+1)))
-}
-
-func (f anthropic) finish(b []byte, a *answer) []byte {
-	b = f.event(b, "content_block_stop", `,"index":0`)
-	return f.event(b, "message_delta", fmt.Sprintf(`,"delta":{"stop_reason":"%s","stop_sequence":null},"usage":{"output_tokens":%d}`, f.stopReason(a), a.OutputTokens))
-}
-
-func (f anthropic) sentinel(b []byte) []byte { return f.event(b, "message_stop", "") }
-
-func (f anthropic) fail(b []byte, _ *answer, e problem) []byte {
-	return append(f.problem(append(b, "event: error\ndata: "...), e), "\n\n"...)
-}
-
-func (anthropic) event(b []byte, name, members string) []byte {
-	return fmt.Appendf(b, "event: %s\ndata: {\"type\":\"%[1]s\"%s}\n\n", name, members)
-}
-
-func (anthropic) message(a *answer, block, stopReason string, output int) string {
-	return fmt.Sprintf(`{"id":"msg_%d","type":"message","role":"assistant","model":%s,"content":[%s],"stop_reason":%s,"stop_sequence":null,`+
-		`"usage":{"input_tokens":%d,"output_tokens":%d}}`, a.id, quote(a.model), block, quote(stopReason), a.InputTokens, output)
-}
-
-func (anthropic) toolUse(a *answer, input string) string {
-	return fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%s,"input":%s}`, a.id, quote(a.tool), input)
-}
-
-func (anthropic) stopReason(a *answer) string {
-	switch {
-	case a.capped:
-		return "max_tokens"
-	case a.tool != "":
-		return "tool_use"
-	}
-	return "end_turn"
-}
+func (anthropic) keepAlive() string { return anthropicPing }

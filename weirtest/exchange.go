@@ -14,146 +14,186 @@ import (
 // exchange is a call in flight, and the body of its reply. It makes each piece
 // when the reader asks for it, on a schedule fixed at the start, so it needs no
 // goroutine and a slow reader catches up.
+//
+// The call is already counted as in flight when its exchange is made. It is
+// settled exactly once, by whichever comes first: the making of its last byte,
+// Close, or the end of its context.
 type exchange struct {
 	provider *Provider
+	api      api
 	answer   *answer
 	fault    Fault
 	clock    clock.Clock
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	unwatch  func() bool
+
+	ctx          context.Context // the request's, which Close also ends
+	cancel       context.CancelCauseFunc
+	stopWatching func() bool // stops the end of ctx from settling the call
 
 	// Only the reader uses these.
-	buf     []byte // made, and unread from off
+	buf     []byte // buf[off:] has been made and not yet read
 	off     int
-	err     error // what follows buf
-	stalled bool
+	err     error // what Read returns after buf; nil while there is more to make
+	stalled bool  // whether only keep-alives are left to make
 
-	// Close and the end of the context may settle the call while it is being read.
-	settled  sync.Once
-	sent     atomic.Int64 // tokens
-	struck   atomic.Bool  // by the fault
-	finished atomic.Bool
+	// settle reads these, and may run on another goroutine while the body is being read.
+	settleOnce sync.Once
+	tokensSent atomic.Int64
+	faulted    atomic.Bool // whether the fault has broken the reply
+	finished   atomic.Bool // whether the whole answer has been made
 }
 
-func newExchange(ctx context.Context, p *Provider, a *answer, f Fault) *exchange {
-	x := &exchange{provider: p, answer: a, fault: f, clock: clock.From(ctx)}
+func newExchange(ctx context.Context, p *Provider, api api, a *answer, f Fault) *exchange {
+	x := &exchange{provider: p, api: api, answer: a, fault: f, clock: clock.From(ctx)}
 	x.ctx, x.cancel = context.WithCancelCause(ctx)
-	x.unwatch = context.AfterFunc(x.ctx, x.settle)
+	x.stopWatching = context.AfterFunc(x.ctx, x.settle)
 	return x
 }
 
-// whole waits for an unstreamed reply and makes it.
-func (x *exchange) whole() error {
-	a, due := x.answer, x.answer.Duration
-	if x.fault.breaks() {
+// response returns the reply when its headers are due: at once for a stream, and otherwise together
+// with the body. It fails only if the caller leaves before then.
+func (x *exchange) response(header http.Header) (*http.Response, error) {
+	if x.answer.stream {
+		header.Set("Content-Type", "text/event-stream; charset=utf-8")
+		x.buf = x.streamFormat().appendStart(nil, x.answer)
+	} else {
+		header.Set("Content-Type", "application/json")
+		if err := x.makeWhole(); err != nil {
+			return nil, err
+		}
+	}
+	return &http.Response{StatusCode: http.StatusOK, Header: header, ContentLength: -1, Body: x}, nil
+}
+
+// streamFormat may be called only for a streamed answer.
+func (x *exchange) streamFormat() streamFormat { return x.answer.format.(streamFormat) }
+
+// makeWhole waits until an unstreamed reply is due, and makes its body.
+func (x *exchange) makeWhole() error {
+	a := x.answer
+	due := a.Duration
+	if x.fault.breaksReply() {
 		due = a.due(x.fault.after)
 	}
 	if !x.sleepUntil(due) {
-		x.Close()
+		x.Close() // The caller gets no body, so nobody else will close it.
 		return x.err
 	}
-	x.struck.Store(x.fault.breaks())
-	switch x.fault.kind {
-	case stall:
-		x.stalled = true
-	case errorEvent:
-		x.buf = a.api.problem(nil, x.fault.problem)
-		x.end(io.EOF)
-	case reset, tear, cut:
-		x.buf = a.format.whole(nil, a)
-		x.buf = x.buf[:len(x.buf)/2]
-		x.end(x.fault.ending())
-	default:
-		x.buf = a.format.whole(nil, a)
-		x.sent.Store(int64(a.OutputTokens))
-		x.finished.Store(true)
-		x.end(io.EOF)
+	if x.fault.breaksReply() {
+		x.breakWhole()
+		return nil
 	}
+	x.buf = a.format.appendWhole(nil, a)
+	x.tokensSent.Store(int64(a.OutputTokens))
+	x.finish()
 	return nil
 }
 
-// stream makes the events that go out with the headers.
-func (x *exchange) stream() io.ReadCloser {
-	x.buf = x.answer.format.(streamer).begin(nil, x.answer)
-	return x
+// breakWhole makes what the fault leaves of an unstreamed reply.
+func (x *exchange) breakWhole() {
+	x.faulted.Store(true)
+	switch x.fault.kind {
+	case faultStall:
+		x.stalled = true
+		return
+	case faultError:
+		x.buf = x.api.appendError(nil, x.fault.report)
+	default:
+		x.buf = firstHalf(x.answer.format.appendWhole(nil, x.answer))
+	}
+	x.end(x.fault.readError())
 }
 
-// next waits for what the stream does next, and does it.
-func (x *exchange) next() {
-	a, s, i := x.answer, x.answer.format.(streamer), int(x.sent.Load())
+// makeNext waits until the next part of a stream is due, and makes it.
+func (x *exchange) makeNext() {
+	a := x.answer
+	stream := x.streamFormat()
+	i := int(x.tokensSent.Load())
 	if !x.sleepUntil(a.due(i)) {
 		return
 	}
+
+	// A fault that is set later than the last token strikes just after it.
+	faultIsDue := x.fault.breaksReply() && i >= min(x.fault.after, a.OutputTokens)
 	switch {
-	case x.fault.breaks() && i >= min(x.fault.after, a.OutputTokens):
-		x.strike(s, i)
+	case faultIsDue:
+		x.breakStream(i)
 	case i < a.OutputTokens:
-		x.buf = s.piece(x.buf, a, i)
-		x.sent.Add(1)
+		x.buf = stream.appendPiece(x.buf, a, i)
+		x.tokensSent.Add(1)
 	default:
-		x.buf = s.finish(x.buf, a)
-		if x.fault.kind != noDone {
-			x.buf = s.sentinel(x.buf)
+		x.buf = stream.appendFinish(x.buf, a)
+		if x.fault.kind != faultNoDone {
+			x.buf = stream.appendSentinel(x.buf)
 		}
-		x.finished.Store(true)
-		x.end(io.EOF)
+		x.finish()
 	}
 }
 
-// strike breaks the stream where piece i should be.
-func (x *exchange) strike(s streamer, i int) {
-	x.struck.Store(true)
+// breakStream makes what the fault puts in the place of piece i.
+func (x *exchange) breakStream(i int) {
+	x.faulted.Store(true)
 	switch x.fault.kind {
-	case stall:
+	case faultStall:
 		x.stalled = true
 		return
-	case errorEvent:
-		x.buf = s.fail(x.buf, x.answer, x.fault.problem)
-	case tear:
-		x.buf = s.piece(x.buf, x.answer, i)
-		x.buf = x.buf[:len(x.buf)/2]
+	case faultError:
+		x.buf = x.streamFormat().appendFailure(x.buf, x.answer, x.fault.report)
+	case faultTear:
+		x.buf = firstHalf(x.streamFormat().appendPiece(x.buf, x.answer, i))
 	}
-	x.end(x.fault.ending())
+	x.end(x.fault.readError())
 }
 
-// idle waits for the next keep-alive, or else for the caller to leave.
-func (x *exchange) idle() {
+func firstHalf(b []byte) []byte { return b[:len(b)/2] }
+
+// makeKeepAlive waits for a stalled reply's next keep-alive and makes it. If the fault sends none, it
+// waits for the caller to leave.
+func (x *exchange) makeKeepAlive() {
 	if x.fault.every <= 0 {
 		<-x.ctx.Done()
-	}
-	switch {
-	case !x.clock.Sleep(x.ctx, x.fault.every):
 		x.end(context.Cause(x.ctx))
-	case x.answer.stream:
-		x.buf = append(x.buf, x.answer.api.keepAlive()...)
-	default:
-		x.buf = append(x.buf, '\n')
+		return
+	}
+	if !x.clock.Sleep(x.ctx, x.fault.every) {
+		x.end(context.Cause(x.ctx))
+		return
+	}
+	if x.answer.stream {
+		x.buf = append(x.buf, x.api.keepAlive()...)
+	} else {
+		x.buf = append(x.buf, '\n') // JSON allows white space before a value.
 	}
 }
 
-// sleepUntil waits until d after the start. If the caller leaves first, it ends the call and reports false.
+// sleepUntil waits until d after the answer's start. If the caller leaves first, it ends the call and
+// reports false.
 func (x *exchange) sleepUntil(d time.Duration) bool {
-	if x.clock.Sleep(x.ctx, x.answer.start.Add(d).Sub(x.clock.Now())) {
+	remaining := x.answer.start.Add(d).Sub(x.clock.Now())
+	if x.clock.Sleep(x.ctx, remaining) {
 		return true
 	}
 	x.end(context.Cause(x.ctx))
 	return false
 }
 
+// Read waits until some of the reply is due, and returns it.
 func (x *exchange) Read(p []byte) (int, error) {
+	// This is a loop because a part of a stream may be empty.
 	for x.off == len(x.buf) {
-		x.buf, x.off = x.buf[:0], 0
+		x.buf = x.buf[:0]
+		x.off = 0
 		switch {
 		case x.err != nil:
 			return 0, x.err
 		case x.stalled:
-			x.idle()
+			x.makeKeepAlive()
 		default:
-			x.next()
+			x.makeNext()
 		}
 	}
 	if x.ctx.Err() != nil {
+		// The context settles the call too, but on another goroutine. Doing it here means that the
+		// stats are up to date by the time the reader sees the error.
 		x.settle()
 		return 0, context.Cause(x.ctx)
 	}
@@ -164,27 +204,35 @@ func (x *exchange) Read(p []byte) (int, error) {
 
 // Close ends the call, and a Read that is waiting.
 func (x *exchange) Close() error {
-	x.unwatch()
+	x.stopWatching()
 	x.cancel(http.ErrBodyReadAfterClose)
 	x.settle()
 	return nil
 }
 
+// finish ends a call whose whole answer has been made.
+func (x *exchange) finish() {
+	x.finished.Store(true)
+	x.end(io.EOF)
+}
+
+// end settles the call, and has Read return err after the bytes that are already made.
 func (x *exchange) end(err error) {
 	x.err = err
 	x.settle()
 }
 
+// settle moves the call from in flight to its outcome in the provider's stats.
 func (x *exchange) settle() {
-	x.settled.Do(func() {
-		x.provider.count(func(s *Stats) {
+	x.settleOnce.Do(func() {
+		x.provider.updateStats(func(s *Stats) {
 			s.InFlight--
 			s.InputTokens += x.answer.InputTokens
-			s.OutputTokens += int(x.sent.Load())
+			s.OutputTokens += int(x.tokensSent.Load())
 			switch {
 			case x.finished.Load():
 				s.Answered++
-			case x.struck.Load():
+			case x.faulted.Load():
 				s.Faulted++
 			default:
 				s.Cancelled++

@@ -2,8 +2,10 @@ package weirtest
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"net/http"
+	"syscall"
 	"time"
 )
 
@@ -16,98 +18,125 @@ import (
 // the answer is too short for that, it strikes before the closing events. An
 // unstreamed reply is sent at the same moment: a cut leaves half of its JSON.
 type Fault struct {
-	kind    faultKind
-	after   int
-	every   time.Duration
-	problem problem
-	header  http.Header
+	kind   faultKind
+	after  int           // the pieces that are sent before a reply is broken
+	every  time.Duration // the time between a drip's tokens, or between a stall's keep-alives
+	report apiError      // what a faultStatus or a faultError reports
+	header http.Header   // never changed once set, because copies of the Fault share it
 }
 
+// faultKind says which function made a Fault.
 type faultKind int
 
 const (
-	none faultKind = iota
-	status
-	drop
-	blackHole
-	drip
-	noDone
-	errorEvent // this and those below break a reply that has begun
-	reset
-	tear
-	cut
-	stall
+	faultNone faultKind = iota
+
+	// These strike before the quota.
+	faultStatus
+	faultDrop
+	faultBlackHole
+
+	// These still deliver the whole answer.
+	faultDrip
+	faultNoDone
+
+	// These break a reply that has begun.
+	faultError
+	faultReset
+	faultTear
+	faultEnd
+	faultStall
 )
 
-func (f Fault) breaks() bool { return f.kind >= errorEvent }
-
-// ending returns what the reader of a broken reply meets last.
-func (f Fault) ending() error {
-	if f.kind == reset {
-		return errReset
-	}
-	return io.EOF
-}
+// errReset is how a dropped connection looks in memory.
+var errReset = fmt.Errorf("weirtest: %w", syscall.ECONNRESET)
 
 // Status answers at once with an HTTP status and an error body.
 func Status(code int) Fault {
-	e := problem{status: code, message: cmp.Or(http.StatusText(code), "Error") + " (simulated)."}
+	report := apiError{status: code, message: cmp.Or(http.StatusText(code), "Error") + " (simulated)."}
 	if code == http.StatusTooManyRequests {
-		e.code = codeRateLimit
+		report.code = codeRateLimit
 	}
-	return Fault{kind: status, problem: e}
+	return Fault{kind: faultStatus, report: report}
 }
 
 // NoCredit answers with the 429 that waiting does not cure.
 func NoCredit() Fault {
-	return Status(http.StatusTooManyRequests).WithError(codeNoCredit, "You exceeded your current quota. Check your plan and billing details.")
+	const message = "You exceeded your current quota. Check your plan and billing details."
+	return Status(http.StatusTooManyRequests).WithError(codeNoCredit, message)
 }
 
 // Drop closes the connection before any headers.
-func Drop() Fault { return Fault{kind: drop} }
+func Drop() Fault { return Fault{kind: faultDrop} }
 
 // BlackHole takes the request and sends nothing. The call is in flight until the caller leaves.
-func BlackHole() Fault { return Fault{kind: blackHole} }
+func BlackHole() Fault { return Fault{kind: faultBlackHole} }
 
 // ErrorAfter reports a server error inside a 200, after n pieces.
 func ErrorAfter(n int) Fault {
-	return Fault{kind: errorEvent, after: n, problem: problem{status: http.StatusInternalServerError, code: "server_error", message: "The server failed while answering (simulated)."}}
+	report := apiError{
+		status:  http.StatusInternalServerError,
+		code:    codeServerError,
+		message: "The server failed while answering (simulated).",
+	}
+	return Fault{kind: faultError, after: n, report: report}
 }
 
 // ResetAfter drops the connection after n pieces, so that reading fails.
-func ResetAfter(n int) Fault { return Fault{kind: reset, after: n} }
+func ResetAfter(n int) Fault { return Fault{kind: faultReset, after: n} }
 
 // TearAfter sends n pieces and half of the next event, then ends the body as if all were well.
-func TearAfter(n int) Fault { return Fault{kind: tear, after: n} }
+func TearAfter(n int) Fault { return Fault{kind: faultTear, after: n} }
 
 // EndAfter sends n pieces, then ends the body as if all were well.
-func EndAfter(n int) Fault { return Fault{kind: cut, after: n} }
+func EndAfter(n int) Fault { return Fault{kind: faultEnd, after: n} }
 
 // StallAfter sends n pieces and no more, until the caller leaves. Unless keepAlive
 // is zero it sends a comment or a ping that often, or a blank line if the reply is not streamed.
 func StallAfter(n int, keepAlive time.Duration) Fault {
-	return Fault{kind: stall, after: n, every: keepAlive}
+	return Fault{kind: faultStall, after: n, every: keepAlive}
 }
 
 // Drip sends the first token on time, and the rest of a whole answer so far apart.
-func Drip(every time.Duration) Fault { return Fault{kind: drip, every: every} }
+func Drip(every time.Duration) Fault { return Fault{kind: faultDrip, every: every} }
 
 // NoDone leaves [DONE] or message_stop off a stream that is otherwise whole.
-func NoDone() Fault { return Fault{kind: noDone} }
+func NoDone() Fault { return Fault{kind: faultNoDone} }
 
 // WithError returns f with another code and message in the error that it reports, if any.
 func (f Fault) WithError(code, message string) Fault {
-	f.problem.code, f.problem.message = code, message
+	f.report.code = code
+	f.report.message = message
 	return f
 }
 
 // WithHeader returns f with a header, such as Retry-After, set on its reply.
 func (f Fault) WithHeader(name, value string) Fault {
-	if f.header = f.header.Clone(); f.header == nil {
+	f.header = f.header.Clone()
+	if f.header == nil {
 		f.header = http.Header{}
 	}
 	f.header.Set(name, value)
 	return f
 }
 
-func (f Fault) isZero() bool { return f.kind == none && f.header == nil }
+// isZero reports whether f leaves a call alone. A fault that only sets a header does not.
+func (f Fault) isZero() bool { return f.kind == faultNone && f.header == nil }
+
+// breaksReply reports whether f lets a reply begin with a 200, and then keeps it from ending whole.
+func (f Fault) breaksReply() bool {
+	switch f.kind {
+	case faultError, faultReset, faultTear, faultEnd, faultStall:
+		return true
+	default:
+		return false
+	}
+}
+
+// readError returns what the reader of a broken reply meets after its last byte.
+func (f Fault) readError() error {
+	if f.kind == faultReset {
+		return errReset
+	}
+	return io.EOF
+}

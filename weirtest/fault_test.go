@@ -18,33 +18,120 @@ import (
 )
 
 func TestFaults(t *testing.T) {
-	const patience = 59500 * time.Millisecond
+	const patience = 59500 * time.Millisecond // No part of a reply is due at this moment.
 	gaveUp := context.DeadlineExceeded
 	for _, c := range []struct {
 		name   string
 		fault  weirtest.Fault
-		status int
-		text   string
+		status int    // zero if no headers come
+		text   string // of the stream
 		suffix string // of the stream
 		err    error
 		took   time.Duration
-		whole  bool
+		whole  bool // whether the provider counts the call as answered
 	}{
-		{"none", weirtest.Fault{}, 200, "1 2 3 4 5.", "[DONE]\n\n", nil, 5 * time.Second, true},
-		{"status", weirtest.Status(529).WithError("busy", "Busy."), 529, "", `"code":"busy"}}`, nil, 0, false},
-		{"no credit", weirtest.NoCredit(), 429, "", `"code":"insufficient_quota"}}`, nil, 0, false},
-		{"drop", weirtest.Drop(), 0, "", "", syscall.ECONNRESET, 0, false},
-		{"black hole", weirtest.BlackHole(), 0, "", "", gaveUp, patience, false},
-		{"early error", weirtest.ErrorAfter(0), 200, "", `"code":"server_error"}}` + "\n\n", nil, time.Second, false},
-		{"late error", weirtest.ErrorAfter(2), 200, "1 2", `"code":"server_error"}}` + "\n\n", nil, 3 * time.Second, false},
-		{"reset", weirtest.ResetAfter(2), 200, "1 2", "null}]}\n\n", syscall.ECONNRESET, 3 * time.Second, false},
-		{"tear", weirtest.TearAfter(2), 200, "1 2", `"model":"m"`, nil, 3 * time.Second, false},
-		{"end", weirtest.EndAfter(2), 200, "1 2", "null}]}\n\n", nil, 3 * time.Second, false},
-		{"end past the content", weirtest.EndAfter(99), 200, "1 2 3 4 5.", "null}]}\n\n", nil, 5 * time.Second, false},
-		{"stall", weirtest.StallAfter(2, 0), 200, "1 2", "null}]}\n\n", gaveUp, patience, false},
-		{"keep-alive", weirtest.StallAfter(2, 20*time.Second), 200, "1 2", "}\n\n: keep-alive\n\n: keep-alive\n\n", gaveUp, patience, false},
-		{"drip", weirtest.Drip(10 * time.Second), 200, "1 2 3 4 5.", "[DONE]\n\n", nil, 41 * time.Second, true},
-		{"no done", weirtest.NoDone(), 200, "1 2 3 4 5.", `"stop"}]}` + "\n\n", nil, 5 * time.Second, true},
+		{
+			name:   "none",
+			fault:  weirtest.Fault{},
+			status: 200,
+			text:   "1 2 3 4 5.",
+			suffix: "[DONE]\n\n",
+			took:   5 * time.Second,
+			whole:  true,
+		},
+		{
+			name:   "status",
+			fault:  weirtest.Status(529).WithError("busy", "Busy."),
+			status: 529,
+			suffix: `"code":"busy"}}`,
+		},
+		{name: "no credit", fault: weirtest.NoCredit(), status: 429, suffix: `"code":"insufficient_quota"}}`},
+		{name: "drop", fault: weirtest.Drop(), err: syscall.ECONNRESET},
+		{name: "black hole", fault: weirtest.BlackHole(), err: gaveUp, took: patience},
+		{
+			name:   "early error",
+			fault:  weirtest.ErrorAfter(0),
+			status: 200,
+			suffix: `"code":"server_error"}}` + "\n\n",
+			took:   time.Second,
+		},
+		{
+			name:   "late error",
+			fault:  weirtest.ErrorAfter(2),
+			status: 200,
+			text:   "1 2",
+			suffix: `"code":"server_error"}}` + "\n\n",
+			took:   3 * time.Second,
+		},
+		{
+			name:   "reset",
+			fault:  weirtest.ResetAfter(2),
+			status: 200,
+			text:   "1 2",
+			suffix: "null}]}\n\n",
+			err:    syscall.ECONNRESET,
+			took:   3 * time.Second,
+		},
+		{
+			name:   "tear",
+			fault:  weirtest.TearAfter(2),
+			status: 200,
+			text:   "1 2",
+			suffix: `"model":"m"`,
+			took:   3 * time.Second,
+		},
+		{
+			name:   "end",
+			fault:  weirtest.EndAfter(2),
+			status: 200,
+			text:   "1 2",
+			suffix: "null}]}\n\n",
+			took:   3 * time.Second,
+		},
+		{
+			name:   "end past the content",
+			fault:  weirtest.EndAfter(99),
+			status: 200,
+			text:   "1 2 3 4 5.",
+			suffix: "null}]}\n\n",
+			took:   5 * time.Second,
+		},
+		{
+			name:   "stall",
+			fault:  weirtest.StallAfter(2, 0),
+			status: 200,
+			text:   "1 2",
+			suffix: "null}]}\n\n",
+			err:    gaveUp,
+			took:   patience,
+		},
+		{
+			name:   "keep-alive",
+			fault:  weirtest.StallAfter(2, 20*time.Second),
+			status: 200,
+			text:   "1 2",
+			suffix: "}\n\n: keep-alive\n\n: keep-alive\n\n",
+			err:    gaveUp,
+			took:   patience,
+		},
+		{
+			name:   "drip",
+			fault:  weirtest.Drip(10 * time.Second),
+			status: 200,
+			text:   "1 2 3 4 5.",
+			suffix: "[DONE]\n\n",
+			took:   41 * time.Second,
+			whole:  true,
+		},
+		{
+			name:   "no done",
+			fault:  weirtest.NoDone(),
+			status: 200,
+			text:   "1 2 3 4 5.",
+			suffix: `"stop"}]}` + "\n\n",
+			took:   5 * time.Second,
+			whole:  true,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -68,11 +155,14 @@ func TestFaults(t *testing.T) {
 						t.Errorf("stream %q does not end in %q", r.body, c.suffix)
 					}
 				}
-				s, want := p.Stats(), [3]int{0, 2, 0}
+				wantAnswered, wantFaulted := 0, 2
 				if c.whole {
-					want = [3]int{2, 0, 0}
+					wantAnswered, wantFaulted = 2, 0
 				}
-				equal(t, "answered, faulted, in flight", [3]int{s.Answered, s.Faulted, s.InFlight}, want)
+				stats := p.Stats()
+				equal(t, "answered", stats.Answered, wantAnswered)
+				equal(t, "faulted", stats.Faulted, wantFaulted)
+				equal(t, "in flight", stats.InFlight, 0)
 			})
 		})
 	}
@@ -89,8 +179,10 @@ func TestWithHeaderLeavesTheOriginalAlone(t *testing.T) {
 func TestScriptsCountFromWhenTheyAreSet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := weirtest.New(weirtest.Config{})
+		first := weirtest.Always(weirtest.Status(500)).First(1)
+		later := weirtest.Always(weirtest.Status(503)).During(2*time.Second, 4*time.Second)
 		for range 2 {
-			p.SetScript(weirtest.Always(weirtest.Status(500)).First(1).Or(weirtest.Always(weirtest.Status(503)).During(2*time.Second, 4*time.Second)))
+			p.SetScript(first.Or(later))
 			for _, want := range []int{500, 200, 503, 503, 200} {
 				equal(t, "status", chat(t, p, plain).status, want)
 				time.Sleep(time.Second)
@@ -103,7 +195,8 @@ func TestScriptsCountFromWhenTheyAreSet(t *testing.T) {
 
 func TestSharesAreIndependent(t *testing.T) {
 	p := weirtest.New(weirtest.Config{
-		Script: weirtest.Always(weirtest.Status(500)).Share(0.2, 1).Or(weirtest.Always(weirtest.Status(503)).Share(0.5, 2)),
+		Script: weirtest.Always(weirtest.Status(500)).Share(0.2, 1).
+			Or(weirtest.Always(weirtest.Status(503)).Share(0.5, 2)),
 	})
 	got := map[int]int{}
 	for range 5000 {
@@ -122,7 +215,8 @@ func TestOverASocket(t *testing.T) {
 	defer server.Close() // waits for the stalled handler
 	request := func(f weirtest.Fault) *http.Request {
 		p.SetScript(weirtest.Always(f))
-		r, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/v1"+chatPath, strings.NewReader(streamed))
+		url := server.URL + "/v1" + chatPath
+		r, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(streamed))
 		return r
 	}
 	transport := server.Client().Transport
@@ -133,7 +227,8 @@ func TestOverASocket(t *testing.T) {
 	r = do(transport, request(weirtest.ResetAfter(2)))
 	equal(t, "cut text", r.joined("choices.0.delta.content"), "1 2")
 	equal(t, "cut error", r.err, io.ErrUnexpectedEOF)
-	if r = do(transport, request(weirtest.Drop())); r.err == nil || r.status != 0 {
+	r = do(transport, request(weirtest.Drop()))
+	if r.err == nil || r.status != 0 {
 		t.Errorf("a dropped call gave %+v", r)
 	}
 

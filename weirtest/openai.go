@@ -2,7 +2,6 @@ package weirtest
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"path"
@@ -13,163 +12,102 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// The openai files hold all that knows OpenAI's wire format: here, what its endpoints share.
-
-const (
-	codeRateLimit = "rate_limit_exceeded"
-	codeNoModel   = "model_not_found"
-	codeNoCredit  = "insufficient_quota"
-
-	attachmentTokens = 765 // what OpenAI charges for a square image in high detail
-	maxDepth         = 32  // of the JSON whose tokens are counted
-)
-
+// openAI is the api of OpenAI, and of Azure's copy of it. The formats of its endpoints are chat,
+// responses, embeddings and modelList.
 type openAI struct{}
 
-func (openAI) parse(r *http.Request, doc gjson.Result) (req request, bad *problem) {
-	front, last := path.Split(r.URL.Path)
+// key also accepts Azure's header.
+func (openAI) key(r *http.Request) string {
+	return cmp.Or(bearerToken(r), r.Header.Get("Api-Key"))
+}
+
+func (openAI) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
+	var (
+		req     request
+		invalid *apiError
+	)
+	base, endpoint := path.Split(r.URL.Path)
 	switch {
 	case strings.HasSuffix(r.URL.Path, "/chat/completions"):
-		req, bad = parseChat(doc)
-		front = strings.TrimSuffix(front, "chat/")
-	case last == "responses":
-		req, bad = parseResponses(doc)
-	case last == "embeddings":
-		req, bad = parseEmbeddings(doc)
+		req, invalid = parseChat(doc)
+		base = strings.TrimSuffix(base, "chat/")
+	case endpoint == "responses":
+		req, invalid = parseResponses(doc)
+	case endpoint == "embeddings":
+		req, invalid = parseEmbeddings(doc)
 	default:
-		return req, unknownURL(r)
+		return request{}, unknownURL(r)
 	}
-	_, deployment, _ := strings.Cut(front, "/deployments/") // Azure's
-	req.model = cmp.Or(strings.TrimSuffix(deployment, "/"), doc.Get("model").Str)
-	return req, bad
+	req.model = cmp.Or(azureDeployment(base), doc.Get("model").Str)
+	return req, invalid
+}
+
+// azureDeployment returns NAME from a base path that ends in /deployments/NAME/, which is how Azure
+// names a model. For any other path it returns "".
+func azureDeployment(base string) string {
+	_, name, _ := strings.Cut(base, "/deployments/")
+	return strings.TrimSuffix(name, "/")
+}
+
+// openAITool returns the function to call, or "" to answer in text. namePath leads from a tool to its
+// name. A tool's result is answered in text unless a call is required, so that an agent's loop ends.
+func openAITool(doc gjson.Result, namePath string, afterResult bool) string {
+	choice := doc.Get("tool_choice")
+	named := choice.Get(namePath).Str
+	switch {
+	case named != "":
+		return named
+	case choice.Str == "none":
+		return ""
+	case afterResult && choice.Str != "required":
+		return ""
+	default:
+		// This finds the first tool that has a name, which passes over built-in ones such as web search.
+		return doc.Get("tools.#(" + namePath + ")." + namePath).Str
+	}
+}
+
+func (openAI) appendError(b []byte, e apiError) []byte {
+	return fmt.Appendf(b, `{"error":{"message":%s,"type":"%s","param":null,"code":%s}}`,
+		quote(e.message), openAIErrorType(e), quote(e.code))
+}
+
+func openAIErrorType(e apiError) string {
+	switch {
+	case e.code == codeNoCredit:
+		return codeNoCredit
+	case e.code == codeRateLimit, e.status == http.StatusTooManyRequests:
+		return "rate_limit_error"
+	case e.status >= http.StatusInternalServerError:
+		return "server_error"
+	default:
+		return "invalid_request_error"
+	}
+}
+
+func (openAI) setQuotaHeaders(h http.Header, d decision) {
+	if d.hints == LimitHeaders {
+		setOpenAILimit(h, "Requests", d.requests)
+		setOpenAILimit(h, "Tokens", d.tokens)
+	}
+	setRetryAfter(h, d)
+}
+
+func setOpenAILimit(h http.Header, unit string, r reading) {
+	if r.limit > 0 {
+		h.Set("X-Ratelimit-Limit-"+unit, strconv.Itoa(r.limit))
+		h.Set("X-Ratelimit-Remaining-"+unit, strconv.Itoa(r.remaining))
+		h.Set("X-Ratelimit-Reset-"+unit, roundUp(r.reset, time.Millisecond).String())
+	}
 }
 
 func (openAI) keepAlive() string { return ": keep-alive\n\n" }
 
-func missing(name string) *problem {
-	return &problem{status: http.StatusBadRequest, code: "missing_required_parameter", message: fmt.Sprintf("Missing required parameter: '%s'.", name)}
-}
-
-// countTokens counts a token for every four bytes of text, and a flat rate for an attachment.
-func countTokens(values ...gjson.Result) int {
-	n := 0
-	for _, v := range values {
-		n += textBytes(v, maxDepth)
-	}
-	return max((n+3)/4, 1)
-}
-
-func textBytes(v gjson.Result, depth int) int {
-	if v.Type != gjson.JSON || depth == 0 {
-		return len(v.Str)
-	}
-	n := 0
-	for key, value := range v.ForEach {
-		switch key.Str {
-		case "role", "type":
-		case "image_url", "input_audio", "file_data", "source", "inlineData":
-			n += 4 * attachmentTokens
-		default:
-			n += textBytes(value, depth-1)
-		}
-	}
-	return n
-}
-
-// chooseTool returns the function to call, given the path of a tool's name.
-// A tool's result is answered in text, so that an agent's loop ends.
-func chooseTool(doc gjson.Result, name string, afterResult bool) string {
-	choice := doc.Get("tool_choice")
-	if named := choice.Get(name).Str; named != "" {
-		return named
-	}
-	if choice.Str == "none" || afterResult && choice.Str != "required" {
-		return ""
-	}
-	return doc.Get("tools.#(" + name + ")." + name).Str
-}
-
-// last returns the last element of an array.
-func last(array gjson.Result) (v gjson.Result) {
-	for _, element := range array.ForEach {
-		v = element
-	}
-	return v
-}
-
-// quote returns s as JSON, or null if it is empty.
-func quote(s string) []byte {
-	if s == "" {
-		return []byte("null")
-	}
-	b, _ := json.Marshal(s) // a string always encodes
-	return b
-}
-
-func (openAI) problem(b []byte, e problem) []byte {
-	kind := "invalid_request_error"
-	switch {
-	case e.code == codeNoCredit:
-		kind = codeNoCredit
-	case e.code == codeRateLimit || e.status == http.StatusTooManyRequests:
-		kind = "rate_limit_error"
-	case e.status >= http.StatusInternalServerError:
-		kind = "server_error"
-	}
-	return fmt.Appendf(b, `{"error":{"message":%s,"type":"%s","param":null,"code":%s}}`, quote(e.message), kind, quote(e.code))
-}
-
-func (openAI) announce(h http.Header, d decision) {
-	if d.hints == LimitHeaders {
-		announceGauge(h, "Requests", d.requests)
-		announceGauge(h, "Tokens", d.tokens)
-	}
-	announceWait(h, d)
-}
-
-func announceWait(h http.Header, d decision) {
-	if d.hints != Silent && d.short != nil && d.short.wait > 0 {
-		h.Set("Retry-After", strconv.Itoa(int(roundUp(d.short.wait, time.Second)/time.Second)))
-		h.Set("Retry-After-Ms", strconv.Itoa(int(roundUp(d.short.wait, time.Millisecond)/time.Millisecond)))
-	}
-}
-
-func announceGauge(h http.Header, of string, g gauge) {
-	if g.limit > 0 {
-		h.Set("X-Ratelimit-Limit-"+of, strconv.Itoa(g.limit))
-		h.Set("X-Ratelimit-Remaining-"+of, strconv.Itoa(g.remaining))
-		h.Set("X-Ratelimit-Reset-"+of, roundUp(g.reset, time.Millisecond).String())
-	}
-}
-
-func roundUp(d, unit time.Duration) time.Duration { return (d + unit - 1).Truncate(unit) }
-
-// refusal words a quota's 429.
-func refusal(model string, d decision) problem {
-	s := d.short
-	limit := fmt.Sprintf("for %s on %s: Limit %d, Requested %d.", model, [...]string{
-		requestsPerMinute: "requests per min (RPM)",
-		tokensPerMinute:   "tokens per min (TPM)",
-		requestsPerDay:    "requests per day (RPD)",
-		callsAtOnce:       "concurrent requests",
-	}[s.unit], s.limit, s.requested)
-
-	message, wait := "Rate limit reached "+limit, time.Duration(0)
-	switch {
-	case s.requested > s.limit:
-		message = "Request too large " + limit + " Reduce the input or output tokens."
-	case d.hints == Silent:
-		message = "Too many requests."
-	case s.wait > 0:
-		wait = s.wait
-		message += fmt.Sprintf(" Please try again in %s.", roundUp(s.wait, time.Millisecond))
-	}
-	return problem{status: http.StatusTooManyRequests, code: codeRateLimit, message: message, wait: wait}
-}
-
+// modelList is the format of /models. A provider that accepts any name has a nil list, and shows one
+// model all the same.
 type modelList []string
 
-func (m modelList) whole(b []byte, _ *answer) []byte {
+func (m modelList) appendWhole(b []byte, _ *answer) []byte {
 	if m == nil {
 		m = modelList{"sim"}
 	}
@@ -178,13 +116,4 @@ func (m modelList) whole(b []byte, _ *answer) []byte {
 		entries[i] = fmt.Sprintf(`{"id":%s,"object":"model","created":0,"owned_by":"weirtest"}`, quote(name))
 	}
 	return fmt.Appendf(b, `{"object":"list","data":[%s]}`, strings.Join(entries, ","))
-}
-
-// outputCap returns the first of the named fields that is set.
-func outputCap(doc gjson.Result, names ...string) int {
-	n := 0
-	for _, name := range names {
-		n = cmp.Or(n, max(int(doc.Get(name).Int()), 0))
-	}
-	return n
 }

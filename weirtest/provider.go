@@ -1,11 +1,3 @@
-// Package weirtest simulates an LLM provider: one that is slow, rationed and,
-// on cue, broken. It speaks the formats of OpenAI, Anthropic and Gemini, over a
-// socket or in memory.
-//
-// A request meets the key check, then the [Script], then the [Quota], and is
-// then answered at the pace of its [Plan]. In memory the provider starts no
-// goroutine that waits, and blocks only on timers and contexts, so it runs on
-// virtual time inside a [testing/synctest] bubble.
 package weirtest
 
 import (
@@ -40,7 +32,8 @@ type Config struct {
 	Plan func(Call, Plan) Plan
 }
 
-// Call is a well-formed request, as a [Script] or Config.Plan sees it. They must not change Header or Body.
+// Call is a well-formed request, as a [Script] or Config.Plan sees it. They must
+// not change Header or Body.
 type Call struct {
 	// Seq numbers calls from 1, and Elapsed is the time since call 1.
 	// Both start afresh after [Provider.SetScript].
@@ -72,20 +65,21 @@ type Stats struct {
 // Provider is a simulated provider, and is safe for concurrent use. It answers
 // any host and base path. Its memory does not grow with the number of calls.
 type Provider struct {
-	config Config
+	config Config // never changed; its Script and Quota are only the initial ones
 
-	mu     sync.Mutex // guards all below
-	script Script
-	seq    int
-	first  time.Time // of call 1
-	ledger ledger
-	stats  Stats
+	// mu guards all below. It is never held while a Script, Config.Plan or Quota.Charge runs.
+	mu        sync.Mutex
+	script    Script
+	seq       int       // the number of the latest call under this script
+	firstCall time.Time // when call 1 under this script came
+	limiter   limiter
+	stats     Stats
 }
 
 // New returns a provider with its quota unspent. It needs no closing.
 func New(c Config) *Provider {
 	p := &Provider{config: c, script: c.Script}
-	p.ledger.set(c.Quota)
+	p.limiter.setQuota(c.Quota)
 	return p
 }
 
@@ -93,7 +87,8 @@ func New(c Config) *Provider {
 func (p *Provider) SetScript(s Script) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.script, p.seq = s, 0
+	p.script = s
+	p.seq = 0
 }
 
 // SetQuota replaces the quota. What was spent under a limit stays spent,
@@ -101,7 +96,7 @@ func (p *Provider) SetScript(s Script) {
 func (p *Provider) SetQuota(q Quota) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.ledger.set(q)
+	p.limiter.setQuota(q)
 }
 
 // Stats returns the counts so far.
@@ -111,29 +106,30 @@ func (p *Provider) Stats() Stats {
 	return p.stats
 }
 
-// number gives a call its place in the script, and returns its fault.
-func (p *Provider) number(c *Call, clk clock.Clock) Fault {
+// number fills in a call's Seq and Elapsed, and returns the script that they count under.
+func (p *Provider) number(c *Call, clk clock.Clock) Script {
 	p.mu.Lock()
-	now := clk.Now()
-	if p.seq++; p.seq == 1 {
-		p.first = now
+	defer p.mu.Unlock()
+	now := clk.Now() // It is read under the lock, so that a later call never has an earlier time.
+	p.seq++
+	if p.seq == 1 {
+		p.firstCall = now
 	}
-	c.Seq, c.Elapsed = p.seq, now.Sub(p.first)
-	script := p.script
-	p.mu.Unlock()
-	return script.fault(*c)
+	c.Seq = p.seq
+	c.Elapsed = now.Sub(p.firstCall)
+	return p.script
 }
 
-// admit decides on a call that costs so many tokens. One that passes is in flight until it is settled.
+// admit puts a call that costs so many tokens to the quota, and counts it. One that passes is in
+// flight until its exchange is settled.
 func (p *Provider) admit(clk clock.Clock, tokens int) decision {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	d := p.ledger.admit(clk.Now(), tokens, p.stats.InFlight)
-	if d.short != nil {
-		p.stats.Calls++
-		p.stats.Refused++
+	d := p.limiter.admit(clk.Now(), tokens, p.stats.InFlight)
+	if d.refused() {
+		p.stats.addRefused()
 	} else {
-		p.stats.enter()
+		p.stats.addInFlight()
 	}
 	return d
 }
@@ -142,21 +138,36 @@ func (p *Provider) admit(clk clock.Clock, tokens int) decision {
 func (p *Provider) quota() Quota {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.ledger.Quota
+	return p.limiter.quota
 }
 
-// count changes the stats under the lock.
-func (p *Provider) count(change func(*Stats)) {
+// updateStats changes the stats under the lock.
+func (p *Provider) updateStats(change func(*Stats)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change(&p.stats)
 }
 
-func (s *Stats) enter() {
+// Each call is added to the stats once, by one of the four methods below, which keeps Calls the sum
+// of its parts. A call that was added as in flight later moves to another part.
+
+func (s *Stats) addInFlight() {
 	s.Calls++
 	s.InFlight++
 	s.PeakInFlight = max(s.PeakInFlight, s.InFlight)
 }
 
-func (s *Stats) invalid() { s.Calls++; s.Invalid++ }
-func (s *Stats) faulted() { s.Calls++; s.Faulted++ }
+func (s *Stats) addRefused() {
+	s.Calls++
+	s.Refused++
+}
+
+func (s *Stats) addFaulted() {
+	s.Calls++
+	s.Faulted++
+}
+
+func (s *Stats) addInvalid() {
+	s.Calls++
+	s.Invalid++
+}

@@ -19,32 +19,69 @@ func rationed(q weirtest.Quota) *weirtest.Provider {
 }
 
 func TestLimits(t *testing.T) {
+	// A step is a call at so many seconds after midnight UTC, which is when a bubble starts.
 	type step struct {
-		second     int // a bubble starts at midnight UTC
-		retryAfter string
+		second     int
+		retryAfter string // empty if the call passes
 	}
-	const passes = ""
+	passes := func(second int) step { return step{second: second} }
+	refused := func(second int, retryAfter string) step { return step{second: second, retryAfter: retryAfter} }
 	for _, c := range []struct {
 		name  string
 		quota weirtest.Quota
 		steps []step
 	}{
-		{"bucket", weirtest.Quota{RPM: 2}, []step{{0, passes}, {0, passes}, {0, "30"}, {29, "1"}, {30, passes}, {30, "30"}}},
-		{"burst", weirtest.Quota{RPM: 60, Burst: 1}, []step{{0, passes}, {0, "1"}, {1, passes}, {50, passes}, {50, "1"}}},
-		{"fixed", weirtest.Quota{RPM: 2, Window: weirtest.FixedWindow}, []step{{50, passes}, {55, passes}, {56, "4"}, {60, passes}, {60, passes}, {60, "60"}}},
-		{"sliding", weirtest.Quota{RPM: 2, Window: weirtest.SlidingWindow}, []step{{50, passes}, {55, passes}, {60, "50"}, {110, passes}, {110, "5"}}},
-		{"tokens", weirtest.Quota{TPM: 15}, []step{{0, passes}, {0, "20"}, {20, passes}}},
-		{"day", weirtest.Quota{RPD: 1}, []step{{0, passes}, {400, "86000"}, {86400, passes}}},
-		{"the longest wait", weirtest.Quota{RPM: 60, Burst: 1, TPM: 10}, []step{{0, passes}, {0, "60"}}},
-		{"all or nothing", weirtest.Quota{RPD: 2, TPM: 10}, []step{{0, passes}, {0, "60"}, {60, passes}}},
+		{
+			name:  "bucket",
+			quota: weirtest.Quota{RPM: 2},
+			steps: []step{passes(0), passes(0), refused(0, "30"), refused(29, "1"), passes(30), refused(30, "30")},
+		},
+		{
+			name:  "burst",
+			quota: weirtest.Quota{RPM: 60, Burst: 1},
+			steps: []step{passes(0), refused(0, "1"), passes(1), passes(50), refused(50, "1")},
+		},
+		{
+			name:  "fixed",
+			quota: weirtest.Quota{RPM: 2, Window: weirtest.FixedWindow},
+			steps: []step{passes(50), passes(55), refused(56, "4"), passes(60), passes(60), refused(60, "60")},
+		},
+		{
+			name:  "sliding",
+			quota: weirtest.Quota{RPM: 2, Window: weirtest.SlidingWindow},
+			steps: []step{passes(50), passes(55), refused(60, "50"), passes(110), refused(110, "5")},
+		},
+		{
+			name:  "tokens",
+			quota: weirtest.Quota{TPM: 15},
+			steps: []step{passes(0), refused(0, "20"), passes(20)},
+		},
+		{
+			name:  "day",
+			quota: weirtest.Quota{RPD: 1},
+			steps: []step{passes(0), refused(400, "86000"), passes(86400)},
+		},
+		{
+			name:  "the longest wait",
+			quota: weirtest.Quota{RPM: 60, Burst: 1, TPM: 10},
+			steps: []step{passes(0), refused(0, "60")},
+		},
+		{
+			name:  "all or nothing",
+			quota: weirtest.Quota{RPD: 2, TPM: 10},
+			steps: []step{passes(0), refused(0, "60"), passes(60)},
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				p, start := rationed(c.quota), time.Now()
+				p := rationed(c.quota)
+				start := time.Now()
 				for i, s := range c.steps {
 					time.Sleep(time.Until(start.Add(time.Duration(s.second) * time.Second)))
 					r := chat(t, p, plain)
-					if got := r.header.Get("Retry-After"); got != s.retryAfter || (r.status == http.StatusOK) != (got == passes) {
+					got := r.header.Get("Retry-After")
+					passed := r.status == http.StatusOK
+					if got != s.retryAfter || passed != (s.retryAfter == "") {
 						t.Errorf("step %d: status %d, Retry-After %q, want %q", i, r.status, got, s.retryAfter)
 					}
 				}
@@ -93,29 +130,36 @@ func TestHints(t *testing.T) {
 		} {
 			equal(t, name, h.Get("x-ratelimit-"+name), want)
 		}
-		equal(t, "a daily limit", chat(t, rationed(weirtest.Quota{RPD: 9}), plain).header.Get("x-ratelimit-reset-requests"), "24h0m0s")
+		daily := chat(t, rationed(weirtest.Quota{RPD: 9}), plain).header
+		equal(t, "a daily limit", daily.Get("x-ratelimit-reset-requests"), "24h0m0s")
 
-		for hints, want := range map[weirtest.Hints][3]bool{
-			weirtest.LimitHeaders:   {true, true, true},
-			weirtest.RetryAfterOnly: {false, true, true},
-			weirtest.Silent:         {false, false, false},
+		type told struct{ limitHeader, retryAfter, waitInMessage bool }
+		for hints, want := range map[weirtest.Hints]told{
+			weirtest.LimitHeaders:   {limitHeader: true, retryAfter: true, waitInMessage: true},
+			weirtest.RetryAfterOnly: {retryAfter: true, waitInMessage: true},
+			weirtest.Silent:         {},
 		} {
 			p := rationed(weirtest.Quota{RPM: 1, Hints: hints})
 			chat(t, p, plain)
 			r := chat(t, p, plain)
 			equal(t, "code", r.get("error.code"), "rate_limit_exceeded")
-			equal(t, "limit header, Retry-After, wait in the message", [3]bool{
-				r.header.Get("x-ratelimit-limit-requests") != "", r.header.Get("Retry-After") != "", strings.Contains(r.body, "try again in 1m0s"),
+			equal(t, "what a refusal tells", told{
+				limitHeader:   r.header.Get("x-ratelimit-limit-requests") != "",
+				retryAfter:    r.header.Get("Retry-After") != "",
+				waitInMessage: strings.Contains(r.body, "try again in 1m0s"),
 			}, want)
 		}
 	})
 }
 
 func TestRequestTooLarge(t *testing.T) {
-	p := rationed(weirtest.Quota{TPM: 100, Charge: func(input, _, outputCap int) int { return max(input, outputCap) }})
+	openAIRule := func(input, _, outputCap int) int { return max(input, outputCap) }
+	p := rationed(weirtest.Quota{TPM: 100, Charge: openAIRule})
 	r := chat(t, p, with(plain, `"max_tokens":101`))
-	if r.status != http.StatusTooManyRequests || !strings.HasPrefix(r.get("error.message"), "Request too large") || r.header.Get("Retry-After") != "" {
-		t.Errorf("got %+v", r)
+	equal(t, "status", r.status, http.StatusTooManyRequests)
+	equal(t, "Retry-After", r.header.Get("Retry-After"), "")
+	if message := r.get("error.message"); !strings.HasPrefix(message, "Request too large") {
+		t.Errorf("the message is %q", message)
 	}
 	equal(t, "at the limit", chat(t, p, with(plain, `"max_tokens":100`)).status, 200)
 }
@@ -126,16 +170,26 @@ func TestASlotIsHeldUntilTheBodyEnds(t *testing.T) {
 	equal(t, "while held", chat(t, p, plain).status, 429)
 	held.Body.Close()
 	equal(t, "afterwards", chat(t, p, plain).status, 200)
-	equal(t, "stats", p.Stats(), weirtest.Stats{Calls: 3, Answered: 1, Refused: 1, Cancelled: 1, PeakInFlight: 1, InputTokens: 4, OutputTokens: 8})
+	equal(t, "stats", p.Stats(), weirtest.Stats{
+		Calls: 3, Answered: 1, Refused: 1, Cancelled: 1,
+		PeakInFlight: 1, InputTokens: 4, OutputTokens: 8,
+	})
 }
 
 func TestSetQuotaKeepsWhatWasSpent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, w := range []weirtest.Window{weirtest.TokenBucket, weirtest.FixedWindow, weirtest.SlidingWindow} {
 			p := rationed(weirtest.Quota{})
-			for _, step := range [][2]int{{1, 200}, {1, 429}, {2, 200}, {2, 429}, {1, 429}, {0, 200}} {
-				p.SetQuota(weirtest.Quota{RPM: step[0], Window: w})
-				equal(t, "status", chat(t, p, plain).status, step[1])
+			for _, step := range []struct{ rpm, status int }{
+				{rpm: 1, status: 200},
+				{rpm: 1, status: 429},
+				{rpm: 2, status: 200},
+				{rpm: 2, status: 429},
+				{rpm: 1, status: 429},
+				{rpm: 0, status: 200},
+			} {
+				p.SetQuota(weirtest.Quota{RPM: step.rpm, Window: w})
+				equal(t, "status", chat(t, p, plain).status, step.status)
 			}
 		}
 	})

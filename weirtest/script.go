@@ -18,7 +18,7 @@ func (s Script) First(n int) Script {
 
 // Share narrows s to a random share of calls, from 0 to 1. The same seed picks the same calls.
 func (s Script) Share(share float64, seed uint64) Script {
-	return s.when(func(c Call) bool { return dice(seed, c.Seq).Float64() < share })
+	return s.when(func(c Call) bool { return callRand(seed, c.Seq).Float64() < share })
 }
 
 // During narrows s to calls that come at least from, and less than to, after the first.
@@ -36,6 +36,7 @@ func (s Script) Or(next Script) Script {
 	}
 }
 
+// when narrows s to the calls that applies picks.
 func (s Script) when(applies func(Call) bool) Script {
 	return func(c Call) Fault {
 		if applies(c) {
@@ -45,6 +46,7 @@ func (s Script) when(applies func(Call) bool) Script {
 	}
 }
 
+// fault is like calling s, but allows s to be nil.
 func (s Script) fault(c Call) Fault {
 	if s == nil {
 		return Fault{}
