@@ -1,36 +1,29 @@
 package weirredis
 
 import (
-	_ "embed"
 	"encoding/json"
-	"errors"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/valkey-io/valkey-go"
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/clock"
 )
 
-//go:embed ledger.lua
-var ledgerSource string
+const (
+	// renewEvery leaves room for two renewals to fail within the 10 s that ledger.lua gives a lease.
+	renewEvery = 3 * time.Second
+	// maxPending bounds the amendments that wait to be written. Past it, leases expire and refunds are lost.
+	maxPending = 4096
+)
 
-var ledgerScript = valkey.NewLuaScript(ledgerSource)
-
-// maxPending bounds the amendments that wait to be written. Past it, leases expire and refunds are lost.
-const maxPending = 4096
-
-// ledgers makes ledgers, and keeps hold of those that have something to write or renew.
+// ledgers makes ledgers, and flushes those that are active: that have amendments to write, leases to
+// renew, or a local share to report. It keeps no reference to the others, so they need no closing.
 type ledgers struct {
-	link *link
-	mu   sync.Mutex // guards busy
-	busy map[*ledger]bool
+	link   *link
+	mu     sync.Mutex // guards active; it may be taken while a ledger's mutex is held
+	active map[*ledger]bool
 }
 
 // Clock implements fleet.Store. Replicas keep real time.
@@ -38,247 +31,218 @@ func (*ledgers) Clock() clock.Clock { return clock.Clock{} }
 
 // Ledger implements fleet.Store.
 func (ls *ledgers) Ledger(quota string) admit.Ledger {
-	key := ls.link.prefix + "{" + quota + "}:"
-	return &ledger{link: ls.link, keys: []string{key + "state", key + "leases", key + "log"}, held: map[int64]bool{}}
-}
-
-func (ls *ledgers) mark(l *ledger, busy bool) {
-	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	if busy {
-		ls.busy[l] = true
-	} else {
-		delete(ls.busy, l)
+	// The braces put a quota's three keys in one hash slot, as a script in a cluster needs.
+	stem := ls.link.prefix + "{" + quota + "}:"
+	return &ledger{
+		link:   ls.link,
+		keys:   []string{stem + "state", stem + "leases", stem + "log"},
+		leases: map[int64]bool{},
 	}
 }
 
-func (ls *ledgers) sync(timeout time.Duration) error {
+func (ls *ledgers) setActive(l *ledger, active bool) {
 	ls.mu.Lock()
-	busy := slices.Collect(maps.Keys(ls.busy))
-	ls.mu.Unlock()
-	return each(busy, func(l *ledger) error { return l.flush(timeout) })
+	defer ls.mu.Unlock()
+	if active {
+		ls.active[l] = true
+	} else {
+		delete(ls.active, l)
+	}
 }
 
-// ledger is an admit.Ledger in Redis. Amendments travel with the next Take, or else soon by themselves.
+func (ls *ledgers) flush() error {
+	ls.mu.Lock()
+	active := slices.Collect(maps.Keys(ls.active))
+	ls.mu.Unlock()
+	return inParallel(active, (*ledger).flush)
+}
+
+// ledger is an admit.Ledger whose state is in Redis, where ledger.lua works on it.
+//
+// Take is one run of the script. Amend does no I/O: amendments travel with the next Take, or are
+// flushed soon in the background. Each is sent at most once, because a script that has timed out may
+// yet run. A slot is a lease that its holder renews, so the slots of a dead replica come back.
+//
+// While Redis is lost, a [localShare] answers in its place. When Redis is back, what the share has
+// used is reported as a floor under each bucket, and the share is dropped.
 type ledger struct {
 	link *link
 	keys []string
 
-	mu      sync.Mutex // guards the rest; never held while Redis is asked
-	rules   *admit.Rules
-	encoded [2]string // their configured and learned halves
-	stored  int64     // the version that Redis is known to have
-	pending []string
-	held    map[int64]bool // leases
-	renewed time.Time
-	last    sighting
-	share   *share // nil unless Redis has been done without since it last answered
+	mu            sync.Mutex // guards the rest; never held while Redis is asked
+	rules         *admit.Rules
+	encodedRules  encodedRules
+	storedVersion int64          // of the learned rules that Redis is known to have
+	pending       []string       // encoded amendments
+	leases        map[int64]bool // the slots that this replica holds
+	renewed       time.Time      // when the leases were last given their full time
+	lastSeen      observation
+	share         *localShare // nil unless Redis has been done without since it last answered
 }
 
 // Take implements admit.Ledger.
 func (l *ledger) Take(now time.Time, rules *admit.Rules, cost admit.Cost) admit.Answer {
-	lease := l.link.leases.Add(1)
+	lease := l.link.lastLease.Add(1)
 	if !l.link.lost.Load() {
-		l.mu.Lock()
-		l.followLocked(rules)
-		args := l.argsLocked(false, strconv.FormatInt(lease, 10), words(cost[:]...))
-		l.mu.Unlock()
-		a, err := l.ask(patience, args)
+		answer, err := l.takeFromRedis(now, rules, cost, lease)
 		if err == nil {
-			a.Receipt.At = now
-			return l.hold(a, lease)
+			return answer
 		}
 		l.link.fail(err)
 	}
-	l.mu.Lock()
-	l.followLocked(rules)
-	a := l.shareLocked(now).take(now, rules, cost, len(l.held))
-	if a.Granted { // at once, so that the next caller counts it
-		l.held[lease] = true
-	}
-	l.mu.Unlock()
-	return l.hold(a, lease)
+	return l.takeFromShare(now, rules, cost, lease)
 }
 
-func (l *ledger) hold(a admit.Answer, lease int64) admit.Answer {
-	if a.Granted {
+func (l *ledger) takeFromRedis(now time.Time, rules *admit.Rules, cost admit.Cost, lease int64) (admit.Answer, error) {
+	l.mu.Lock()
+	l.setRulesLocked(rules)
+	request := l.nextRequestLocked(false)
+	l.mu.Unlock()
+	request.newLease = lease
+	request.cost = cost
+
+	answer, err := l.send(l.link.timeouts.request, &request)
+	if err != nil {
+		return admit.Answer{}, err
+	}
+	answer.Receipt.At = now
+	if answer.Granted {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if len(l.held) == 0 && l.share == nil {
-			l.renewed = time.Now()
+		if len(l.leases) == 0 && l.share == nil {
+			l.renewed = time.Now() // The only lease is brand new.
 		}
-		a.Receipt.Private[0], l.held[lease] = lease, true
-		l.link.ledgers.mark(l, true)
+		l.holdLocked(&answer.Receipt, lease)
 	}
-	return a
+	return answer, nil
+}
+
+func (l *ledger) takeFromShare(now time.Time, rules *admit.Rules, cost admit.Cost, lease int64) admit.Answer {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.setRulesLocked(rules)
+	answer := l.shareLocked(now).take(now, rules, cost, len(l.leases))
+	if answer.Granted {
+		l.holdLocked(&answer.Receipt, lease)
+	}
+	return answer
+}
+
+// holdLocked notes a lease that has been granted, here and in its receipt.
+func (l *ledger) holdLocked(receipt *admit.Receipt, lease int64) {
+	receipt.Private[privateLease] = lease
+	l.leases[lease] = true
+	l.link.ledgers.setActive(l, true)
 }
 
 // Amend implements admit.Ledger.
 func (l *ledger) Amend(now time.Time, rules *admit.Rules, a admit.Amendment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.followLocked(rules)
+	l.setRulesLocked(rules)
 	if a.Release {
-		delete(l.held, a.Receipt.Private[0])
+		delete(l.leases, a.Receipt.Private[privateLease])
 	}
 	if l.link.lost.Load() {
 		l.shareLocked(now).amend(now, rules, a)
-		a = admit.Amendment{Receipt: a.Receipt, Release: a.Release} // the rest will be stale
+		// Only the release is kept for Redis. The rest will be stale by the time that it is back.
+		a = admit.Amendment{Receipt: a.Receipt, Release: a.Release}
 	}
 	if len(l.pending) < maxPending {
 		l.pending = append(l.pending, encodeAmendment(&a))
 	}
-	l.link.ledgers.mark(l, true)
-	l.link.nudge()
+	l.link.ledgers.setActive(l, true)
+	l.link.wake()
 }
 
-func (l *ledger) shareLocked(now time.Time) *share {
+// shareLocked returns the local share, which it makes on first use.
+func (l *ledger) shareLocked(now time.Time) *localShare {
 	if l.share == nil {
-		l.share = newShare(now, int(l.link.replicas.Load()), l.rules, l.last)
-		l.link.ledgers.mark(l, true)
+		l.share = newLocalShare(now, int(l.link.replicas.Load()), l.rules, l.lastSeen)
+		l.link.ledgers.setActive(l, true)
 	}
 	return l.share
 }
 
 // flush writes what is pending, and renews the leases if they are due.
-func (l *ledger) flush(timeout time.Duration) error {
+func (l *ledger) flush() error {
 	l.mu.Lock()
-	renew := l.share != nil || len(l.held) > 0 && time.Since(l.renewed) > renewEvery
-	if !renew && len(l.pending) == 0 {
-		l.link.ledgers.mark(l, len(l.held) > 0)
+	renewalDue := len(l.leases) > 0 && time.Since(l.renewed) > renewEvery
+	if !renewalDue && l.share == nil && len(l.pending) == 0 {
+		l.link.ledgers.setActive(l, len(l.leases) > 0)
 		l.mu.Unlock()
 		return nil
 	}
-	args := l.argsLocked(renew, "", "")
+	request := l.nextRequestLocked(renewalDue)
 	l.mu.Unlock()
-	_, err := l.ask(timeout, args)
+	_, err := l.send(l.link.timeouts.background, &request)
 	return err
 }
 
-func (l *ledger) followLocked(rules *admit.Rules) {
-	if l.rules != rules && (l.rules == nil || rules.Version >= l.rules.Version) {
-		l.rules = rules
-		l.encoded[0] = encodeRules(rules.Concurrency, rules.Meters[:admit.GuessedRequests])
-		l.encoded[1] = encodeRules(rules.GuessedSlots, rules.Meters[admit.GuessedRequests:])
+// setRulesLocked adopts rules, unless later ones are in force. Callers get their rules before they
+// get the lock, so older ones can arrive after newer ones.
+func (l *ledger) setRulesLocked(rules *admit.Rules) {
+	if rules == l.rules {
+		return
 	}
+	if l.rules != nil && rules.Version < l.rules.Version {
+		return
+	}
+	l.rules = rules
+	l.encodedRules = encodeRules(rules)
 }
 
-// argsLocked returns the script's arguments, and counts what is pending as sent: a script that has
-// timed out may yet run, so none is ever sent twice.
-func (l *ledger) argsLocked(renew bool, lease, cost string) []string {
-	var learned, floor, leases string
-	if l.rules.Version > l.stored {
-		text, _ := json.Marshal(l.rules) // its numbers are finite
-		learned = string(text)
+// nextRequestLocked returns a request that takes nothing, and carries all that Redis has yet to be
+// told. The pending amendments count as sent from now on.
+func (l *ledger) nextRequestLocked(renewalDue bool) ledgerRequest {
+	request := ledgerRequest{rules: l.encodedRules, replica: l.link.replica, amendments: l.pending}
+	l.pending = nil
+	if l.rules.Version > l.storedVersion {
+		// This cannot fail, because every number in the rules is finite.
+		request.rulesJSON, _ = json.Marshal(l.rules)
 	}
 	if l.share != nil {
 		used := l.share.used(time.Now())
-		floor, renew = words(used[:]...), true
+		request.floor = used[:]
 	}
-	if renew {
-		var list []float64
-		for lease := range l.held {
-			list = append(list, float64(lease))
-		}
-		leases, l.renewed = words(list...), time.Now()
+	// Redis has never heard of the leases that a share has granted, and may have lost the others.
+	if renewalDue || l.share != nil {
+		request.renew = slices.Collect(maps.Keys(l.leases))
+		l.renewed = time.Now()
 	}
-	args := append([]string{
-		l.encoded[0], l.encoded[1], strconv.FormatInt(l.rules.Version, 10), learned, floor, leases, l.link.replica, lease, cost,
-	}, l.pending...)
-	l.pending = nil
-	return args
+	return request
 }
 
-func (l *ledger) ask(timeout time.Duration, args []string) (a admit.Answer, err error) {
-	reply, err := l.link.eval(timeout, ledgerScript, l.keys, args)
+// send runs the script, and remembers the state that it reports.
+func (l *ledger) send(timeout time.Duration, request *ledgerRequest) (admit.Answer, error) {
+	text, err := l.link.eval(timeout, ledgerScript, l.keys, request.args())
 	if err != nil {
-		return a, err
+		return admit.Answer{}, err
 	}
-	n := numbers(reply[0])
-	if len(n) != 8+3*admit.NumMeters {
-		return a, errors.New("a quota's books are damaged")
+	reply, err := decodeLedgerReply(text)
+	if err != nil {
+		return admit.Answer{}, err
 	}
-	a.Granted, a.Wait, a.Firm = n[0] == 1, duration(n[1]), duration(n[2])
-	a.Receipt = admit.Receipt{InFlight: int(n[3]), Books: int64(n[5]), Number: uint64(n[7])}
-	a.Receipt.Private[1] = int64(math.Round(n[6] * 1000))
-	seen := sighting{receipt: a.Receipt, at: time.Now()}
-	for i := range admit.NumMeters {
-		a.Used[i], a.Receipt.Spent[i] = n[8+3*i], n[9+3*i]
-		seen.used[i], seen.logged[i] = a.Used[i], n[10+3*i]
+	l.observe(&reply)
+	if reply.learnedJSON != "" {
+		err = json.Unmarshal([]byte(reply.learnedJSON), &reply.answer.Learned)
 	}
-	if reply[1] != "" {
-		err = json.Unmarshal([]byte(reply[1]), &a.Learned)
-	}
+	return reply.answer, err
+}
+
+func (l *ledger) observe(reply *ledgerReply) {
+	seen := observation{at: time.Now(), receipt: reply.answer.Receipt, used: reply.answer.Used, logged: reply.logged}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// A flush and a Take can be in flight at once, and get here in either order.
-	if last := &l.last.receipt; a.Receipt.Books != last.Books || a.Receipt.Number >= last.Number {
-		l.stored, l.last = int64(n[4]), seen
+	last := &l.lastSeen.receipt
+	outdated := seen.receipt.Books == last.Books && seen.receipt.Number < last.Number
+	if !outdated {
+		l.storedVersion = reply.storedVersion
+		l.lastSeen = seen
 	}
 	if !l.link.lost.Load() {
 		l.share = nil
 	}
-	return a, err
-}
-
-func encodeRules(slots int, meters []admit.Rule) string {
-	list := []float64{float64(slots)}
-	for _, r := range meters {
-		var rate, span float64
-		if r.Limit > 0 {
-			rate = r.Rate() / 1000
-		}
-		if r.Window {
-			span = milliseconds(r.Span())
-		}
-		list = append(list, float64(r.Unit), r.Limit, rate, r.Burst, r.Spare, milliseconds(r.Period), span)
-	}
-	return words(list...)
-}
-
-func encodeAmendment(a *admit.Amendment) string {
-	r := &a.Receipt
-	list := append([]float64{
-		flag(a.Release) * float64(r.Private[0]), float64(r.Books), float64(r.Private[1]) / 1000, float64(r.Number),
-		milliseconds(a.Pause), flag(a.Drain), flag(a.Refused),
-	}, a.Delta[:]...)
-	for i, left := range a.Remaining {
-		if !a.Read[i] {
-			left = -1
-		}
-		list = append(list, left, r.Spent[admit.Stated+i])
-	}
-	return words(list...)
-}
-
-func flag(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
-
-func duration(ms float64) time.Duration {
-	return time.Duration(math.Ceil(ms * float64(time.Millisecond)))
-}
-
-// words writes numbers with spaces between, and numbers reads them back.
-func words(list ...float64) string {
-	var b []byte
-	for _, n := range list {
-		b = append(strconv.AppendFloat(b, n, 'f', -1, 64), ' ')
-	}
-	return string(b)
-}
-
-func numbers(text string) (list []float64) {
-	for word := range strings.FieldsSeq(text) {
-		if n, err := strconv.ParseFloat(word, 64); err == nil {
-			list = append(list, n)
-		}
-	}
-	return list
 }

@@ -1,195 +1,507 @@
--- The books of one quota, on the server's clock. This is admit.Memory in Lua, with leases for slots
--- and a line in which replicas wait their turn. Times are in milliseconds.
+-- The ledger of one quota. This is admit.Memory in Lua, whose comments explain the meters, with two
+-- additions: a slot is a lease that expires, and replicas that are turned away wait in a line.
+-- Times are in milliseconds, by the server's clock. A list is numbers with spaces between.
 --
--- KEYS: state (hash), leases (sorted by expiry), log (the bins of every window, sorted by meter and end)
--- ARGV: configured rules, learned rules, their version, their JSON or '', floor of each bucket or '',
---       leases to renew, replica, its new lease or '' to take nothing, cost, then the amendments
-local state, leases, log = KEYS[1], KEYS[2], KEYS[3]
-local LEASE, POLL, LONGEST_POLL, GRACE = 10000, 20, 1000, 100
-local LONGEST_RAMP, RAMP_STEPS, EPSILON = 2000, 4, 1e-6
-local GUESSED, STATED, METERS, UNITS, TOKENS, REQUESTS = 4, 6, 10, 5, 3, 2
+-- One run brings the meters up to now, renews leases, applies amendments, and then tries to admit one
+-- attempt if it is asked to. ledgerscript.go writes the arguments and reads the reply.
+--
+-- KEYS[1]   the state, a hash:
+--             books    the list that loadState reads
+--             version  that of the latest learned rules
+--             learned  those rules, as in ARGV[2]
+--             json     those rules as JSON, which only the replicas read
+--             line     "replica expiry cost;" for each replica that is waiting, in order
+-- KEYS[2]   the leases, a sorted set of "replica:number" scored by expiry
+-- KEYS[3]   the log, a sorted set with the bins of every window, each as "score amount"
+--
+-- ARGV[1]   the configured rules, as addRules reads them
+-- ARGV[2]   the learned rules, likewise
+-- ARGV[3]   their version
+-- ARGV[4]   their JSON, or '' if this version is known to be stored
+-- ARGV[5]   the least that each bucket has in use, or ''
+-- ARGV[6]   the numbers of the leases to renew
+-- ARGV[7]   the replica
+-- ARGV[8]   the number for a new lease, or '' to admit nothing
+-- ARGV[9]   the cost of the attempt, in each unit
+-- ARGV[10..] the amendments, as parseAmendment reads them
+--
+-- Replicas of other releases run their own script on the same keys, so what is stored cannot change.
+local stateKey, leasesKey, logKey = KEYS[1], KEYS[2], KEYS[3]
+local configuredRules = ARGV[1]
+local learnedRules = ARGV[2]
+local callerVersion = ARGV[3]
+local callerJSON = ARGV[4]
+local floorList = ARGV[5]
+local leasesToRenew = ARGV[6]
+local replica = ARGV[7]
+local newLease = ARGV[8]
+local costList = ARGV[9]
+local FIRST_AMENDMENT = 10
 
-local function numbers(text)
+local MINUTE = 60000
+local LEASE_LIFETIME = 10000
+local SHORTEST_KEY_LIFETIME = 15 * MINUTE
+local PERIODS_KEPT = 1.1   -- The keys outlast the longest window.
+local SLOT_POLL = 20       -- A replica that waits for a slot asks again this often.
+local LONGEST_POLL = 1000  -- One that waits for tokens asks at least this often.
+local LINE_GRACE = 100     -- It keeps its place in line if it asks this much later than it was told to.
+
+-- These mirror package admit. Its indices begin at 0, and these at 1.
+local REQUESTS = 2         -- admit.Requests
+local TOKENS = 3           -- admit.Tokens; the units before it count calls
+local NUM_UNITS = 5
+local FIRST_GUESSED = 4    -- admit.GuessedRequests
+local FIRST_STATED = 6     -- admit.Stated
+local NUM_METERS = 10
+local WINDOW_BINS = 600
+local LONGEST_RAMP = 2000
+local RAMP_STEPS = 4
+local EPSILON = 1e-6
+
+-- All windows share the log. A bin's score is its end plus its meter's base, and the bases are this
+-- far apart, which is more than any time.
+local METER_STRIDE = 1e13
+local END_OF_TIME = METER_STRIDE - 1
+
+local now      -- It never runs backwards, even if the server's clock does.
+local quota    -- The state that belongs to no one meter. See loadState.
+local meters = {}
+local slots = 0 -- Zero means any number.
+
+---- Lists of numbers
+
+local function parseNumbers(text)
   local list = {}
-  for word in string.gmatch(text or '', '%S+') do list[#list + 1] = tonumber(word) end
+  for word in string.gmatch(text or '', '%S+') do
+    list[#list + 1] = tonumber(word)
+  end
   return list
 end
+
+-- Lua's own conversion to text keeps only 14 digits.
 local function exact(n) return string.format('%.17g', n) end
-local function words(list)
-  local out = {}
-  for i, n in ipairs(list) do out[i] = exact(n) end
-  return table.concat(out, ' ')
+
+local function formatNumbers(list)
+  local words = {}
+  for i, n in ipairs(list) do
+    words[i] = exact(n)
+  end
+  return table.concat(words, ' ')
 end
 
-local time = redis.call('TIME')
-local now = time[1] * 1000 + time[2] / 1000
-local stored = redis.call('HMGET', state, 'books', 'version', 'learned', 'line')
+---- Rules
 
-local version, learned, json = tonumber(stored[2]) or 0, ARGV[2], ''
-if version > tonumber(ARGV[3]) then
-  learned, json = stored[3], redis.call('HGET', state, 'json')
-elseif version < tonumber(ARGV[3]) and ARGV[4] ~= '' then
-  version = tonumber(ARGV[3])
-  redis.call('HSET', state, 'version', ARGV[3], 'learned', learned, 'json', ARGV[4])
+-- agreeOnRules makes the later of the caller's learned rules and the stored ones hold for both. It
+-- returns those rules, their version, and their JSON if they are news to the caller.
+local function agreeOnRules(storedVersion, storedRules)
+  local version = tonumber(callerVersion)
+  if storedVersion > version then
+    return storedRules, storedVersion, redis.call('HGET', stateKey, 'json')
+  end
+  if storedVersion < version and callerJSON ~= '' then
+    redis.call('HSET', stateKey, 'version', callerVersion, 'learned', learnedRules, 'json', callerJSON)
+    return learnedRules, version, ''
+  end
+  return learnedRules, storedVersion, ''
 end
 
--- Each half of the rules is its slots, then seven numbers a meter.
-local meters, slots, lifetime = {}, 0, 15 * 60000
-for _, text in ipairs({ARGV[1], learned}) do
-  local r = numbers(text)
-  if r[1] > 0 and (slots == 0 or r[1] < slots) then slots = r[1] end
-  for i = 2, #r, 7 do
-    meters[#meters + 1] = {unit = r[i] + 1, limit = r[i + 1], rate = r[i + 2], burst = r[i + 3], spare = r[i + 4],
-      period = r[i + 5], span = r[i + 6], base = #meters * 1e13}
-    if r[i + 1] > 0 then lifetime = math.max(lifetime, 1.1 * r[i + 5]) end
+-- addRules reads one half of the rules: its slots, and then seven numbers for each meter.
+local function addRules(text)
+  local list = parseNumbers(text)
+  if list[1] > 0 and (slots == 0 or list[1] < slots) then
+    slots = list[1]
+  end
+  for i = 2, #list, 7 do
+    meters[#meters + 1] = {
+      unit = list[i] + 1,
+      limit = list[i + 1], -- Zero means that the meter limits nothing.
+      rate = list[i + 2],  -- what the bucket gains in a millisecond
+      burst = list[i + 3],
+      spare = list[i + 4],
+      period = list[i + 5],
+      span = list[i + 6],  -- how long spending stays in the window; zero if there is no window
+      base = #meters * METER_STRIDE,
+      -- loadState sets these. Naming them here saves Lua from growing the table.
+      used = 0, spent = 0, read = 0, logged = 0,
+    }
   end
 end
 
-local books = numbers(stored[1])
-local born, at, number, closed, rampEnd = books[1] or math.floor(now), books[2] or now, books[3] or 0, books[4] or 0, books[5] or 0
-now = math.max(now, at)
+---- State
 
-local function amountOf(member) return tonumber(string.match(member, '%S+$')) end
-local function bins(m, from, to) return redis.call('ZRANGEBYSCORE', log, exact(m.base + from), exact(m.base + to), 'WITHSCORES') end
+-- loadState reads five numbers about the quota, and then four for each meter. All may be missing.
+local function loadState(text, clock)
+  local list = parseNumbers(text)
+  quota = {
+    created = list[1] or math.floor(clock), -- It is the Books of every receipt.
+    updated = list[2] or clock,
+    admitted = list[3] or 0,                -- It is the Number of the latest receipt.
+    closedUntil = list[4] or 0,
+    rampEnd = list[5] or 0,
+  }
+  for i, m in ipairs(meters) do
+    local first = 4 * i + 2
+    m.used = list[first] or 0
+    m.spent = list[first + 1] or 0
+    m.read = list[first + 2] or 0
+    m.logged = list[first + 3] or 0
+  end
+end
 
--- note changes the bin that holds a time, which is made only if the time is now.
-local function note(m, t, delta)
-  local width = m.period / 600
-  local ending = math.ceil((math.floor(t / width) + 1) * width)
-  local old = bins(m, ending, ending)[1]
-  if not old and t ~= now then return end
-  local before = old and amountOf(old) or 0
+local function saveState()
+  local list = {quota.created, now, quota.admitted, quota.closedUntil, quota.rampEnd}
+  for i = 1, NUM_METERS do
+    local m = meters[i]
+    local first = 4 * i + 2
+    list[first] = m.used
+    list[first + 1] = m.spent
+    list[first + 2] = m.read
+    list[first + 3] = m.logged
+  end
+  redis.call('HSET', stateKey, 'books', formatNumbers(list))
+end
+
+-- extendKeys makes the keys last until nothing in them matters any more.
+local function extendKeys()
+  local lifetime = math.max(SHORTEST_KEY_LIFETIME, quota.closedUntil - now)
+  for _, m in ipairs(meters) do
+    if m.limit > 0 then
+      lifetime = math.max(lifetime, PERIODS_KEPT * m.period)
+    end
+  end
+  local text = exact(math.ceil(lifetime))
+  for _, key in ipairs(KEYS) do
+    redis.call('PEXPIRE', key, text)
+  end
+end
+
+---- Windows
+
+-- binsBetween returns each bin of a meter that ends in a range, followed by its score.
+local function binsBetween(m, from, to)
+  return redis.call('ZRANGEBYSCORE', logKey, exact(m.base + from), exact(m.base + to), 'WITHSCORES')
+end
+
+local function amountIn(bin) return tonumber(string.match(bin, '%S+$')) end
+
+-- addToWindow changes the bin that holds a time. A past bin that has left the window is not made again.
+local function addToWindow(m, at, delta)
+  local width = m.period / WINDOW_BINS
+  local binEnd = math.ceil((math.floor(at / width) + 1) * width)
+  local bin = binsBetween(m, binEnd, binEnd)[1]
+  if not bin and at ~= now then return end
+
+  local before = 0
+  if bin then
+    before = amountIn(bin)
+    redis.call('ZREM', logKey, bin)
+  end
   local after = math.max(0, before + delta)
-  if old then redis.call('ZREM', log, old) end
-  redis.call('ZADD', log, exact(m.base + ending), words({m.base + ending, after}))
+  -- The score is repeated in the member, because the members of a set must differ.
+  local score = m.base + binEnd
+  redis.call('ZADD', logKey, exact(score), formatNumbers({score, after}))
   m.logged = m.logged + after - before
 end
 
-local floor, evicted = numbers(ARGV[5]), redis.call('EXISTS', log) == 0
-for i, m in ipairs(meters) do
-  m.used, m.spent, m.read, m.logged = books[4 * i + 2] or 0, books[4 * i + 3] or 0, books[4 * i + 4] or 0, books[4 * i + 5] or 0
-  m.used = m.used - (now - at) * m.rate
-  if m.used < 0 and m.limit > 0 and i >= STATED then m.spent = m.spent - m.used end
-  m.used = m.limit > 0 and math.max(m.used, floor[i] or 0) or 0
-  if evicted then m.logged = 0 end
-  if m.logged > 0 then
-    local gone = (m.limit > 0 and m.span > 0) and now - m.span or 1e13 - 1
-    local old = bins(m, 0, gone)
-    for j = 1, #old, 2 do m.logged = m.logged - amountOf(old[j]) end
-    if #old > 0 then redis.call('ZREMRANGEBYSCORE', log, exact(m.base), exact(m.base + gone)) end
-    if m.logged < EPSILON then m.logged = 0 end
+-- expireBins drops what has left a meter's window, which is everything if it no longer has one.
+local function expireBins(m)
+  local cutoff = END_OF_TIME
+  if m.limit > 0 and m.span > 0 then
+    cutoff = now - m.span
+  end
+  local expired = binsBetween(m, 0, cutoff)
+  for i = 1, #expired, 2 do
+    m.logged = m.logged - amountIn(expired[i])
+  end
+  if #expired > 0 then
+    redis.call('ZREMRANGEBYSCORE', logKey, exact(m.base), exact(m.base + cutoff))
+  end
+  if m.logged < EPSILON then
+    m.logged = 0
   end
 end
 
-local function level(m, left, raise)
-  local used = m.burst - math.min(math.max(left, 0), m.burst)
-  if used > m.used or raise and (m.unit ~= REQUESTS or m.period > 60000) then m.used = used end
-end
+---- Meters
 
-for lease in string.gmatch(ARGV[6], '%S+') do redis.call('ZADD', leases, exact(now + LEASE), ARGV[7] .. ':' .. lease) end
-
--- An amendment is: lease to release or 0, books, time and number of the receipt, pause, drain, refused,
--- a delta for each unit, then for each stated meter what remains (or -1) and what was spent by then.
-for n = 10, #ARGV do
-  local a = numbers(ARGV[n])
-  local ours = a[2] == born
-  if a[1] > 0 then redis.call('ZREM', leases, ARGV[7] .. ':' .. exact(a[1])) end
-  if a[5] > 0 and now + a[5] > closed then
-    closed = now + a[5]
-    rampEnd = math.max(rampEnd, closed + math.min(a[5], LONGEST_RAMP))
-  end
+-- advanceMeters refills the buckets and empties the windows for the time since the last run.
+local function advanceMeters()
+  local floor = parseNumbers(floorList)
+  -- A Redis that is short of memory can evict the log alone. The sums would then never fall.
+  local logIsGone = redis.call('EXISTS', logKey) == 0
   for i, m in ipairs(meters) do
-    local delta = ours and a[7 + m.unit] or 0
-    m.spent = m.spent + delta
-    if m.limit > 0 and delta ~= 0 then
-      m.used = math.max(0, m.used + delta)
-      if m.span > 0 then note(m, a[3], delta) end
-    end
-    if a[6] == 1 and i >= GUESSED and i < STATED then level(m, 0, false) end
-    if i >= STATED and m.limit > 0 and ours then
-      local left, spent = a[8 + UNITS + 2 * (i - STATED)], a[9 + UNITS + 2 * (i - STATED)]
-      if left >= 0 and a[7] == 1 then
-        m.read = math.max(m.read, a[4])
-        level(m, left, false)
-      elseif left >= 0 and a[4] > m.read then
-        m.read = a[4]
-        level(m, left + (now - a[3]) * m.rate - (m.spent - spent), true)
+    if m.limit > 0 then
+      local used = m.used - (now - quota.updated) * m.rate
+      if used < 0 and i >= FIRST_STATED then
+        m.spent = m.spent - used -- A stated meter counts the refill that a full bucket lost.
       end
+      m.used = math.max(used, floor[i] or 0)
+    else
+      m.used = 0
+    end
+    if logIsGone then
+      m.logged = 0
+    elseif m.logged > 0 then
+      expireBins(m)
     end
   end
 end
 
--- waitFor returns the time until n can be taken after so much more has been.
-local function waitFor(m, n, ahead)
-  local wait, over = 0, m.used + ahead - math.max(0, m.burst - m.spare - n)
-  if over > EPSILON then wait = over / m.rate end
-  over = m.logged + ahead + n - m.limit
-  if m.span > 0 and over > EPSILON then
-    local all = bins(m, 0, 1e13 - 1)
-    for j = 1, #all, 2 do
-      if over <= EPSILON then break end
-      over = over - amountOf(all[j])
-      wait = math.max(wait, all[j + 1] - m.base + m.span - now)
+-- level sets what is left in a bucket. Unless mayRaise is set, that can only fall. The bucket that
+-- paces a minute's requests never rises, or every reply would top it up.
+local function level(m, left, mayRaise)
+  local used = m.burst - math.min(math.max(left, 0), m.burst)
+  local pacesRequests = m.unit == REQUESTS and m.period <= MINUTE
+  if used > m.used or (mayRaise and not pacesRequests) then
+    m.used = used
+  end
+end
+
+-- waitFor returns the time until an amount can be taken from a meter, once those ahead have had theirs.
+local function waitFor(m, amount, ahead)
+  local wait = 0
+  local overBucket = m.used + ahead - math.max(0, m.burst - m.spare - amount)
+  if overBucket > EPSILON then
+    wait = overBucket / m.rate
+  end
+  local overWindow = m.logged + ahead + amount - m.limit
+  if m.span > 0 and overWindow > EPSILON then
+    local bins = binsBetween(m, 0, END_OF_TIME)
+    for i = 1, #bins, 2 do
+      if overWindow <= EPSILON then break end
+      overWindow = overWindow - amountIn(bins[i])
+      local binEnd = bins[i + 1] - m.base
+      wait = math.max(wait, binEnd + m.span - now)
     end
   end
   return wait
 end
 
-local granted, wait, firm, inFlight = 0, 0, 0, 0
-if ARGV[8] ~= '' then
-  local cost = numbers(ARGV[9])
-  firm = math.max(0, closed - now)
-  for _, m in ipairs(meters) do
-    if m.limit > 0 then m.wait = waitFor(m, cost[m.unit], 0) end
-    if m.limit > 0 and m.unit < TOKENS then firm = math.max(firm, m.wait) end
-  end
+---- Leases
 
-  -- Whoever frees a slot would otherwise always be the first to ask for it. So a replica that is
-  -- turned away joins a line, and is owed its cost by those behind it for as long as it keeps asking.
-  -- One that will ask long after the quota opens, as when a limit has been raised, loses its place.
-  local ahead, line, place = {0, 0, 0, 0, 0}, {}, nil
-  for replica, claim in string.gmatch(stored[4] or '', '(%S+) ([^;]+);') do
-    local c = numbers(claim)
-    if replica == ARGV[7] then
-      place = #line + 1
-    elseif c[1] > now and c[1] <= now + firm + LONGEST_POLL + GRACE then
-      line[#line + 1] = replica .. ' ' .. claim .. ';'
-      for u = 1, place and 0 or UNITS do ahead[u] = ahead[u] + c[u + 1] end
+local function holdLease(number)
+  redis.call('ZADD', leasesKey, exact(now + LEASE_LIFETIME), replica .. ':' .. number)
+end
+
+local function countLeases()
+  redis.call('ZREMRANGEBYSCORE', leasesKey, '-inf', exact(now))
+  return redis.call('ZCARD', leasesKey)
+end
+
+---- Amendments
+
+-- parseAmendment reads seven numbers, then a delta for each unit, and then two for each stated meter.
+local function parseAmendment(text)
+  local list = parseNumbers(text)
+  local a = {
+    releasedLease = list[1], -- Zero means none.
+    created = list[2],       -- These three are from the attempt's receipt.
+    admittedAt = list[3],
+    number = list[4],
+    pause = list[5],
+    drain = list[6] == 1,
+    refused = list[7] == 1,
+    delta = {},              -- by unit
+    remaining = {},          -- by meter: what the provider said was left, or -1
+    spentThen = {},          -- by meter: its spent when the attempt was admitted
+  }
+  for unit = 1, NUM_UNITS do
+    a.delta[unit] = list[7 + unit]
+  end
+  for i = FIRST_STATED, NUM_METERS do
+    local first = 8 + NUM_UNITS + 2 * (i - FIRST_STATED)
+    a.remaining[i] = list[first]
+    a.spentThen[i] = list[first + 1]
+  end
+  return a
+end
+
+local function pause(duration)
+  if duration > 0 and now + duration > quota.closedUntil then
+    quota.closedUntil = now + duration
+    quota.rampEnd = math.max(quota.rampEnd, quota.closedUntil + math.min(duration, LONGEST_RAMP))
+  end
+end
+
+-- correct changes what was taken from a meter at a past time.
+local function correct(m, at, delta)
+  m.spent = m.spent + delta
+  if m.limit == 0 or delta == 0 then return end
+  m.used = math.max(0, m.used + delta)
+  if m.span > 0 then
+    addToWindow(m, at, delta)
+  end
+end
+
+-- applyReading brings a stated meter into line with what the provider said was left.
+local function applyReading(m, a, remaining, spentThen)
+  if a.refused then
+    -- A refusal comes back at once, so its reading is of the present.
+    m.read = math.max(m.read, a.number)
+    level(m, remaining, false)
+  elseif a.number > m.read then
+    -- An answer's reading is as old as its attempt. The bucket has refilled and been drawn on since.
+    m.read = a.number
+    level(m, remaining + (now - a.admittedAt) * m.rate - (m.spent - spentThen), true)
+  end
+end
+
+local function amend(a)
+  if a.releasedLease > 0 then
+    redis.call('ZREM', leasesKey, replica .. ':' .. exact(a.releasedLease))
+  end
+  pause(a.pause)
+  -- An attempt's figures mean nothing here if a local share admitted it, or a state that has been lost.
+  local admittedHere = a.created == quota.created
+  for i, m in ipairs(meters) do
+    if admittedHere then
+      correct(m, a.admittedAt, a.delta[m.unit])
+    end
+    if i >= FIRST_STATED then
+      if admittedHere and m.limit > 0 and a.remaining[i] >= 0 then
+        applyReading(m, a, a.remaining[i], a.spentThen[i])
+      end
+    elseif i >= FIRST_GUESSED and a.drain then
+      level(m, 0, false)
     end
   end
-  place = place or #line + 1
-  for _, m in ipairs(meters) do
-    if m.limit > 0 then wait = math.max(wait, place > 1 and waitFor(m, cost[m.unit], ahead[m.unit]) or m.wait) end
+end
+
+---- Admission
+
+-- Whoever frees a slot would always be the first to ask for it. So a replica that is turned away joins
+-- a line, and those behind it must leave room for its cost for as long as it keeps asking.
+--
+-- readLine returns the entries of the other replicas, the caller's place among them, and the cost of
+-- those ahead of it. firm is the time until the quota opens.
+local function readLine(text, firm)
+  local others = {}
+  local place = nil
+  local ahead = {0, 0, 0, 0, 0}
+  for waiter, claimText in string.gmatch(text or '', '(%S+) ([^;]+);') do
+    local claim = parseNumbers(claimText)
+    local expiry = claim[1]
+    local stoppedAsking = expiry <= now
+    -- This happens when a limit is raised. The replica would hold up the line while it sleeps.
+    local asksTooLate = expiry > now + firm + LONGEST_POLL + LINE_GRACE
+    if waiter == replica then
+      place = #others + 1
+    elseif not stoppedAsking and not asksTooLate then
+      others[#others + 1] = waiter .. ' ' .. claimText .. ';'
+      if not place then
+        for unit = 1, NUM_UNITS do
+          ahead[unit] = ahead[unit] + claim[unit + 1]
+        end
+      end
+    end
   end
-  -- Another replica's refund comes unannounced, and so does its free slot.
+  return others, place or #others + 1, ahead
+end
+
+-- waitsAlone returns two waits for a cost with nobody ahead: the whole, and the firm part that no
+-- refund of tokens can shorten.
+local function waitsAlone(cost)
+  local wait = 0
+  local firm = math.max(0, quota.closedUntil - now)
+  for _, m in ipairs(meters) do
+    if m.limit > 0 then
+      local meterWait = waitFor(m, cost[m.unit], 0)
+      wait = math.max(wait, meterWait)
+      if m.unit < TOKENS then
+        firm = math.max(firm, meterWait)
+      end
+    end
+  end
+  return wait, firm
+end
+
+local function waitBehind(cost, ahead)
+  local wait = 0
+  for _, m in ipairs(meters) do
+    if m.limit > 0 then
+      wait = math.max(wait, waitFor(m, cost[m.unit], ahead[m.unit]))
+    end
+  end
+  return wait
+end
+
+-- grant takes a slot, and the cost from every meter.
+local function grant(cost)
+  quota.admitted = quota.admitted + 1
+  holdLease(newLease)
+  if quota.rampEnd > now then
+    quota.closedUntil = now + math.floor(quota.rampEnd - now) / RAMP_STEPS
+  end
+  for _, m in ipairs(meters) do
+    local amount = cost[m.unit]
+    m.spent = m.spent + amount
+    if m.limit > 0 then
+      m.used = m.used + amount
+      if m.span > 0 then
+        addToWindow(m, now, amount)
+      end
+    end
+  end
+end
+
+-- admit grants the attempt, or puts its replica in line. It returns the figures of an admit.Answer.
+local function admit(lineText)
+  local cost = parseNumbers(costList)
+  local wait, firm = waitsAlone(cost)
+  local line, place, ahead = readLine(lineText, firm)
+  if place > 1 then
+    wait = waitBehind(cost, ahead)
+  end
+  -- Another replica's refund comes unannounced, and so does its free slot. Both must be polled for.
   wait = math.max(firm, math.min(wait, LONGEST_POLL))
-  redis.call('ZREMRANGEBYSCORE', leases, '-inf', exact(now))
-  inFlight = redis.call('ZCARD', leases)
-  if wait == 0 and slots > 0 and inFlight + place > slots then wait = POLL end
-
-  if wait > 0 then
-    table.insert(line, place, ARGV[7] .. ' ' .. exact(now + wait + GRACE) .. ' ' .. ARGV[9] .. ';')
-  else
-    granted, inFlight, number = 1, inFlight + 1, number + 1
-    redis.call('ZADD', leases, exact(now + LEASE), ARGV[7] .. ':' .. ARGV[8])
-    if rampEnd > now then closed = now + math.floor(rampEnd - now) / RAMP_STEPS end
-    for _, m in ipairs(meters) do
-      m.spent = m.spent + cost[m.unit]
-      if m.limit > 0 then m.used = m.used + cost[m.unit] end
-      if m.limit > 0 and m.span > 0 then note(m, now, cost[m.unit]) end
-    end
+  local inFlight = countLeases()
+  if wait == 0 and slots > 0 and inFlight + place > slots then
+    wait = SLOT_POLL
   end
-  redis.call('HSET', state, 'line', table.concat(line))
+
+  local granted = 0
+  if wait > 0 then
+    table.insert(line, place, replica .. ' ' .. exact(now + wait + LINE_GRACE) .. ' ' .. costList .. ';')
+  else
+    grant(cost)
+    granted = 1
+    inFlight = inFlight + 1
+  end
+  redis.call('HSET', stateKey, 'line', table.concat(line))
+  return {granted = granted, wait = wait, firm = firm, inFlight = inFlight}
 end
 
-books = {born, now, number, closed, rampEnd}
-local reply = {granted, wait, firm, inFlight, version, born, now, number}
-for i = 1, METERS do
-  local m = meters[i]
-  books[4 * i + 2], books[4 * i + 3], books[4 * i + 4], books[4 * i + 5] = m.used, m.spent, m.read, m.logged
-  reply[3 * i + 6], reply[3 * i + 7], reply[3 * i + 8] = m.used, m.spent, m.logged
+---- The run
+
+local time = redis.call('TIME')
+local clock = time[1] * 1000 + time[2] / 1000
+local stored = redis.call('HMGET', stateKey, 'books', 'version', 'learned', 'line')
+local storedState, storedVersion, storedRules, storedLine = stored[1], stored[2], stored[3], stored[4]
+
+local latestRules, version, newerJSON = agreeOnRules(tonumber(storedVersion) or 0, storedRules)
+addRules(configuredRules)
+addRules(latestRules)
+loadState(storedState, clock)
+now = math.max(clock, quota.updated)
+advanceMeters()
+
+for number in string.gmatch(leasesToRenew, '%S+') do
+  holdLease(number)
 end
-redis.call('HSET', state, 'books', words(books))
-lifetime = exact(math.ceil(math.max(lifetime, closed - now)))
-for _, key in ipairs(KEYS) do redis.call('PEXPIRE', key, lifetime) end
-return {words(reply), json}
+for i = FIRST_AMENDMENT, #ARGV do
+  amend(parseAmendment(ARGV[i]))
+end
+local answer = {granted = 0, wait = 0, firm = 0, inFlight = 0}
+if newLease ~= '' then
+  answer = admit(storedLine)
+end
+saveState()
+extendKeys()
+
+local reply = {answer.granted, answer.wait, answer.firm, answer.inFlight, version, quota.created, now, quota.admitted}
+for i = 1, NUM_METERS do
+  local m = meters[i]
+  reply[#reply + 1] = m.used
+  reply[#reply + 1] = m.spent
+  reply[#reply + 1] = m.logged
+end
+return {formatNumbers(reply), newerJSON}

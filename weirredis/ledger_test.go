@@ -4,46 +4,18 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
-	"os"
-	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/alicebob/miniredis/v2"
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/weir/weir/internal/admit"
-	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/internal/wire/ratelimit"
 	"github.com/weir/weir/internal/wire/vendors"
 )
-
-var realPatience = patience
-
-func TestMain(m *testing.M) {
-	patience = 20 * time.Second // a busy machine is not a lost Redis
-	os.Exit(m.Run())
-}
-
-// server returns the URL of a real Redis or, where none is installed, of an imitation.
-func server(t *testing.T) string {
-	if _, err := exec.LookPath("redis-server"); err != nil && os.Getenv("WEIR_CI") == "" {
-		return "redis://" + miniredis.RunT(t).Addr()
-	}
-	return testenv.StartRedis(t, testenv.FreePort(t)).URL()
-}
-
-func open(t *testing.T, url string, o Options) *Store {
-	t.Helper()
-	s, err := Open(url, o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { s.Close() })
-	return s
-}
 
 // bench is ledgers in Redis whose clock the test sets, and which write only when it says so.
 type bench struct {
@@ -53,15 +25,16 @@ type bench struct {
 }
 
 func newBench(t *testing.T, replicas int) *bench {
-	script := ledgerScript
+	// A real server's clock cannot be set, so the script is made to read the time from a key.
+	original := ledgerScript
 	ledgerScript = valkey.NewLuaScript(strings.Replace(ledgerSource, "redis.call('TIME')", "redis.call('HMGET', KEYS[1] .. ':clock', 's', 'us')", 1))
-	t.Cleanup(func() { ledgerScript = script })
-	b, url := &bench{T: t, now: time.Unix(1_800_000_000, 0)}, server(t)
+	t.Cleanup(func() { ledgerScript = original })
+
+	b := &bench{T: t, now: time.Unix(1_800_000_000, 0)}
+	url := server(t)
 	for range replicas {
 		s := open(t, url, Options{})
-		s.link.stop()
-		s.link.running.Wait()
-		t.Cleanup((*s.link.client.Load()).Close)
+		stopBackground(t, s)
 		b.stores = append(b.stores, s)
 	}
 	return b
@@ -70,7 +43,7 @@ func newBench(t *testing.T, replicas int) *bench {
 // pass lets time pass for a quota, after which the living ledgers renew their leases.
 func (b *bench) pass(d time.Duration, living ...*ledger) {
 	b.now = b.now.Add(d)
-	client := *b.stores[0].link.client.Load()
+	client := clientOf(b.stores[0])
 	set := client.B().Hset().Key(living[0].keys[0]+":clock").FieldValue().
 		FieldValue("s", strconv.FormatInt(b.now.Unix(), 10)).FieldValue("us", strconv.Itoa(b.now.Nanosecond()/1000)).Build()
 	if err := client.Do(context.Background(), set).Error(); err != nil {
@@ -83,11 +56,12 @@ func (b *bench) pass(d time.Duration, living ...*ledger) {
 }
 
 func (b *bench) flush(l *ledger) {
-	if err := l.flush(patience); err != nil {
+	if err := l.flush(); err != nil {
 		b.Fatal(err)
 	}
 }
 
+// ledgers returns each replica's ledger of a quota.
 func (b *bench) ledgers(quota string) (all []*ledger) {
 	for _, s := range b.stores {
 		all = append(all, s.Ledger(quota).(*ledger))
@@ -96,62 +70,102 @@ func (b *bench) ledgers(quota string) (all []*ledger) {
 	return all
 }
 
-func randomRules(dice *rand.Rand) *admit.Rules {
-	r := &admit.Rules{Concurrency: dice.IntN(2) * (1 + dice.IntN(5)), Version: 1}
+// randomRules sets about a third of the meters, and a limit on slots half of the time.
+func randomRules(random *rand.Rand) *admit.Rules {
+	rules := &admit.Rules{Concurrency: random.IntN(2) * (1 + random.IntN(5)), Version: 1}
 	units := [admit.NumMeters]admit.Unit{
 		admit.Calls, admit.Calls, admit.Tokens, admit.Requests, admit.Tokens,
 		admit.Requests, admit.Tokens, admit.Tokens, admit.InputTokens, admit.OutputTokens,
 	}
 	for i, unit := range units {
-		m := &r.Meters[i]
-		if m.Unit = unit; dice.IntN(3) == 0 {
-			if m.Limit = float64(5 + dice.IntN(60)); unit >= admit.Tokens {
-				m.Limit *= 100
-				m.Spare = float64(dice.IntN(50))
-			}
-			m.Period = time.Minute << (2 * dice.IntN(2))
-			m.Burst, m.Window = math.Ceil(m.Limit*(0.1+0.9*dice.Float64())), dice.IntN(2) == 0
+		m := &rules.Meters[i]
+		m.Unit = unit
+		if random.IntN(3) != 0 {
+			continue
 		}
+		m.Limit = float64(5 + random.IntN(60))
+		if unit >= admit.Tokens {
+			m.Limit *= 100
+			m.Spare = float64(random.IntN(50))
+		}
+		m.Period = time.Minute << (2 * random.IntN(2))
+		m.Burst = math.Ceil(m.Limit * (0.1 + 0.9*random.Float64()))
+		m.Window = random.IntN(2) == 0
 	}
-	return r
+	return rules
+}
+
+// randomAmendment ends an attempt. It has no receipt yet.
+func randomAmendment(random *rand.Rand) admit.Amendment {
+	a := admit.Amendment{Release: true, Refused: random.IntN(8) == 0, Drain: random.IntN(8) == 0}
+	a.Delta[admit.Tokens] = float64(random.IntN(200) - 100)
+	if a.Refused {
+		a.Delta[admit.Requests] = -1
+		a.Pause = 3 * time.Second
+	}
+	i := random.IntN(ratelimit.NumAllowances)
+	a.Read[i] = random.IntN(2) == 0
+	a.Remaining[i] = float64(random.IntN(500))
+	return a
+}
+
+// sameAnswer reports whether Redis gave the answer of admit.Memory, apart from rounding and polling.
+func sameAnswer(got, want admit.Answer) bool {
+	near := func(a, b time.Duration) bool { return (a - b).Abs() < 2*time.Millisecond }
+	if got.Granted != want.Granted || !near(got.Firm, want.Firm) {
+		return false
+	}
+	// Redis has a replica ask again within a second, unless the wait is firm.
+	if want.Wait != 0 && !near(got.Wait, max(want.Firm, min(want.Wait, time.Second))) {
+		return false
+	}
+	if !sameAmounts(got.Used, want.Used) {
+		return false
+	}
+	if !want.Granted {
+		return true
+	}
+	return sameAmounts(got.Receipt.Spent, want.Receipt.Spent) && got.Receipt.InFlight == want.Receipt.InFlight
+}
+
+func sameAmounts(got, want [admit.NumMeters]float64) bool {
+	return slices.EqualFunc(got[:], want[:], func(a, b float64) bool { return math.Abs(a-b) < 0.01 })
 }
 
 // One suite for both ledgers: whatever is asked of them, they give the same answers.
 func TestLedgersAgree(t *testing.T) {
+	type receipts struct{ memory, remote admit.Receipt }
 	b := newBench(t, 1)
-	granted, denied := 0, 0
+	var granted, denied int
 	for seed := range uint64(25) {
-		dice := rand.New(rand.NewPCG(seed, 1))
-		rules, memory, remote := randomRules(dice), new(admit.Memory), b.ledgers("q" + strconv.Itoa(int(seed)))[0]
-		var held [][2]admit.Receipt
+		random := rand.New(rand.NewPCG(seed, 1))
+		rules := randomRules(random)
+		memory := new(admit.Memory)
+		remote := b.ledgers("q" + strconv.Itoa(int(seed)))[0]
+		var inFlight []receipts
 		for step := range 120 {
-			b.pass(time.Duration(dice.IntN(2)*dice.IntN(4000))*time.Millisecond, remote)
-			if len(held) > 0 && dice.IntN(5) < 2 {
-				a := admit.Amendment{Release: true, Refused: dice.IntN(8) == 0, Drain: dice.IntN(8) == 0}
-				a.Delta[admit.Tokens], a.Delta[admit.Requests] = float64(dice.IntN(200)-100), -flag(a.Refused)
-				a.Pause = time.Duration(flag(a.Refused)) * 3 * time.Second
-				i := dice.IntN(ratelimit.NumAllowances)
-				a.Read[i], a.Remaining[i] = dice.IntN(2) == 0, float64(dice.IntN(500))
-				for i, l := range []admit.Ledger{memory, remote} {
-					a.Receipt = held[0][i]
-					l.Amend(b.now, rules, a)
-				}
+			b.pass(time.Duration(random.IntN(2)*random.IntN(4000))*time.Millisecond, remote)
+			if len(inFlight) > 0 && random.IntN(5) < 2 {
+				a := randomAmendment(random)
+				a.Receipt = inFlight[0].memory
+				memory.Amend(b.now, rules, a)
+				a.Receipt = inFlight[0].remote
+				remote.Amend(b.now, rules, a)
 				b.flush(remote)
-				held = held[1:]
+				inFlight = inFlight[1:]
 				continue
 			}
-			cost := admit.CostOf(vendors.Count{Total: 100 + dice.IntN(300), Input: dice.IntN(300), Output: dice.IntN(100)})
-			want, got := memory.Take(b.now, rules, cost), remote.Take(b.now, rules, cost)
-			same := got.Granted == want.Granted && (got.Firm-want.Firm).Abs() < 2*time.Millisecond &&
-				(want.Wait == 0 || (got.Wait-max(want.Firm, min(want.Wait, time.Second))).Abs() < 2*time.Millisecond)
-			for i := range want.Used {
-				same = same && math.Abs(got.Used[i]-want.Used[i]) < 0.01 && (!want.Granted || math.Abs(got.Receipt.Spent[i]-want.Receipt.Spent[i]) < 0.01)
-			}
-			if !same || want.Granted && got.Receipt.InFlight != want.Receipt.InFlight {
+			cost := admit.CostOf(vendors.Count{Total: 100 + random.IntN(300), Input: random.IntN(300), Output: random.IntN(100)})
+			want := memory.Take(b.now, rules, cost)
+			got := remote.Take(b.now, rules, cost)
+			if !sameAnswer(got, want) {
 				t.Fatalf("seed %d, step %d:\n Redis %+v\nmemory %+v", seed, step, got, want)
 			}
-			if denied++; want.Granted {
-				held, granted, denied = append(held, [2]admit.Receipt{want.Receipt, got.Receipt}), granted+1, denied-1
+			if want.Granted {
+				granted++
+				inFlight = append(inFlight, receipts{memory: want.Receipt, remote: got.Receipt})
+			} else {
+				denied++
 			}
 		}
 	}
@@ -173,7 +187,8 @@ func (b *bench) take(l *ledger, rules *admit.Rules, want bool) admit.Answer {
 
 func TestADeadReplicasSlotsComeBack(t *testing.T) {
 	b := newBench(t, 2)
-	l, rules := b.ledgers("q"), &admit.Rules{Concurrency: 1}
+	l := b.ledgers("q")
+	rules := &admit.Rules{Concurrency: 1}
 	b.take(l[0], rules, true)
 	for range 5 {
 		b.pass(9*time.Second, l...)
@@ -185,7 +200,8 @@ func TestADeadReplicasSlotsComeBack(t *testing.T) {
 
 func TestReplicasTakeTurns(t *testing.T) {
 	b := newBench(t, 2)
-	l, rules := b.ledgers("q"), &admit.Rules{Concurrency: 1}
+	l := b.ledgers("q")
+	rules := &admit.Rules{Concurrency: 1}
 	a := b.take(l[0], rules, true)
 	b.take(l[1], rules, false)
 	l[0].Amend(b.now, rules, admit.Amendment{Receipt: a.Receipt, Release: true})
@@ -199,7 +215,8 @@ func TestReplicasTakeTurns(t *testing.T) {
 
 func TestWhatOneLearnsAllKnow(t *testing.T) {
 	b := newBench(t, 2)
-	l, learned := b.ledgers("q"), &admit.Rules{Version: 7, Guess: admit.Guess{Rate: 1}}
+	l := b.ledgers("q")
+	learned := &admit.Rules{Version: 7, Guess: admit.Guess{Rate: 1}}
 	learned.Meters[admit.GuessedRequests] = admit.Rule{Unit: admit.Requests, Limit: 60, Period: time.Minute, Burst: 1}
 	a := b.take(l[0], learned, true)
 	if got := b.take(l[1], &admit.Rules{}, false).Learned; got == nil || got.Meters != learned.Meters || got.Guess.Rate != 1 {
@@ -219,6 +236,7 @@ func window(calls float64, period time.Duration) *admit.Rules {
 	return r
 }
 
+// exhaust makes every call that the window allows, and checks that one more is refused.
 func (b *bench) exhaust(l *ledger, rules *admit.Rules) {
 	b.Helper()
 	for range int(rules.Meters[0].Limit) {
@@ -236,7 +254,9 @@ func TestAPlaceInLineDoesNotOutlastItsLimit(t *testing.T) {
 
 func TestAnEvictedWindowIsForgotten(t *testing.T) {
 	b := newBench(t, 1)
-	l, rules, client := b.ledgers("q")[0], window(5, time.Minute), *b.stores[0].link.client.Load()
+	l := b.ledgers("q")[0]
+	rules := window(5, time.Minute)
+	client := clientOf(b.stores[0])
 	b.exhaust(l, rules)
 	if err := client.Do(t.Context(), client.B().Del().Key(l.keys[2]).Build()).Error(); err != nil {
 		t.Fatal(err)
@@ -247,7 +267,8 @@ func TestAnEvictedWindowIsForgotten(t *testing.T) {
 
 func TestLosingRedisDoesNotReopenASpentDay(t *testing.T) {
 	b := newBench(t, 1)
-	l, rules := b.ledgers("q")[0], window(10, 24*time.Hour)
+	l := b.ledgers("q")[0]
+	rules := window(10, 24*time.Hour)
 	b.exhaust(l, rules)
 	l.link.lost.Store(true)
 	b.now = time.Now().Add(12 * time.Hour)

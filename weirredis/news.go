@@ -1,6 +1,7 @@
 package weirredis
 
 import (
+	_ "embed"
 	"fmt"
 	"strconv"
 	"sync"
@@ -15,44 +16,23 @@ import (
 // maxNews bounds the changes of breakers that are kept, in Redis and here.
 const maxNews = 4096
 
-// beatScript counts the living replicas, adds one's news and returns what it has not read. Each item
-// is scored by a serial number, which is the time in microseconds unless that would repeat one.
-var beatScript = valkey.NewLuaScript(`
-local replicas, news = KEYS[1], KEYS[2]
-local function exact(n) return string.format('%.17g', n) end
-local time = redis.call('TIME')
-local now = time[1] * 1e6 + time[2]
-if ARGV[2] == 'leave' then
-  redis.call('ZREM', replicas, ARGV[1])
-  return {}
-end
--- After a freeze all seem dead. The first to return gives the others time to do so.
-local newest = redis.call('ZRANGE', replicas, -1, -1, 'WITHSCORES')[2]
-if newest and newest + 0 < now - 2e6 and redis.call('ZSCORE', replicas, ARGV[1]) then
-  for _, other in ipairs(redis.call('ZRANGE', replicas, 0, -1)) do redis.call('ZADD', replicas, exact(now), other) end
-end
-redis.call('ZADD', replicas, exact(now), ARGV[1])
-redis.call('ZREMRANGEBYSCORE', replicas, '-inf', exact(now - 5e6))
+//go:embed news.lua
+var newsSource string
 
-local serial = tonumber(redis.call('ZRANGE', news, -1, -1, 'WITHSCORES')[2]) or 0
-for i = 4, #ARGV do
-  serial = math.max(serial + 1, now)
-  redis.call('ZADD', news, exact(serial), exact(serial) .. ' ' .. ARGV[1] .. ' ' .. ARGV[i])
-end
-redis.call('ZREMRANGEBYRANK', news, 0, -1 - ARGV[3])
-for _, key in ipairs(KEYS) do redis.call('EXPIRE', key, 3600) end
-local reply = redis.call('ZRANGEBYSCORE', news, '(' .. ARGV[2], '+inf')
-table.insert(reply, 1, exact(now) .. ' ' .. redis.call('ZCARD', replicas))
-return reply
-`)
+var newsScript = valkey.NewLuaScript(newsSource)
 
 // news carries the changes of breakers between replicas.
+//
+// Redis holds one log of changes for the whole fleet. Each heartbeat appends this replica's and reads
+// what is new, so calls never wait for it. Delivery is not guaranteed: a replica that misses a change
+// finds out from its own attempts.
 type news struct {
-	link *link
-	read uint64 // the last serial; only sync touches it
+	link     *link
+	lastRead uint64 // a serial; only exchange touches it, and that never runs twice at once
 
-	mu    sync.RWMutex // guards the rest
-	told  []string
+	mu     sync.RWMutex // guards the rest
+	outbox []string     // this replica's changes, each as "name state microseconds"
+	// heard has the latest change of each breaker, but only where another replica made it.
 	heard map[string]fleet.News
 }
 
@@ -61,10 +41,12 @@ func (n *news) Tell(name string, change breaker.Change) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.heard, name)
-	if !n.link.lost.Load() && len(n.told) < maxNews {
-		n.told = append(n.told, fmt.Sprint(name, " ", change.To, " ", change.For.Microseconds()))
-		n.link.nudge()
+	// A change that is made while Redis is lost would be stale by the time that it could be sent.
+	if n.link.lost.Load() || len(n.outbox) >= maxNews {
+		return
 	}
+	n.outbox = append(n.outbox, fmt.Sprintf("%s %s %d", name, change.To, change.For.Microseconds()))
+	n.link.wake()
 }
 
 // Heard implements fleet.Store.
@@ -79,46 +61,67 @@ func (n *news) keys() []string {
 	return []string{n.link.prefix + "{fleet}:replicas", n.link.prefix + "{fleet}:news"}
 }
 
-func (n *news) sync(timeout time.Duration, beat bool) error {
-	n.mu.Lock()
-	told := n.told
-	n.told = nil
-	n.mu.Unlock()
-	if !beat && len(told) == 0 {
+// flush is exchange, but only if this replica has something to tell.
+func (n *news) flush() error {
+	n.mu.RLock()
+	empty := len(n.outbox) == 0
+	n.mu.RUnlock()
+	if empty {
 		return nil
 	}
-	args := append([]string{n.link.replica, strconv.FormatUint(n.read, 10), strconv.Itoa(maxNews)}, told...)
-	reply, err := n.link.eval(timeout, beatScript, n.keys(), args)
+	return n.exchange()
+}
+
+// exchange publishes this replica's changes, and learns the others' and the size of the fleet.
+func (n *news) exchange() error {
+	n.mu.Lock()
+	changes := n.outbox
+	n.outbox = nil
+	n.mu.Unlock()
+
+	args := append([]string{n.link.replica, strconv.FormatUint(n.lastRead, 10), strconv.Itoa(maxNews)}, changes...)
+	reply, err := n.link.eval(n.link.timeouts.background, newsScript, n.keys(), args)
 	if err != nil {
 		return err
 	}
-	var serverNow, replicas int64
-	if _, err := fmt.Sscan(reply[0], &serverNow, &replicas); err != nil {
+	var serverMicros, replicas int64
+	if _, err := fmt.Sscan(reply[0], &serverMicros, &replicas); err != nil {
 		return err
 	}
 	n.link.replicas.Store(replicas)
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, text := range reply[1:] {
-		var item fleet.News
-		var replica, name string
-		var rest int64
-		if _, err := fmt.Sscan(text, &item.Serial, &replica, &name, &item.State, &rest); err != nil {
-			continue
-		}
-		if n.heard == nil || len(n.heard) == maxNews {
-			n.heard = map[string]fleet.News{}
-		}
-		item.Until = time.Now().Add(time.Duration(int64(item.Serial)+rest-serverNow) * time.Microsecond)
-		if n.read, n.heard[name] = item.Serial, item; replica == n.link.replica {
-			delete(n.heard, name)
-		}
+	for _, item := range reply[1:] {
+		n.readLocked(item, serverMicros)
 	}
 	return nil
 }
 
+// readLocked takes in one item of the log, given the server's time. It skips one that it cannot parse.
+func (n *news) readLocked(text string, serverMicros int64) {
+	var item fleet.News
+	var author, name string
+	var forMicros int64
+	if _, err := fmt.Sscan(text, &item.Serial, &author, &name, &item.State, &forMicros); err != nil {
+		return
+	}
+	n.lastRead = item.Serial
+	if n.heard == nil || len(n.heard) == maxNews {
+		n.heard = map[string]fleet.News{}
+	}
+	if author == n.link.replica {
+		delete(n.heard, name) // This replica's own change is later than any that it has heard.
+		return
+	}
+	// A serial is also the server's time of publishing, so the replicas' clocks need not agree.
+	leftMicros := int64(item.Serial) + forMicros - serverMicros
+	item.Until = time.Now().Add(time.Duration(leftMicros) * time.Microsecond)
+	n.heard[name] = item
+}
+
+// leave takes this replica out of the count of the fleet.
 func (n *news) leave() error {
-	_, err := n.link.eval(connectTimeout, beatScript, n.keys(), []string{n.link.replica, "leave"})
+	_, err := n.link.eval(n.link.timeouts.background, newsScript, n.keys(), []string{n.link.replica, "leave"})
 	return err
 }

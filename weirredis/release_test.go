@@ -134,7 +134,7 @@ func (u *upgrade) startReplica(maxWait time.Duration) {
 	}
 
 	transport, err := weir.New(weir.Config{
-		Store: openVirtual(u.T, u.redis),
+		Store: openVirtual(u.T, u.redis, Options{OnChange: failIfLost(u.T)}),
 		Base:  u.providers,
 		Defaults: weir.Policy{
 			MaxTokens: new(20),

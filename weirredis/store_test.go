@@ -29,7 +29,13 @@ import (
 
 // replica returns a Transport on s whose models may each take so many calls a day.
 func replica(t *testing.T, s *Store, provider http.RoundTripper, rpd int) *weir.Transport {
-	policy := weir.Policy{Limits: weir.Limits{RPD: &rpd}, Queue: weir.Queue{MaxWait: new(10 * time.Second)}, Retry: weir.Retry{MaxRetries: new(0)}}
+	policy := weir.Policy{
+		Limits: weir.Limits{RPD: &rpd},
+		// This is longer than a busy machine takes, and far shorter than the wait for a spent day's
+		// next call, which is therefore refused at once.
+		Queue: weir.Queue{MaxWait: new(5 * time.Minute)},
+		Retry: weir.Retry{MaxRetries: new(0)},
+	}
 	transport, err := weir.New(weir.Config{Store: s, Base: provider, Defaults: policy})
 	if err != nil {
 		t.Fatal(err)
@@ -50,7 +56,7 @@ func call(transport *weir.Transport, model string) string {
 // wantShared has three replicas race for several quotas of 10 calls.
 func wantShared(t *testing.T, url string, o Options) {
 	t.Helper()
-	o.OnChange = func(err error) { t.Error("lost:", err) }
+	o.OnChange = failIfLost(t)
 	provider := weirtest.New(weirtest.Config{})
 	var wg sync.WaitGroup
 	for range 3 {
@@ -85,7 +91,10 @@ func TestCluster(t *testing.T) {
 			t.Errorf("a node holds %q", keys)
 		}
 		for key := range strings.Lines(keys) {
-			if key = strings.TrimSpace(key); strings.Contains(key+node.Command("hgetall", key), "planted") || node.Command("ttl", key) == "-1" {
+			key = strings.TrimSpace(key)
+			holdsCredential := strings.Contains(key+node.Command("hgetall", key), "planted")
+			neverExpires := node.Command("ttl", key) == "-1"
+			if holdsCredential || neverExpires {
 				t.Errorf("%s holds a credential, or lasts for ever", key)
 			}
 		}
@@ -108,14 +117,15 @@ func TestTLSAndPassword(t *testing.T) {
 
 	wantShared(t, "rediss://:sesame@127.0.0.1:"+port, o)
 	for _, url := range []string{"rediss://:planted@127.0.0.1:" + port, "rediss://:planted@127.0.0.1:bad", "http://:planted@127.0.0.1"} {
-		if _, err := Open(url, o); err == nil || strings.Contains(err.Error(), "planted") {
+		if _, err := openURL(url, o, generousTimeouts); err == nil || strings.Contains(err.Error(), "planted") {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
 }
 
 func TestBreakersAreShared(t *testing.T) {
-	url, provider := server(t), weirtest.New(weirtest.Config{})
+	url := server(t)
+	provider := weirtest.New(weirtest.Config{})
 	stores := []*Store{open(t, url, Options{}), open(t, url, Options{})}
 	a, b := replica(t, stores[0], provider, 0), replica(t, stores[1], provider, 0)
 	// The hint outlasts the test, so that no probe is due.
@@ -132,7 +142,8 @@ func TestBreakersAreShared(t *testing.T) {
 }
 
 func TestSpendIsShared(t *testing.T) {
-	url, now := server(t), time.Now()
+	url := server(t)
+	now := time.Now()
 	var taken atomic.Int64
 	var wg sync.WaitGroup
 	stores := []*Store{open(t, url, Options{}), open(t, url, Options{}), open(t, url, Options{})}
@@ -159,12 +170,14 @@ func TestSpendIsShared(t *testing.T) {
 }
 
 func TestWhatAnotherSetsAsideIsNotYetSpent(t *testing.T) {
-	url, now := server(t), time.Now()
+	url := server(t)
+	now := time.Now()
 	a, b := open(t, url, Options{}), open(t, url, Options{})
 	if !a.Take("k", now, spend.Day, 90, 100) || b.Take("k", now, spend.Day, 20, 100) || b.Total("k", now, spend.Day) != 0 {
 		t.Errorf("the budget was passed, or %d was spent", b.Total("k", now, spend.Day))
 	}
-	client := *b.link.client.Load()
+	// Another replica set 7 aside ten minutes ago, and has not been heard from since.
+	client := clientOf(b)
 	died := client.B().Hset().Key(b.link.prefix+"spend:{k}:"+spend.Day.Name(now)).FieldValue().FieldValue("dead", fmt.Sprint("1 7 7 ", now.Unix()-600)).Build()
 	if err := client.Do(t.Context(), died).Error(); err != nil {
 		t.Fatal(err)
@@ -175,7 +188,8 @@ func TestWhatAnotherSetsAsideIsNotYetSpent(t *testing.T) {
 }
 
 func TestAnEmptyRedisGetsSpendBack(t *testing.T) {
-	port, now := testenv.FreePort(t), time.Now()
+	port := testenv.FreePort(t)
+	now := time.Now()
 	redis := testenv.StartRedis(t, port)
 	s := open(t, redis.URL(), Options{})
 	s.Settle("k", now, 0, 90)
@@ -196,7 +210,8 @@ func TestAnEmptyRedisGetsSpendBack(t *testing.T) {
 
 func TestLostAndBack(t *testing.T) {
 	port := testenv.FreePort(t)
-	redis, changes := testenv.StartRedis(t, port), make(chan error, 100)
+	redis := testenv.StartRedis(t, port)
+	changes := make(chan error, 100)
 	s := open(t, redis.URL(), Options{OnChange: func(err error) { changes <- err }})
 	other := open(t, redis.URL(), Options{})
 	testenv.Eventually(t, "both are counted", func() bool { return s.link.replicas.Load() == 2 })
@@ -234,26 +249,39 @@ type frozen struct {
 	thaw chan struct{}
 }
 
-func (f frozen) Do(context.Context, valkey.Completed) (r valkey.ValkeyResult) { <-f.thaw; return r }
+func (f frozen) Do(context.Context, valkey.Completed) valkey.ValkeyResult {
+	<-f.thaw
+	return valkey.ValkeyResult{}
+}
 
 func TestAFrozenRedisDelaysOneRequestBriefly(t *testing.T) {
-	s := open(t, server(t), Options{})
-	client := *s.link.client.Load()
-	s.link.stop()
-	s.link.running.Wait()
-	defer client.Close()
-	defer func(d time.Duration) { patience = d }(patience)
-	patience = realPatience
-
 	synctest.Test(t, func(t *testing.T) {
-		f := frozen{client, make(chan struct{})}
+		s := openVirtual(t, newVirtualRedis(t), Options{})
+		stopBackground(t, s)
+		f := frozen{Client: clientOf(s), thaw: make(chan struct{})}
 		defer close(f.thaw)
 		s.link.client.Store(new(valkey.Client(f)))
 		s.link.replicas.Store(3)
-		l, rules, began := s.Ledger("q"), &admit.Rules{Concurrency: 2}, time.Now()
-		first, second := l.Take(time.Now(), rules, oneCall), l.Take(time.Now(), rules, oneCall)
+
+		l := s.Ledger("q")
+		rules := &admit.Rules{Concurrency: 2}
+		began := time.Now()
+		first := l.Take(time.Now(), rules, oneCall)
+		second := l.Take(time.Now(), rules, oneCall)
 		if took := time.Since(began); !first.Granted || second.Granted || took > 100*time.Millisecond {
 			t.Errorf("granted %t and %t in %v, want its one slot within 100 ms", first.Granted, second.Granted, took)
 		}
 	})
+}
+
+// The other tests choose their timeouts, so this one sees that Open gives the product's.
+func TestOpenUsesTheProductsTimeouts(t *testing.T) {
+	s, err := Open(server(t), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	if got, want := s.link.timeouts, defaultTimeouts(); got != want {
+		t.Errorf("the timeouts are %+v, want %+v", got, want)
+	}
 }
