@@ -2,8 +2,14 @@
 //
 // A caller takes a [Permit] before an attempt and reports the outcome when the attempt is over,
 // which for a stream can be much later. A permit carries the generation in which it was issued,
-// and results from before a change of state do not count. There is no timer: what is due is worked
-// out from the time that the caller hands in.
+// and results from before the model last left or entered service do not count. There is no timer:
+// what is due is worked out from the time that the caller hands in.
+//
+// The default form opens after a run of failed attempts, and doubles its cooldown with each failed
+// probe. The textbook forms count calls rather than attempts, and have a fixed cooldown.
+//
+// A caller is alone if it has no other model to turn to. Refusing it helps nobody, so the default
+// form probes sooner for it, and has it wait through the first seconds of an outage.
 package breaker
 
 import (
@@ -11,111 +17,76 @@ import (
 	"time"
 )
 
-// The schedule of the default form, and of a parked model under every form.
 const (
-	firstProbe     = time.Second
-	slowestProbe   = 30 * time.Second
-	firstParked    = 10 * time.Second
-	slowestParked  = 5 * time.Minute
-	longestParking = 15 * time.Minute // a top-up or a new quota can end a wait sooner than announced
+	// The cooldown of the default form doubles from the first of these to the second.
+	firstCooldown = time.Second
+	maxCooldown   = 30 * time.Second
 
-	// Where no other model can serve, a blip must not become an outage.
-	blip      = 3 * time.Second
-	loneProbe = 5 * time.Second
+	// The cooldown of a parked model does likewise, under every form.
+	firstParkedCooldown = 10 * time.Second
+	maxParkedCooldown   = 5 * time.Minute
+	// maxHint bounds the wait that a provider names, since a top-up or a new quota can end it sooner.
+	maxHint = 15 * time.Minute
 
-	// A probe that never reports stops blocking the next after this long.
+	// gracePeriod is the start of an outage, through which a caller that is alone waits rather than fails.
+	gracePeriod = 3 * time.Second
+	// maxCooldownAlone bounds the cooldown for such a caller.
+	maxCooldownAlone = 5 * time.Second
+
+	// probeExpiry is how long a probe that never reports keeps the next one back.
 	probeExpiry = 30 * time.Second
 )
 
-// Settings choose the form of a breaker. The zero Settings are the default form.
-type Settings struct {
-	Disabled bool // never open; a model can still be parked
-
-	Consecutive int     // textbook: open after this many failed calls in a row
-	Rate        float64 // textbook: open when this share of the last Window calls failed
-	Window      int
-	OpenFor     time.Duration
-	Probes      int
-}
-
-func (s *Settings) textbook() bool { return s.Consecutive > 0 || s.Rate > 0 }
-
-// State is whether a model is in service.
-type State string
-
-// The states.
-const (
-	Closed   State = "closed"
-	Open     State = "open"
-	HalfOpen State = "half_open"
-	Parked   State = "parked" // it stays so while it is probed
-)
-
-// Outcome is what an attempt says about a model's health.
-type Outcome uint8
-
-// The outcomes.
-const (
-	Neutral Outcome = iota // nothing: the caller's fault, a 429, a cancellation
-	Success
-	Failure
-	Stall // a failure that took a timeout to find
-)
-
-// Permit allows one attempt. It must be reported once. Reports on the zero Permit are ignored.
-type Permit struct {
-	generation uint64
-	number     uint64
-	Probe      bool
-}
-
-// Change is a change of state. The zero Change is none.
-type Change struct {
-	To  State
-	For time.Duration // until the next probe
-}
-
-// Outlook tells a caller what to expect of a breaker.
-type Outlook struct {
-	State State
-	// Wait is the time until a permit is likely to be given; zero means now.
-	Wait time.Duration
-	// Ride is not nil if a caller with nowhere else to go should wait rather than fail. It is
-	// closed when there is news before Wait is over.
-	Ride <-chan struct{}
-}
-
 // Breaker guards one model. It is safe for concurrent use.
+//
+// Its state moves as follows:
+//
+//	Closed             to Open      when the failures are enough
+//	Open               to HalfOpen  when Allow gives the first probe after the cooldown
+//	HalfOpen or Parked to Closed    when enough probes have passed
+//	HalfOpen or Parked to Open      when a probe fails
+//	any                to Parked    when an attempt finds the model exhausted
+//
+// [Breaker.Adopt] and [Breaker.Doubt] set the state from outside. Every move but the one from Open to
+// HalfOpen is made by enterLocked, which begins a new generation and so voids all permits.
 type Breaker struct {
 	mu         sync.Mutex // guards the rest
 	settings   Settings
 	state      State
 	generation uint64
-	sequence   sequence
-	window     window
 
-	began   time.Time     // when it left Closed
-	since   time.Time     // when it last opened, or last let a probe through
-	rest    time.Duration // between opening and the next probe
-	floor   time.Duration // the part of rest that the provider asked for
-	stalled bool          // the last failure was a timeout
-	probing int           // probes in flight
-	passed  int
-	news    chan struct{} // made when someone rides
+	// These gather the evidence for opening, and are empty at the start of a generation.
+	sequence sequence // for the default form
+	window   window   // for the textbook forms
+
+	// The rest matters only while the state is not Closed.
+	outageBegan    time.Time     // when it left Closed
+	cooldownBegan  time.Time     // when it last opened, or last let a probe through
+	cooldown       time.Duration // from then until the next probe
+	minCooldown    time.Duration // what the provider asked for, which holds even for a caller that is alone
+	stalled        bool          // the last failure was a timeout
+	probesInFlight int
+	probesPassed   int
+	changed        chan struct{} // closed to wake those who wait; nil if nobody does
 }
 
 // New returns a closed breaker.
-func New(s Settings) *Breaker { return &Breaker{settings: s, state: Closed, generation: 1} }
+func New(s Settings) *Breaker {
+	// Generations begin at 1, so that the zero Permit belongs to none.
+	return &Breaker{settings: s, state: Closed, generation: 1}
+}
 
 // Set changes the settings and keeps the state.
 func (b *Breaker) Set(s Settings) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if s != b.settings {
-		b.settings, b.window = s, window{}
-		if s.Disabled && b.state != Parked {
-			b.rest = 0 // the next attempt closes it
-		}
+	if s == b.settings {
+		return
+	}
+	b.settings = s
+	b.window = window{}
+	if s.Disabled && b.state != Parked {
+		b.cooldown = 0 // A probe is due at once, and under Disabled even a failed one closes the breaker.
 	}
 }
 
@@ -128,67 +99,53 @@ func (b *Breaker) Doubt(now time.Time, predecessor State) {
 	}
 }
 
+// Status returns the state and the number of probes in flight.
+func (b *Breaker) Status() (s State, probes int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.state, b.probesInFlight
+}
+
 // Look says what Allow would do. alone means that the caller has no other model to turn to.
 func (b *Breaker) Look(now time.Time, alone bool) Outlook {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	o := Outlook{State: b.state, Wait: b.waitLocked(now, alone)}
-	if o.Wait == 0 || !alone || b.state == Parked || b.settings.textbook() {
-		return o
+	outlook := Outlook{State: b.state, Wait: b.waitLocked(now, alone)}
+	// Exhaustion does not pass in seconds, and a textbook form is meant to fail fast.
+	mayWait := alone && b.state != Parked && !b.settings.textbook()
+	if outlook.Wait == 0 || !mayWait {
+		return outlook
 	}
 	// A probe that has not failed yet is a good sign, unless failures have been timeouts.
-	left := b.began.Add(blip).Sub(now)
-	if hopeful := b.probing > 0 && !b.stalled; hopeful || left > 0 {
-		if b.news == nil {
-			b.news = make(chan struct{})
-		}
-		o.Ride = b.news
-		if !hopeful {
-			o.Wait = min(o.Wait, left)
-		}
+	probeLooksGood := b.probesInFlight > 0 && !b.stalled
+	graceLeft := b.graceEndLocked().Sub(now)
+	switch {
+	case probeLooksGood:
+		outlook.Ride = b.changedLocked()
+	case graceLeft > 0:
+		outlook.Ride = b.changedLocked()
+		outlook.Wait = min(outlook.Wait, graceLeft)
 	}
-	return o
-}
-
-func (b *Breaker) waitLocked(now time.Time, alone bool) time.Duration {
-	if b.state == Closed || b.state == HalfOpen && b.probing+b.passed < b.probesLocked() {
-		return 0
-	}
-	rest := b.rest
-	if b.probing > 0 {
-		rest = probeExpiry
-	}
-	if alone && (b.state == Parked || !b.settings.textbook()) {
-		rest = max(min(rest, loneProbe), b.floor)
-		// Those who ride out a blip get a last probe as it ends.
-		if left := b.began.Add(blip).Sub(b.since); left > 0 && b.state == Open {
-			rest = min(rest, left)
-		}
-	}
-	return max(0, b.since.Add(rest).Sub(now))
-}
-
-func (b *Breaker) probesLocked() int {
-	if b.state == Parked {
-		return 1
-	}
-	return max(1, b.settings.Probes)
+	return outlook
 }
 
 // Allow gives a permit if the breaker is closed or a probe is due.
 func (b *Breaker) Allow(now time.Time, alone bool) (p Permit, c Change, ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case b.state == Closed:
-		return Permit{generation: b.generation, number: b.sequence.add()}, c, true
-	case b.waitLocked(now, alone) > 0:
-		return p, c, false
-	case b.state == Open:
-		b.state, c.To = HalfOpen, HalfOpen
+	if b.state == Closed {
+		return Permit{generation: b.generation, number: b.sequence.add()}, Change{}, true
 	}
-	b.probing++
-	b.since, b.floor = now, 0
+	if b.waitLocked(now, alone) > 0 {
+		return Permit{}, Change{}, false
+	}
+	if b.state == Open {
+		b.state = HalfOpen
+		c = Change{To: HalfOpen}
+	}
+	b.probesInFlight++
+	b.cooldownBegan = now
+	b.minCooldown = 0
 	return Permit{generation: b.generation, Probe: true}, c, true
 }
 
@@ -200,33 +157,37 @@ func (b *Breaker) Report(now time.Time, p Permit, o Outcome) Change {
 		return Change{}
 	}
 	if p.Probe {
-		return b.probedLocked(now, o)
+		return b.reportProbeLocked(now, o)
 	}
-	dead := b.sequence.record(p.number, o)
+	// The sequence is kept under every form, since Set can change the form at any time.
+	shouldOpen := b.sequence.record(p.number, o)
 	if b.settings.textbook() {
-		dead = o == Success && b.window.record(false, &b.settings)
+		// Even a success can open the breaker, by filling a window whose other calls have failed.
+		shouldOpen = o == Success && b.window.record(false, &b.settings)
 	}
-	if !dead || b.settings.Disabled {
+	if !shouldOpen || b.settings.Disabled {
 		return Change{}
 	}
 	b.stalled = o == Stall
 	return b.openLocked(now)
 }
 
-func (b *Breaker) probedLocked(now time.Time, o Outcome) Change {
-	b.probing--
-	switch {
-	case o == Neutral:
-		if b.probing == 0 {
-			b.since = time.Time{} // the next probe is due at once
+func (b *Breaker) reportProbeLocked(now time.Time, o Outcome) Change {
+	b.probesInFlight--
+	if o == Neutral {
+		// Nothing was learned, so the next probe is due as soon as none is in flight.
+		if b.probesInFlight == 0 {
+			b.cooldownBegan = time.Time{}
 		}
-		b.announceLocked()
+		b.wakeWaitersLocked()
 		return Change{}
-	case o != Success && !b.settings.Disabled:
+	}
+	if o != Success && !b.settings.Disabled {
 		b.stalled = o == Stall
 		return b.openLocked(now)
 	}
-	if b.passed++; b.passed < b.probesLocked() {
+	b.probesPassed++
+	if b.probesPassed < b.probesNeededLocked() {
 		return Change{}
 	}
 	return b.enterLocked(now, Closed, 0)
@@ -236,7 +197,10 @@ func (b *Breaker) probedLocked(now time.Time, o Outcome) Change {
 func (b *Breaker) GiveUp(now time.Time, p Permit) Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if p.generation != b.generation || p.Probe || b.settings.Disabled || !b.window.record(true, &b.settings) {
+	if p.generation != b.generation || p.Probe || b.settings.Disabled {
+		return Change{}
+	}
+	if shouldOpen := b.window.record(true, &b.settings); !shouldOpen {
 		return Change{}
 	}
 	return b.openLocked(now)
@@ -250,60 +214,104 @@ func (b *Breaker) Park(now time.Time, p Permit, hint time.Duration) Change {
 	if p.generation != b.generation {
 		return Change{}
 	}
-	rest := firstParked
+	cooldown := firstParkedCooldown
 	if b.state == Parked {
-		rest = min(2*b.rest, slowestParked)
+		cooldown = min(2*b.cooldown, maxParkedCooldown)
 	}
-	floor := min(hint, longestParking)
-	c := b.enterLocked(now, Parked, max(rest, floor))
-	b.floor = floor
-	return c
+	hint = min(hint, maxHint)
+	change := b.enterLocked(now, Parked, max(cooldown, hint))
+	b.minCooldown = hint
+	return change
 }
 
-// Adopt enters the state that another replica has, in which the next probe is due after rest. News of
-// an opening that has already run its time is ignored.
-func (b *Breaker) Adopt(now time.Time, s State, rest time.Duration) Change {
+// Adopt enters the state that another replica has, in which the next probe is due after cooldown.
+// News of an opening that has already run its time is ignored.
+func (b *Breaker) Adopt(now time.Time, s State, cooldown time.Duration) Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if s == Closed && b.state == Closed || s != Closed && rest <= 0 || s == Open && b.settings.Disabled {
+	alreadyClosed := s == Closed && b.state == Closed
+	expired := s != Closed && cooldown <= 0
+	forbidden := s == Open && b.settings.Disabled
+	if alreadyClosed || expired || forbidden {
 		return Change{}
 	}
-	return b.enterLocked(now, s, max(rest, 0))
+	return b.enterLocked(now, s, max(cooldown, 0))
 }
 
+// waitLocked returns the time until a permit can be given.
+func (b *Breaker) waitLocked(now time.Time, alone bool) time.Duration {
+	needsProbes := b.state == HalfOpen && b.probesInFlight+b.probesPassed < b.probesNeededLocked()
+	if b.state == Closed || needsProbes {
+		return 0
+	}
+	cooldown := b.cooldown
+	if b.probesInFlight > 0 {
+		cooldown = probeExpiry
+	}
+	// A textbook form keeps to its configured time, but parking is the same under every form.
+	mayShorten := b.state == Parked || !b.settings.textbook()
+	if alone && mayShorten {
+		cooldown = max(min(cooldown, maxCooldownAlone), b.minCooldown)
+		// Those who wait through the grace period get a last probe as it ends.
+		untilGraceEnds := b.graceEndLocked().Sub(b.cooldownBegan)
+		if b.state == Open && untilGraceEnds > 0 {
+			cooldown = min(cooldown, untilGraceEnds)
+		}
+	}
+	return max(0, b.cooldownBegan.Add(cooldown).Sub(now))
+}
+
+func (b *Breaker) graceEndLocked() time.Time { return b.outageBegan.Add(gracePeriod) }
+
+// probesNeededLocked returns how many probes must pass for the breaker to close.
+func (b *Breaker) probesNeededLocked() int {
+	if b.state == Parked {
+		return 1
+	}
+	return max(1, b.settings.Probes)
+}
+
+// openLocked enters Open, with the cooldown that is due.
 func (b *Breaker) openLocked(now time.Time) Change {
-	rest := firstProbe
+	cooldown := firstCooldown
 	switch {
 	case b.settings.textbook():
-		rest = b.settings.OpenFor
+		cooldown = b.settings.OpenFor
 	case b.state == HalfOpen:
-		rest = min(2*max(b.rest, firstProbe), slowestProbe)
+		cooldown = min(2*max(b.cooldown, firstCooldown), maxCooldown)
 	}
-	return b.enterLocked(now, Open, rest)
+	return b.enterLocked(now, Open, cooldown)
 }
 
-func (b *Breaker) enterLocked(now time.Time, s State, rest time.Duration) Change {
+// enterLocked begins a new generation in a state.
+func (b *Breaker) enterLocked(now time.Time, s State, cooldown time.Duration) Change {
 	if b.state == Closed {
-		b.began = now
+		b.outageBegan = now
 	}
-	b.state, b.since, b.rest, b.floor = s, now, rest, 0
+	b.state = s
 	b.generation++
-	b.probing, b.passed = 0, 0
-	b.sequence, b.window = sequence{}, window{}
-	b.announceLocked()
-	return Change{To: s, For: rest}
+	b.sequence = sequence{}
+	b.window = window{}
+	b.cooldownBegan = now
+	b.cooldown = cooldown
+	b.minCooldown = 0
+	b.probesInFlight = 0
+	b.probesPassed = 0
+	b.wakeWaitersLocked()
+	return Change{To: s, For: cooldown}
 }
 
-func (b *Breaker) announceLocked() {
-	if b.news != nil {
-		close(b.news)
-		b.news = nil
+// changedLocked returns the channel that the next wakeWaitersLocked will close.
+func (b *Breaker) changedLocked() <-chan struct{} {
+	if b.changed == nil {
+		b.changed = make(chan struct{})
 	}
+	return b.changed
 }
 
-// Status returns the state and the number of probes in flight.
-func (b *Breaker) Status() (s State, probes int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.state, b.probing
+func (b *Breaker) wakeWaitersLocked() {
+	if b.changed != nil {
+		close(b.changed)
+		b.changed = nil
+	}
 }

@@ -33,7 +33,8 @@ func (r *rig) calls(n int, o Outcome) {
 	r.Helper()
 	for range n {
 		p := r.permit()
-		if r.Report(r.now, p, o); o == Failure || o == Stall {
+		r.Report(r.now, p, o)
+		if o == Failure || o == Stall {
 			r.GiveUp(r.now, p)
 		}
 	}
@@ -53,24 +54,24 @@ func (r *rig) pass(d time.Duration) { r.now = r.now.Add(d) }
 
 func TestDefaultSchedule(t *testing.T) {
 	for _, tt := range []struct {
-		alone bool
-		rests []time.Duration
+		alone     bool
+		cooldowns []time.Duration
 	}{
-		{false, []time.Duration{1, 2, 4, 8, 16, 30, 30}},
-		{true, []time.Duration{1, 2, 4, 5, 5}},
+		{alone: false, cooldowns: []time.Duration{1, 2, 4, 8, 16, 30, 30}},
+		{alone: true, cooldowns: []time.Duration{1, 2, 4, 5, 5}},
 	} {
 		r := newRig(t, Settings{})
 		r.alone = tt.alone
-		r.calls(deadRun, Failure)
-		for i, rest := range tt.rests {
+		r.calls(failuresToOpen, Failure)
+		for i, cooldown := range tt.cooldowns {
 			if i > 0 {
 				r.calls(1, Failure)
 			}
-			r.want(Open, rest*time.Second)
-			r.pass(rest * time.Second)
+			r.want(Open, cooldown*time.Second)
+			r.pass(cooldown * time.Second)
 		}
 		r.calls(1, Success)
-		r.calls(deadRun-1, Failure)
+		r.calls(failuresToOpen-1, Failure)
 		if s, _ := r.Status(); s != Closed {
 			t.Errorf("%s after a good probe and too few failures", s)
 		}
@@ -78,11 +79,13 @@ func TestDefaultSchedule(t *testing.T) {
 }
 
 func TestOneFailureInFiveStaysClosed(t *testing.T) {
-	r, dice := newRig(t, Settings{}), rand.New(rand.NewPCG(1, 2))
+	r := newRig(t, Settings{})
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 { // bursts in which every failure returns before any success
 		var slow []Permit
 		for range 200 {
-			if p := r.permit(); dice.IntN(5) == 0 {
+			p := r.permit()
+			if random.IntN(5) == 0 {
 				r.Report(r.now, p, Failure)
 			} else {
 				slow = append(slow, p)
@@ -92,7 +95,7 @@ func TestOneFailureInFiveStaysClosed(t *testing.T) {
 			r.Report(r.now, p, Success)
 		}
 	}
-	if s, _ := r.Status(); s != Closed || len(r.sequence.outcomes) > deadRun {
+	if s, _ := r.Status(); s != Closed || len(r.sequence.outcomes) > failuresToOpen {
 		t.Errorf("%s, remembering %d outcomes", s, len(r.sequence.outcomes))
 	}
 }
@@ -105,11 +108,11 @@ func TestOrderSent(t *testing.T) {
 		sent []Outcome
 		want State
 	}{
-		{"a run", run(10), Open},
-		{"behind a slow call", slices.Concat([]Outcome{P}, run(10)), Open},
-		{"across neutral outcomes", slices.Concat(run(5), []Outcome{N, N}, run(5)), Open},
-		{"broken by a slow call", slices.Concat(run(9), []Outcome{P}, run(9)), Closed},
-		{"outdated by a later success", slices.Concat(run(10), []Outcome{S}), Closed},
+		{name: "a run", sent: run(10), want: Open},
+		{name: "behind a slow call", sent: slices.Concat([]Outcome{P}, run(10)), want: Open},
+		{name: "across neutral outcomes", sent: slices.Concat(run(5), []Outcome{N, N}, run(5)), want: Open},
+		{name: "broken by a slow call", sent: slices.Concat(run(9), []Outcome{P}, run(9)), want: Closed},
+		{name: "outdated by a later success", sent: slices.Concat(run(10), []Outcome{S}), want: Closed},
 	} {
 		r := newRig(t, Settings{})
 		permits := make([]Permit, len(tt.sent))
@@ -130,7 +133,7 @@ func TestOrderSent(t *testing.T) {
 func TestProbes(t *testing.T) {
 	r := newRig(t, Settings{})
 	old := r.permit()
-	r.calls(deadRun, Failure)
+	r.calls(failuresToOpen, Failure)
 	r.Report(r.now, old, Success)
 	r.want(Open, time.Second) // a result from before it opened does not count
 
@@ -146,27 +149,27 @@ func TestProbes(t *testing.T) {
 	}
 }
 
-func TestRiding(t *testing.T) {
+func TestACallerThatIsAloneWaitsThroughTheGracePeriod(t *testing.T) {
 	for _, failure := range []Outcome{Failure, Stall} {
 		r := newRig(t, Settings{})
 		r.alone = true
-		r.calls(deadRun, failure)
-		news := r.Look(r.now, true).Ride
-		if news == nil || r.Look(r.now, false).Ride != nil {
-			t.Fatal("only a caller with no other model should ride out a blip")
+		r.calls(failuresToOpen, failure)
+		changed := r.Look(r.now, true).Ride
+		if changed == nil || r.Look(r.now, false).Ride != nil {
+			t.Fatal("only a caller with no other model should wait")
 		}
 		r.pass(1200 * time.Millisecond)
 		r.calls(1, failure)
-		<-news
-		r.want(Open, 1800*time.Millisecond) // the last probe comes as the blip ends
+		<-changed
+		r.want(Open, 1800*time.Millisecond) // the last probe comes as the grace period ends
 		r.pass(1800 * time.Millisecond)
 		p := r.permit()
-		if rides := r.Look(r.now, true).Ride != nil; rides != (failure == Failure) {
-			t.Errorf("after outcome %d, waiting for a probe is %t", failure, rides)
+		if waits := r.Look(r.now, true).Ride != nil; waits != (failure == Failure) {
+			t.Errorf("after outcome %d, waiting for a probe is %t", failure, waits)
 		}
 		r.Report(r.now, p, failure)
 		if r.Look(r.now, true).Ride != nil {
-			t.Error("still riding after the blip")
+			t.Error("still waiting after the grace period")
 		}
 	}
 }
@@ -211,20 +214,20 @@ func TestRate(t *testing.T) {
 func TestParking(t *testing.T) {
 	r := newRig(t, Settings{Disabled: true})
 	r.calls(100, Failure)
-	for _, rest := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
+	for _, cooldown := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
 		r.Park(r.now, r.permit(), 0)
-		r.want(Parked, rest*time.Second)
-		r.pass(rest * time.Second)
+		r.want(Parked, cooldown*time.Second)
+		r.pass(cooldown * time.Second)
 	}
 	r.alone = true
 	r.Park(r.now, r.permit(), 0)
-	r.want(Parked, loneProbe)
-	r.pass(loneProbe)
+	r.want(Parked, maxCooldownAlone)
+	r.pass(maxCooldownAlone)
 	r.Park(r.now, r.permit(), 9*time.Minute)
 	r.want(Parked, 9*time.Minute)
 	r.pass(9 * time.Minute)
 	r.Park(r.now, r.permit(), 24*time.Hour)
-	r.want(Parked, longestParking)
-	r.pass(longestParking)
+	r.want(Parked, maxHint)
+	r.pass(maxHint)
 	r.calls(2, Success)
 }

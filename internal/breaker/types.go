@@ -1,0 +1,67 @@
+package breaker
+
+import "time"
+
+// Settings choose the form of a breaker. The zero Settings are the default form. Setting Consecutive
+// or Rate chooses a textbook form.
+type Settings struct {
+	// Disabled keeps the breaker from opening. A model can still be parked.
+	Disabled bool
+
+	// Consecutive opens the breaker after this many failed calls in a row.
+	Consecutive int
+	// Rate opens the breaker when this share of the last Window calls have failed.
+	Rate   float64
+	Window int
+	// OpenFor is how long a textbook form stays open.
+	OpenFor time.Duration
+	// Probes is how many probes must pass to close the breaker. Zero means one.
+	Probes int
+}
+
+func (s *Settings) textbook() bool { return s.Consecutive > 0 || s.Rate > 0 }
+
+// State is whether a model is in service.
+type State string
+
+// The states.
+const (
+	Closed   State = "closed"    // in service
+	Open     State = "open"      // failing, and waiting for the next probe
+	HalfOpen State = "half_open" // being probed after Open
+	Parked   State = "parked"    // out of credit or quota; it stays so while it is probed
+)
+
+// Outcome is what an attempt says about a model's health.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Neutral Outcome = iota // It says nothing: the caller's fault, a 429, a cancellation
+	Success
+	Failure
+	Stall // a failure that took a timeout to find
+)
+
+// Permit allows one attempt. It must be reported once. Reports on the zero Permit are ignored.
+type Permit struct {
+	generation uint64
+	number     uint64 // its place in the order sent; a probe has none
+	Probe      bool   // the attempt tests a model that is out of service
+}
+
+// Change is a change of state. The zero Change is none.
+type Change struct {
+	To  State
+	For time.Duration // until the next probe
+}
+
+// Outlook tells a caller what to expect of a breaker.
+type Outlook struct {
+	State State
+	// Wait is the time until a permit is likely to be given; zero means now.
+	Wait time.Duration
+	// Ride is not nil if a caller with no other model should wait rather than fail, because the
+	// outage may be brief. It is closed if the caller should look again before Wait is over.
+	Ride <-chan struct{}
+}
