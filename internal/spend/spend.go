@@ -5,11 +5,7 @@
 // attempts in flight charged, as the provider may well have.
 package spend
 
-import (
-	"maps"
-	"sync"
-	"time"
-)
+import "time"
 
 // Period is the stretch of time that a budget covers. Periods begin at midnight UTC.
 type Period string
@@ -51,74 +47,7 @@ type Book interface {
 }
 
 // Entry names one total.
-type Entry struct{ Client, Period string }
-
-// Memory is the Book of a single process. It forgets periods that ended before last month. The
-// zero Memory is ready.
-type Memory struct {
-	mu     sync.Mutex // guards the rest
-	totals map[Entry]int64
-	held   map[Entry]int64 // the part of each that is set aside, where there is any
-}
-
-// Take implements Book.
-func (m *Memory) Take(client string, at time.Time, per Period, amount, limit int64) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.totals[Entry{client, per.Name(at)}]+amount > limit {
-		return false
-	}
-	m.addLocked(client, at, amount, amount)
-	return true
-}
-
-// Settle implements Book.
-func (m *Memory) Settle(client string, at time.Time, setAside, cost int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.addLocked(client, at, cost-setAside, -setAside)
-}
-
-func (m *Memory) addLocked(client string, at time.Time, amount, held int64) {
-	day := Entry{client, Day.Name(at)}
-	if m.totals == nil {
-		m.totals = map[Entry]int64{}
-	} else if _, known := m.totals[day]; !known {
-		oldest := Month.Name(Month.End(at).AddDate(0, -2, 0))
-		maps.DeleteFunc(m.totals, func(e Entry, _ int64) bool { return e.Period < oldest })
-	}
-	if m.held == nil {
-		m.held = map[Entry]int64{}
-	}
-	for _, e := range [...]Entry{day, {client, Month.Name(at)}} {
-		m.totals[e] += amount
-		if m.held[e] += held; m.held[e] == 0 {
-			delete(m.held, e)
-		}
-	}
-}
-
-// Total implements Book.
-func (m *Memory) Total(client string, at time.Time, per Period) int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	e := Entry{client, per.Name(at)}
-	return m.totals[e] - m.held[e]
-}
-
-// Totals returns a copy of every total, with what is set aside.
-func (m *Memory) Totals() map[Entry]int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return maps.Clone(m.totals)
-}
-
-// Set replaces one total with what is known from elsewhere.
-func (m *Memory) Set(e Entry, total int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.totals == nil {
-		m.totals = map[Entry]int64{}
-	}
-	m.totals[e] = total
+type Entry struct {
+	Client string
+	Period string // as Period.Name gives it
 }

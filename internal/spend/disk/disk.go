@@ -23,19 +23,30 @@ import (
 )
 
 const (
+	fileName  = "spend.db"
 	format    = "1"
 	saveEvery = 500 * time.Millisecond
+	// lockTimeout is how long Open waits for another process to let go of the file.
+	lockTimeout = time.Second
 )
 
-var meta, totals, formatKey = []byte("meta"), []byte("totals"), []byte("format")
+// The names in the file.
+const (
+	metaBucket   = "meta"
+	formatKey    = "format"
+	totalsBucket = "totals"
+)
 
-// Store is a weir.Store that shares nothing. It counts in memory and, once it is open, saves what has
-// changed twice a second. The zero Store is ready.
+// Store is a weir.Store that shares nothing. The zero Store is ready.
+//
+// It counts in memory, so no call waits for the disk. Once it is open, a goroutine saves the totals
+// that have changed twice a second, and a crash loses no more than what came after the last save.
+// Open and Close must not run at the same time as each other; the rest is safe for concurrent use.
 type Store struct {
 	fleet.Alone
 
-	db      *bolt.DB
-	saved   map[spend.Entry]int64
+	db      *bolt.DB              // nil until it is open
+	saved   map[spend.Entry]int64 // the totals as of the last save; only save touches it after Open
 	stop    chan struct{}
 	running sync.WaitGroup
 }
@@ -49,64 +60,89 @@ func (s *Store) Open(dir string, onChange func(error)) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	path := filepath.Join(dir, "spend.db")
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+	path := filepath.Join(dir, fileName)
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return fmt.Errorf("%s is in use by another process; replicas share spend through Redis", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	if err := db.Update(s.load); err != nil {
 		db.Close()
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	s.db, s.saved, s.stop = db, s.Totals(), make(chan struct{})
-	s.running.Go(func() {
-		ticker := time.NewTicker(saveEvery)
-		defer ticker.Stop()
-		for failing := false; ; {
-			select {
-			case <-s.stop:
-				return
-			case <-ticker.C:
-				if err := s.save(); failing != (err != nil) {
-					failing = !failing
-					onChange(err)
-				}
-			}
-		}
-	})
+	s.db = db
+	s.saved = s.Totals()
+	s.stop = make(chan struct{})
+	s.running.Go(func() { s.keepSaving(onChange) })
 	return nil
 }
 
+// load reads every total into memory, or makes the buckets if the file is new.
 func (s *Store) load(tx *bolt.Tx) error {
-	if tx.Bucket(meta) == nil {
-		m, err := tx.CreateBucket(meta)
-		if err != nil {
-			return err
-		}
-		_, err = tx.CreateBucket(totals)
-		return errors.Join(err, m.Put(formatKey, []byte(format)))
+	meta := tx.Bucket([]byte(metaBucket))
+	if meta == nil {
+		return createBuckets(tx)
 	}
-	if found := string(tx.Bucket(meta).Get(formatKey)); found != format {
+	if found := string(meta.Get([]byte(formatKey))); found != format {
 		return fmt.Errorf("its format is %q, which a later version of Weir wrote; this one reads %q", found, format)
 	}
-	return tx.Bucket(totals).ForEach(func(key, value []byte) error {
-		period, client, _ := strings.Cut(string(key), " ")
+	return tx.Bucket([]byte(totalsBucket)).ForEach(func(key, value []byte) error {
 		total, err := strconv.ParseInt(string(value), 10, 64)
 		if err != nil {
 			return fmt.Errorf("the total of %q is damaged", key)
 		}
-		s.Set(spend.Entry{Client: client, Period: period}, total)
+		s.Set(entryOf(key), total)
 		return nil
 	})
 }
 
-// save deletes nothing: periods that memory has forgotten stay in the file, as a record.
+func createBuckets(tx *bolt.Tx) error {
+	meta, err := tx.CreateBucket([]byte(metaBucket))
+	if err != nil {
+		return err
+	}
+	if _, err := tx.CreateBucket([]byte(totalsBucket)); err != nil {
+		return err
+	}
+	return meta.Put([]byte(formatKey), []byte(format))
+}
+
+// keyOf puts the period first, because a client's name may hold spaces and a period's does not.
+func keyOf(e spend.Entry) []byte { return []byte(e.Period + " " + e.Client) }
+
+func entryOf(key []byte) spend.Entry {
+	period, client, _ := strings.Cut(string(key), " ")
+	return spend.Entry{Client: client, Period: period}
+}
+
+// keepSaving saves regularly until the Store is closed.
+func (s *Store) keepSaving(onChange func(error)) {
+	ticker := time.NewTicker(saveEvery)
+	defer ticker.Stop()
+	wasFailing := false
+	for {
+		select {
+		case <-s.stop:
+			return
+		case <-ticker.C:
+		}
+		err := s.save()
+		failing := err != nil
+		if failing != wasFailing {
+			onChange(err)
+		}
+		wasFailing = failing
+	}
+}
+
+// save writes the totals that have changed. It deletes nothing: periods that memory has forgotten
+// stay in the file, as a record.
 func (s *Store) save() error {
-	now := s.Totals()
+	totals := s.Totals()
 	var changed []spend.Entry
-	for e, total := range now {
+	for e, total := range totals {
 		if s.saved[e] != total {
 			changed = append(changed, e)
 		}
@@ -115,17 +151,19 @@ func (s *Store) save() error {
 		return nil
 	}
 	err := s.db.Update(func(tx *bolt.Tx) error {
+		bucket := tx.Bucket([]byte(totalsBucket))
 		for _, e := range changed {
-			if err := tx.Bucket(totals).Put([]byte(e.Period+" "+e.Client), strconv.AppendInt(nil, now[e], 10)); err != nil {
+			if err := bucket.Put(keyOf(e), strconv.AppendInt(nil, totals[e], 10)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if err == nil {
-		s.saved = now
+	if err != nil {
+		return err
 	}
-	return err
+	s.saved = totals
+	return nil
 }
 
 // Close saves for the last time.

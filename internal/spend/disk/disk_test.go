@@ -41,8 +41,14 @@ func TestFormat1(t *testing.T) {
 		if got := [2]int64{s.Total("a team", day, spend.Day), s.Total("a team", day, spend.Month)}; got != want {
 			t.Errorf("run %d: the day and the month have %v, want %v", run, got, want)
 		}
-		if s.Take("a team", day, spend.Month, 31, 100) || !s.Take("a team", day, spend.Month, 5, 100) || s.Total("a team", day.Add(time.Hour), spend.Day) != 0 {
-			t.Errorf("run %d: %v", run, s.Totals())
+		if s.Take("a team", day, spend.Month, 31, 100) {
+			t.Errorf("run %d: the budget was passed: %v", run, s.Totals())
+		}
+		if !s.Take("a team", day, spend.Month, 5, 100) {
+			t.Errorf("run %d: an amount that fits was refused: %v", run, s.Totals())
+		}
+		if s.Total("a team", day.Add(time.Hour), spend.Day) != 0 {
+			t.Errorf("run %d: the next day does not begin at zero: %v", run, s.Totals())
 		}
 		if err := s.Close(); err != nil {
 			t.Fatal(err)
@@ -52,11 +58,12 @@ func TestFormat1(t *testing.T) {
 
 func TestFilesThatCannotBeUsed(t *testing.T) {
 	var first Store
-	inUse, garbage := t.TempDir(), t.TempDir()
+	inUse := t.TempDir()
 	if err := first.Open(inUse, nil); err != nil {
 		t.Fatal(err)
 	}
 	defer first.Close()
+	garbage := t.TempDir()
 	_ = os.WriteFile(filepath.Join(garbage, "spend.db"), []byte(strings.Repeat("x", 1<<16)), 0o600)
 	for dir, want := range map[string]string{written(t, "2", "1"): "later version", written(t, "1", "x"): "damaged", inUse: "in use", garbage: "invalid"} {
 		if err := new(Store).Open(dir, nil); err == nil || !strings.Contains(err.Error(), want) {
