@@ -23,19 +23,43 @@ var formats = [...]format.Format{
 	gemini.Format{},
 }
 
+// endpoints is the model calls of all the formats, in their order.
+var endpoints = listEndpoints()
+
+func listEndpoints() (all []format.Endpoint) {
+	for _, f := range &formats {
+		all = append(all, f.Endpoints()...)
+	}
+	return all
+}
+
 // Identify says what a request is for. One that is no model call still gets an API, so that it can be
 // sent to the right provider and refused in words that its SDK reads.
 func Identify(r *http.Request) format.Endpoint {
 	path := strings.TrimRight(r.URL.Path, "/")
-	if r.Method == http.MethodPost {
-		for _, f := range &formats {
-			if e, ok := f.Identify(path, r.URL); ok {
-				return e
-			}
+	if r.Method != http.MethodPost {
+		return passThrough(path, r.Header)
+	}
+	for i := range endpoints {
+		known := &endpoints[i]
+		front, ok := strings.CutSuffix(path, known.Path)
+		if !ok {
+			continue
+		}
+		if facts, ok := known.Format.ReadURL(r.URL, front, known.Path); ok {
+			e := *known
+			e.PathModel = facts.PathModel
+			e.Events = facts.Events
+			return e
 		}
 	}
+	return passThrough(path, r.Header)
+}
+
+// passThrough returns the Endpoint of a request that is no model call.
+func passThrough(path string, h http.Header) format.Endpoint {
 	for _, f := range &formats {
-		if f.Claims(path, r.Header) {
+		if f.Claims(path, h) {
 			return format.PassThrough(f)
 		}
 	}

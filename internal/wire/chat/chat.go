@@ -3,7 +3,6 @@ package chat
 
 import (
 	"cmp"
-	"net/url"
 
 	"github.com/weir/weir/internal/wire/flat"
 	"github.com/weir/weir/internal/wire/format"
@@ -32,10 +31,8 @@ func (Format) Traits() format.Traits {
 	}
 }
 
-// Identify implements format.Router.
-func (Format) Identify(path string, _ *url.URL) (format.Endpoint, bool) {
-	return openai.Match(Endpoint(), path)
-}
+// Endpoints implements format.Router.
+func (Format) Endpoints() []format.Endpoint { return []format.Endpoint{Endpoint()} }
 
 // ReadRequest implements format.RequestEditor.
 func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
@@ -49,8 +46,8 @@ func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
 }
 
 // JudgeEvent implements format.ReplyReader.
-func (Format) JudgeEvent(p format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
-	kind := progress.JudgeChunk(&p, answer)
+func (Format) JudgeEvent(p *format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
+	kind := progress.JudgeChunk(p, answer)
 	if kind == format.Filler && p.Choices == 0 && p.Usage.Reported {
 		return format.UsageOnly
 	}

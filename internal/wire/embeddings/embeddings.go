@@ -2,8 +2,6 @@
 package embeddings
 
 import (
-	"net/url"
-
 	"github.com/weir/weir/internal/wire/flat"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/openai"
@@ -23,10 +21,8 @@ func Endpoint() format.Endpoint {
 // Traits implements format.Router.
 func (Format) Traits() format.Traits { return format.Traits{API: openai.API} }
 
-// Identify implements format.Router.
-func (Format) Identify(path string, _ *url.URL) (format.Endpoint, bool) {
-	return openai.Match(Endpoint(), path)
-}
+// Endpoints implements format.Router.
+func (Format) Endpoints() []format.Endpoint { return []format.Endpoint{Endpoint()} }
 
 // ReadRequest implements format.RequestEditor.
 func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
@@ -40,6 +36,6 @@ func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
 
 // JudgeEvent implements format.ReplyReader. The format has no streams, but a server may answer with
 // one all the same.
-func (Format) JudgeEvent(p format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
-	return progress.JudgeChunk(&p, answer)
+func (Format) JudgeEvent(p *format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
+	return progress.JudgeChunk(p, answer)
 }

@@ -22,17 +22,16 @@ type Options struct {
 
 // reader gathers the facts of one request.
 type reader struct {
-	request format.Request
+	request *format.Request
 	prompt  measure.Prompt
 	seen    [numFields]bool // in any letter case
 	caps    [numFields]int
 }
 
 // Read is a flat format's ReadRequest.
-func Read(e format.Endpoint, body []byte, options Options) (format.Request, error) {
-	var r reader
+func Read(e format.Endpoint, body []byte, options Options) (request format.Request, err error) {
+	r := reader{request: &request}
 	r.prompt.ResultIsImage = options.ResultIsImage
-	request := &r.request
 	s := jsonscan.New(body, jsonscan.MaxDepth)
 	for key := range s.Members() {
 		switch string(key) {
@@ -77,7 +76,7 @@ func Read(e format.Endpoint, body []byte, options Options) (format.Request, erro
 		// The comma is always needed, since the body has a member that asks for a stream.
 		layout.AskUsage = splice.Insert(closingBrace, `,"stream_options":`+usageOptions)
 	}
-	return r.request, nil
+	return request, nil
 }
 
 // readField reads the value under key if that is a field, and marks where it is.

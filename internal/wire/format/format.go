@@ -22,8 +22,9 @@ type API string
 // Format is one way of putting a call to a model and getting its answer. An implementation is an
 // empty struct, so it has no state and an Endpoint that holds it can be compared.
 //
-// Requests and payloads cross these interfaces by value. The address of one would escape to the heap,
-// and cost an allocation for every call or event.
+// A request and a whole reply cross these interfaces by value. The address of one would escape to the
+// heap, and cost an allocation for every call. They are large, so implementations build them in named
+// results, which saves a copy.
 type Format interface {
 	Router
 	RequestEditor
@@ -35,13 +36,22 @@ type Format interface {
 type Router interface {
 	// Traits returns what is the same for all of the format's endpoints.
 	Traits() Traits
-	// Identify returns the model call that a POST to u is, if it is one of this format's. It goes by
-	// the end of the path, because every provider puts something different in front.
-	Identify(path string, u *url.URL) (Endpoint, bool)
+	// Endpoints returns the format's model calls. A POST is one of them if its path ends in that
+	// endpoint's Path, because every provider puts something different in front.
+	Endpoints() []Endpoint
+	// ReadURL returns what else is said by u, whose path is front followed by ending, the Path of one of
+	// the Endpoints. It reports false if u is not that endpoint's after all.
+	ReadURL(u *url.URL, front, ending string) (URLFacts, bool)
 	// Claims reports whether a request that is no model call shows that it is for this format's API.
 	Claims(path string, h http.Header) bool
 	// ModelList returns the JSON with which the API lists models of these names.
 	ModelList(names []string) []byte
+}
+
+// URLFacts is the fields of an Endpoint that differ from one request to the next.
+type URLFacts struct {
+	PathModel string
+	Events    bool
 }
 
 // RequestEditor reads and edits the bodies of a format's model calls.
@@ -56,13 +66,15 @@ type RequestEditor interface {
 
 // ReplyReader reads what a server sends with a 2xx status.
 type ReplyReader interface {
-	// ReadPayload returns the facts of a whole reply, or of the data of one event. With an error it
-	// returns those that came before the mistake. Earlier is the usage that the stream has reported so
-	// far, for a format whose counts come in parts.
-	ReadPayload(text []byte, earlier Usage) (Payload, error)
+	// ReadReply returns the facts of a whole reply. With an error it returns those that came before
+	// the mistake.
+	ReadReply(body []byte) (Payload, error)
+	// ReadEvent is ReadReply for the data of one event, and fills in p, which is zero. Earlier is the
+	// usage that the stream has reported so far, for a format whose counts come in parts.
+	ReadEvent(p *Payload, data []byte, earlier Usage) error
 	// JudgeEvent says what an event is, and notes its effect on the stream. It sees only events that
 	// are valid JSON and hold no Problem. It returns Failure for one that fails and gives no reason.
-	JudgeEvent(p Payload, progress *Progress, answer *Answer) EventKind
+	JudgeEvent(p *Payload, progress *Progress, answer *Answer) EventKind
 	// IsBareError reports whether text, which is in a stream but is not an event, is an error.
 	IsBareError(text []byte) bool
 }

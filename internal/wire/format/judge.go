@@ -12,6 +12,12 @@ import (
 // doneMarker is the data of the event with which many servers end a stream.
 const doneMarker = "[DONE]"
 
+// The names of events that mean the same in every format.
+const (
+	errorEvent = "error"
+	pingEvent  = "ping"
+)
+
 // Judge follows one streamed reply, an event at a time, and knows at each point whether the answer
 // would be whole if the stream ended there. Once an event has failed, the stream has, whatever follows.
 //
@@ -25,6 +31,9 @@ type Judge struct {
 	header   http.Header
 	rules    []fault.Rule
 	progress Progress
+	// event is the event that is being judged, and is zero between events. It is here because a Judge
+	// is on the heap already, so its address can go to the format at no cost.
+	event Payload
 }
 
 // NewJudge starts following the reply to r, whose header is h.
@@ -40,7 +49,6 @@ func (r *Request) NewJudge(h http.Header, rules []fault.Rule) Judge {
 // Next takes note of an event and says what it is.
 func (j *Judge) Next(ev frame.Event, now time.Time) EventKind {
 	data := bytes.TrimSpace(ev.Data)
-	namedError := string(ev.Name) == "error"
 	switch {
 	case j.failed():
 		return Failure // Not even [DONE] mends a stream, for vLLM sends it after its errors.
@@ -48,11 +56,19 @@ func (j *Judge) Next(ev frame.Event, now time.Time) EventKind {
 		return j.judgeStray(ev.Other, now)
 	case string(data) == doneMarker:
 		return j.judgeDone()
-	case len(data) == 0 && !namedError:
+	case len(data) == 0 && string(ev.Name) != errorEvent:
 		return Filler
 	}
 
-	p, err := j.format.ReadPayload(data, j.Usage)
+	kind := j.judgeData(ev.Name, data, now)
+	j.event = Payload{}
+	return kind
+}
+
+// judgeData judges an event whose data should be JSON.
+func (j *Judge) judgeData(name, data []byte, now time.Time) EventKind {
+	p := &j.event
+	err := j.format.ReadEvent(p, data, j.Usage)
 	if j.ID == "" {
 		j.ID = string(p.ID)
 	}
@@ -65,16 +81,16 @@ func (j *Judge) Next(ev frame.Event, now time.Time) EventKind {
 	switch {
 	case err == nil && p.Problem != nil:
 		return j.failWith(p.Problem, now)
-	case namedError:
+	case string(name) == errorEvent:
 		return j.failWith(data, now)
-	case string(ev.Name) == "ping":
+	case string(name) == pingEvent:
 		return Filler // The data of a ping need not be JSON.
 	case err != nil:
 		return j.fail(fault.Broken("The provider sent an event that is cut short or is not JSON: " + err.Error() + "."))
 	}
 
 	if p.Type == nil {
-		p.Type = ev.Name
+		p.Type = name
 	}
 	kind := j.format.JudgeEvent(p, &j.progress, &j.Answer)
 	if kind == Failure {

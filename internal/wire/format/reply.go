@@ -41,7 +41,7 @@ func (r *Request) JudgeReply(h http.Header, body []byte, now time.Time, rules []
 	if !r.IsModelCall() {
 		return Answer{}, fault.New(fault.OK, 0)
 	}
-	p, err := r.Format.ReadPayload(bytes.TrimPrefix(body, []byte(byteOrderMark)), Usage{})
+	p, err := r.Format.ReadReply(bytes.TrimPrefix(body, []byte(byteOrderMark)))
 	answer := Answer{
 		ID:          string(p.ID),
 		Usage:       p.Usage,

@@ -45,7 +45,7 @@ type Request struct {
 
 // Read gathers the facts of a request in one pass over its body, which the Request keeps. Its errors
 // are fit to show to the caller, and never quote the body. Only the body of a model call is read.
-func (e Endpoint) Read(body []byte) (Request, error) {
+func (e Endpoint) Read(body []byte) (r Request, err error) {
 	if !e.IsModelCall() {
 		return Request{Endpoint: e, Choices: 1, Body: body}, nil
 	}
@@ -57,7 +57,7 @@ func (e Endpoint) Read(body []byte) (Request, error) {
 		s.Fail("a JSON object must begin")
 		return Request{}, invalidBody(s.End())
 	}
-	r, err := e.Format.ReadRequest(e, body)
+	r, err = e.Format.ReadRequest(e, body)
 	if err != nil {
 		return Request{}, invalidBody(err)
 	}

@@ -42,38 +42,25 @@ func (Format) Traits() format.Traits {
 	}
 }
 
-// Identify knows the paths that end in /models/MODEL:METHOD.
-func (Format) Identify(path string, u *url.URL) (format.Endpoint, bool) {
-	colon := strings.LastIndexByte(path, ':')
-	if colon < 0 {
-		return format.Endpoint{}, false
+// Endpoints implements format.Router.
+func (f Format) Endpoints() []format.Endpoint {
+	return []format.Endpoint{
+		{Format: f, API: API, Operation: Operation, Path: ":generateContent"},
+		{Format: f, API: API, Operation: Operation, Path: streamMethod, Chunked: true},
+		{Format: f, API: API, Operation: format.CountOperation, Path: ":countTokens"},
+		{Format: f, API: API, Operation: format.EmbedOperation, Path: ":embedContent"},
+		{Format: f, API: API, Operation: format.EmbedOperation, Path: ":batchEmbedContents"},
 	}
-	method := path[colon:]
-	operation := operationOf(method)
-	model := format.SegmentAfter(path[:colon], pathPrefix)
-	if operation == "" || model == "" {
-		return format.Endpoint{}, false
-	}
-	e := format.Endpoint{Format: Format{}, API: API, Operation: operation, Path: method, PathModel: model}
-	if method == streamMethod {
-		e.Chunked = true
-		// Without alt=sse the chunks come as one JSON array, which is read whole.
-		e.Events = u.Query().Get("alt") == "sse"
-	}
-	return e, true
 }
 
-// operationOf returns the operation that a method performs, or "" if it is no model call.
-func operationOf(method string) string {
-	switch method {
-	case ":generateContent", streamMethod:
-		return Operation
-	case ":countTokens":
-		return format.CountOperation
-	case ":embedContent", ":batchEmbedContents":
-		return format.EmbedOperation
+// ReadURL accepts the paths that end in /models/MODEL:METHOD.
+func (Format) ReadURL(u *url.URL, front, method string) (format.URLFacts, bool) {
+	facts := format.URLFacts{
+		PathModel: format.SegmentAfter(front, pathPrefix),
+		// Without alt=sse the chunks come as one JSON array, which is read whole.
+		Events: method == streamMethod && u.Query().Get("alt") == "sse",
 	}
-	return ""
+	return facts, facts.PathModel != ""
 }
 
 // Claims goes by the header that has the key or, since the key may be in the query, by the version in

@@ -1,7 +1,7 @@
 package gemini
 
 import (
-	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,12 +11,14 @@ import (
 )
 
 var (
-	generate = endpoint("/models/g:generateContent")
-	chunks   = endpoint("/models/g:streamGenerateContent")
+	generate = endpoint(":generateContent")
+	chunks   = endpoint(":streamGenerateContent")
 )
 
-func endpoint(path string) format.Endpoint {
-	e, _ := Format{}.Identify(path, &url.URL{Path: path})
+func endpoint(method string) format.Endpoint {
+	all := Format{}.Endpoints()
+	e := all[slices.IndexFunc(all, func(e format.Endpoint) bool { return e.Path == method })]
+	e.PathModel = "g"
 	return e
 }
 

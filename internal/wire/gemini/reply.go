@@ -9,24 +9,31 @@ import (
 	"github.com/weir/weir/internal/wire/openai"
 )
 
-// ReadPayload reads a reply, a chunk, or the array in which chunks come when they are not events. Each
-// report of usage is whole, so earlier ones do not matter.
-func (Format) ReadPayload(text []byte, _ format.Usage) (format.Payload, error) {
-	var p format.Payload
-	s := format.ScanPayload(text)
-	for range s.OneOrMany() {
-		readChunk(&p, &s)
-	}
-	return p, s.End()
+// ReadReply implements format.ReplyReader.
+func (Format) ReadReply(body []byte) (p format.Payload, err error) {
+	err = read(&p, body)
+	return p, err
 }
 
+// ReadEvent implements format.ReplyReader. Each report of usage is whole, so earlier ones do not matter.
+func (Format) ReadEvent(p *format.Payload, data []byte, _ format.Usage) error { return read(p, data) }
+
 // JudgeEvent implements format.ReplyReader.
-func (Format) JudgeEvent(p format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
-	return progress.JudgeChunk(&p, answer)
+func (Format) JudgeEvent(p *format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
+	return progress.JudgeChunk(p, answer)
 }
 
 // IsBareError takes any shape of error. Gemini sends its own outside an event, and so may a proxy.
 func (Format) IsBareError(text []byte) bool { return openai.IsError(text) }
+
+// read reads a reply, a chunk, or the array in which chunks come when they are not events.
+func read(p *format.Payload, text []byte) error {
+	s := format.ScanPayload(text)
+	for range s.OneOrMany() {
+		readChunk(p, &s)
+	}
+	return s.End()
+}
 
 func readChunk(p *format.Payload, s *jsonscan.Scanner) {
 	for key := range s.Members() {

@@ -20,14 +20,14 @@ const (
 
 // reader gathers the facts of one request.
 type reader struct {
-	request   format.Request
+	request   *format.Request
 	prompt    measure.Prompt
 	pathModel string
 }
 
 // ReadRequest implements format.RequestEditor.
-func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
-	r := reader{pathModel: e.PathModel}
+func (Format) ReadRequest(e format.Endpoint, body []byte) (request format.Request, err error) {
+	r := reader{request: &request, pathModel: e.PathModel}
 	s := jsonscan.New(body, jsonscan.MaxDepth)
 	for key := range s.Members() {
 		switch string(key) {
@@ -55,7 +55,8 @@ func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error
 	r.request.Stream = e.Events
 	r.request.Input = r.prompt.Tokens()
 	r.request.Sealed = r.prompt.Sealed
-	return r.request, s.End()
+	err = s.End()
+	return request, err
 }
 
 // readInner reads a request within a request, which has to name the same model as the path.

@@ -37,17 +37,18 @@ func (Format) Traits() format.Traits {
 	return format.Traits{API: API, KeyHeader: "X-Api-Key", VersionHeader: versionHeader, Version: "2023-06-01"}
 }
 
-// Identify implements format.Router.
-func (Format) Identify(path string, _ *url.URL) (format.Endpoint, bool) {
-	if strings.HasSuffix(path, countPath) {
-		return format.Endpoint{Format: Format{}, API: API, Operation: format.CountOperation, Path: countPath}, true
+// Endpoints implements format.Router.
+func (Format) Endpoints() []format.Endpoint {
+	return []format.Endpoint{
+		Endpoint(),
+		{Format: Format{}, API: API, Operation: format.CountOperation, Path: countPath},
 	}
-	front, ok := strings.CutSuffix(path, messagesPath)
-	// The threads of OpenAI's Assistants have messages too.
-	if !ok || strings.Contains(front, "/threads/") {
-		return format.Endpoint{}, false
-	}
-	return Endpoint(), true
+}
+
+// ReadURL turns down the threads of OpenAI's Assistants, which have messages too.
+func (Format) ReadURL(_ *url.URL, front, ending string) (format.URLFacts, bool) {
+	ofThread := ending == messagesPath && strings.Contains(front, "/threads/")
+	return format.URLFacts{}, !ofThread
 }
 
 // Claims goes by the header that the API requires of every request.

@@ -9,15 +9,25 @@ import (
 // payload is a format.Payload that is being read. Whether a refusal is free takes two members to
 // tell, and they may come in either order.
 type payload struct {
-	format.Payload
+	*format.Payload
 	refused       bool
 	billedRefusal bool
 }
 
-// ReadPayload implements format.ReplyReader. A stream's counts come in parts, so they add to earlier.
-func (Format) ReadPayload(text []byte, earlier format.Usage) (format.Payload, error) {
-	var p payload
+// ReadReply implements format.ReplyReader.
+func (Format) ReadReply(body []byte) (p format.Payload, err error) {
+	err = read(&p, body)
+	return p, err
+}
+
+// ReadEvent implements format.ReplyReader. A stream's counts come in parts, so they update earlier.
+func (Format) ReadEvent(p *format.Payload, data []byte, earlier format.Usage) error {
 	p.Usage = earlier
+	return read(p, data)
+}
+
+func read(facts *format.Payload, text []byte) error {
+	p := payload{Payload: facts}
 	s := format.ScanPayload(text)
 	// An array is searched for an error, but is never an answer.
 	isArray := s.Peek() == '['
@@ -26,7 +36,7 @@ func (Format) ReadPayload(text []byte, earlier format.Usage) (format.Payload, er
 	}
 	p.Shaped = p.Shaped && !isArray
 	p.FreeRefusal = p.refused && !p.billedRefusal
-	return p.Payload, s.End()
+	return s.End()
 }
 
 // IsBareError takes any shape of error, since it is a proxy that would send one outside an event.

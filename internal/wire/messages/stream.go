@@ -3,7 +3,7 @@ package messages
 import "github.com/weir/weir/internal/wire/format"
 
 // JudgeEvent implements format.ReplyReader. A stop reason completes the answer, as does message_stop.
-func (Format) JudgeEvent(p format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
+func (Format) JudgeEvent(p *format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
 	answer.OutputBytes += p.Output.Bytes
 	switch {
 	case string(p.Type) == "message_stop":

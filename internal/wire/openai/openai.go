@@ -6,7 +6,7 @@ package openai
 
 import (
 	"net/http"
-	"strings"
+	"net/url"
 
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/jsonscan"
@@ -21,14 +21,9 @@ const azureDeployments = "/deployments/"
 // Shared has the methods of format.Format that are the same for all of OpenAI's formats, which embed it.
 type Shared struct{}
 
-// Match returns e, with the model that the path names if it is Azure's, and whether the path is e's.
-func Match(e format.Endpoint, path string) (format.Endpoint, bool) {
-	front, ok := strings.CutSuffix(path, e.Path)
-	if !ok {
-		return format.Endpoint{}, false
-	}
-	e.PathModel = format.SegmentAfter(front, azureDeployments)
-	return e, true
+// ReadURL finds the model in the path, if the path is Azure's.
+func (Shared) ReadURL(_ *url.URL, front, _ string) (format.URLFacts, bool) {
+	return format.URLFacts{PathModel: format.SegmentAfter(front, azureDeployments)}, true
 }
 
 // Claims is false, because nothing marks a request as OpenAI's. It is so if no other API claims it.

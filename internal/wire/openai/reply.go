@@ -11,12 +11,15 @@ import (
 // deepSeekBusy is the finish reason by which DeepSeek reports an error.
 const deepSeekBusy = "insufficient_system_resource"
 
-// ReadPayload implements format.ReplyReader. The keys of OpenAI's formats do not clash, so one reader
-// serves them all. Each report of usage is whole, so earlier ones do not matter.
-func (Shared) ReadPayload(text []byte, _ format.Usage) (p format.Payload, err error) {
-	err = read(&p, text)
+// ReadReply implements format.ReplyReader. The keys of OpenAI's formats do not clash, so one reader
+// serves them all.
+func (Shared) ReadReply(body []byte) (p format.Payload, err error) {
+	err = read(&p, body)
 	return p, err
 }
+
+// ReadEvent implements format.ReplyReader. Each report of usage is whole, so earlier ones do not matter.
+func (Shared) ReadEvent(p *format.Payload, data []byte, _ format.Usage) error { return read(p, data) }
 
 // IsBareError implements format.ReplyReader.
 func (Shared) IsBareError(text []byte) bool { return IsError(text) }

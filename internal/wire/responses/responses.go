@@ -3,7 +3,6 @@ package responses
 
 import (
 	"encoding/json"
-	"net/url"
 	"slices"
 
 	"github.com/weir/weir/internal/wire/flat"
@@ -29,10 +28,8 @@ func (Format) Traits() format.Traits {
 	return format.Traits{API: openai.API, NoDeployments: true, Citable: true}
 }
 
-// Identify implements format.Router.
-func (Format) Identify(path string, _ *url.URL) (format.Endpoint, bool) {
-	return openai.Match(Endpoint(), path)
-}
+// Endpoints implements format.Router.
+func (Format) Endpoints() []format.Endpoint { return []format.Endpoint{Endpoint()} }
 
 // ReadRequest implements format.RequestEditor.
 func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {

@@ -7,7 +7,7 @@ import (
 )
 
 // JudgeEvent implements format.ReplyReader. Only a terminal event completes the answer.
-func (Format) JudgeEvent(p format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
+func (Format) JudgeEvent(p *format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
 	switch string(p.Type) {
 	case "response.failed":
 		progress.Failing = true // Azure gives the cause in the next event.

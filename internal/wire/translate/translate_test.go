@@ -2,7 +2,6 @@ package translate
 
 import (
 	"encoding/json"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -243,7 +242,7 @@ func FuzzRequest(f *testing.F) {
 	for members := range objections {
 		f.Add([]byte("{" + members + "}"))
 	}
-	endpoint, _ := chat.Format{}.Identify("/chat/completions", new(url.URL))
+	endpoint := chat.Endpoint()
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if _, err := endpoint.Read(body); err != nil {
 			return
