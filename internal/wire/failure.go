@@ -24,10 +24,7 @@ type Failure struct {
 
 // Broken returns the failure of a provider that gave no usable reply, and no error either.
 func Broken(cause string) *Failure {
-	return &Failure{
-		Fault: fault.Fault{Verdict: fault.Transient, Scope: fault.OfModel, Status: http.StatusBadGateway},
-		Cause: cause,
-	}
+	return &Failure{Fault: fault.New(fault.Transient, http.StatusBadGateway), Cause: cause}
 }
 
 // FromProvider reports whether the provider gave an error of its own.
