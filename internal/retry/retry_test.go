@@ -20,11 +20,11 @@ func TestDelay(t *testing.T) {
 	added.Add = 500 * ms
 	uncapped.Max = 0
 	for _, tt := range []struct {
-		name string
-		b    Backoff
-		n    int
+		name   string
+		b      Backoff
+		n      int
 		random float64
-		want time.Duration
+		want   time.Duration
 	}{
 		{"first", plain, 0, 0.7, time.Second},
 		{"doubles", plain, 3, 0.7, 8 * time.Second},
