@@ -21,120 +21,168 @@ import (
 
 var update = flag.Bool("update", false, "add what is new to api.txt")
 
-// declarations returns a line for each thing that a package exports.
-func declarations(t *testing.T, dir string) (lines []string) {
+// api.txt is all that users can have written against, apart from paths and headers, which have tests of their
+// own. Lines are added to it, and never changed or taken away.
+func TestTheAPIHasNotBroken(t *testing.T) {
+	current := slices.Concat(keyLines(reflect.TypeFor[config.File](), ""), commandLines())
+	for _, dir := range []string{".", "weirtest", "weirredis", "weirprom", "weirotel"} {
+		current = append(current, packageLines(t, filepath.Join("../..", dir))...)
+	}
+	slices.Sort(current)
+
+	const path = "../../api.txt"
+	text, _ := os.ReadFile(path)
+	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
+	for _, line := range promised {
+		if !slices.Contains(current, line) {
+			t.Errorf("this has been changed or taken away: %s", line)
+		}
+	}
+	if t.Failed() || len(current) == len(promised) {
+		return
+	}
+	if !*update {
+		t.Fatal("the API has grown; if that is meant to last, run make generate")
+	}
+	if err := os.WriteFile(path, []byte(strings.Join(current, "\n")+"\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// keyLines returns a line for each key of the configuration file, at or below the one at path.
+func keyLines(t reflect.Type, path string) []string {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice:
+		return keyLines(t.Elem(), path)
+	case reflect.Map:
+		return keyLines(t.Elem(), path+".*")
+	case reflect.Struct:
+		var lines []string
+		for _, field := range reflect.VisibleFields(t) {
+			key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+			if key != "" && key != "-" {
+				lines = append(lines, keyLines(field.Type, path+"."+key)...)
+			}
+		}
+		return lines
+	default:
+		return []string{"key " + strings.TrimPrefix(path, ".")}
+	}
+}
+
+// commandLines returns a line for each command, and for each of its flags.
+func commandLines() []string {
+	var lines []string
+	for _, cmd := range rootCommand().Commands() {
+		lines = append(lines, "command "+cmd.Name())
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			line := fmt.Sprintf("command %s --%s %s %s", cmd.Name(), f.Name, f.Value.Type(), f.Shorthand)
+			lines = append(lines, strings.TrimSpace(line))
+		})
+	}
+	return lines
+}
+
+// packageLines returns a line for each thing that the package in dir exports.
+func packageLines(t *testing.T, dir string) []string {
+	var lines []string
 	paths, _ := filepath.Glob(filepath.Join(dir, "*.go"))
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+	for _, path := range paths {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
+		}
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
-		add := func(words ...string) {
-			lines = append(lines, file.Name.Name+" "+strings.TrimSpace(strings.Join(words, " ")))
+		for _, line := range exportLines(file) {
+			lines = append(lines, file.Name.Name+" "+line)
 		}
-		ast.FileExports(file)
-		ast.Inspect(file, func(n ast.Node) bool {
-			switch n := n.(type) {
-			case *ast.FuncDecl:
-				if n.Recv == nil {
-					add("func", n.Name.Name+signature(n.Type))
-				} else if receiver := types.ExprString(n.Recv.List[0].Type); ast.IsExported(strings.TrimPrefix(receiver, "*")) {
-					add("method", "("+receiver+")", n.Name.Name+signature(n.Type))
-				}
-				return false
-			case *ast.ValueSpec:
-				for i, name := range n.Names {
-					if i < len(n.Values) && n.Type != nil {
-						add("value", name.Name, types.ExprString(n.Type), "=", types.ExprString(n.Values[i]))
-					} else {
-						add("value", name.Name)
-					}
-				}
-			case *ast.TypeSpec:
-				s, isStruct := n.Type.(*ast.StructType)
-				if !isStruct {
-					add("type", n.Name.Name, types.ExprString(n.Type))
-					return false
-				}
-				add("type", n.Name.Name, "struct")
-				for _, f := range s.Fields.List {
-					if len(f.Names) == 0 {
-						add("field", n.Name.Name, "embeds", types.ExprString(f.Type))
-					}
-					for _, name := range f.Names {
-						if tag := ""; f.Tag == nil || !strings.Contains(f.Tag.Value, "json:") {
-							add("field", n.Name.Name+"."+name.Name, types.ExprString(f.Type), tag)
-						} else {
-							add("field", n.Name.Name+"."+name.Name, types.ExprString(f.Type), f.Tag.Value)
-						}
-					}
-				}
-			}
+	}
+	return lines
+}
+
+func exportLines(file *ast.File) []string {
+	var lines []string
+	ast.FileExports(file) // This trims the file to what is exported.
+	ast.Inspect(file, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.FuncDecl:
+			lines = append(lines, funcLines(n)...)
+		case *ast.ValueSpec:
+			lines = append(lines, valueLines(n)...)
+		case *ast.TypeSpec:
+			lines = append(lines, typeLines(n)...)
+		default:
 			return true
-		})
+		}
+		return false
+	})
+	return lines
+}
+
+// funcLines returns one line, or none for a method of an unexported type.
+func funcLines(f *ast.FuncDecl) []string {
+	if f.Recv == nil {
+		return []string{"func " + f.Name.Name + signature(f.Type)}
+	}
+	receiver := types.ExprString(f.Recv.List[0].Type)
+	if !ast.IsExported(strings.TrimPrefix(receiver, "*")) {
+		return nil
+	}
+	return []string{"method (" + receiver + ") " + f.Name.Name + signature(f.Type)}
+}
+
+func valueLines(spec *ast.ValueSpec) []string {
+	var lines []string
+	for i, name := range spec.Names {
+		line := "value " + name.Name
+		if spec.Type != nil && i < len(spec.Values) {
+			line += " " + types.ExprString(spec.Type) + " = " + types.ExprString(spec.Values[i])
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func typeLines(spec *ast.TypeSpec) []string {
+	typeName := spec.Name.Name
+	s, isStruct := spec.Type.(*ast.StructType)
+	if !isStruct {
+		return []string{"type " + typeName + " " + types.ExprString(spec.Type)}
+	}
+	lines := []string{"type " + typeName + " struct"}
+	for _, field := range s.Fields.List {
+		fieldType := types.ExprString(field.Type)
+		if len(field.Names) == 0 {
+			lines = append(lines, "field "+typeName+" embeds "+fieldType)
+		}
+		for _, name := range field.Names {
+			line := "field " + typeName + "." + name.Name + " " + fieldType
+			if field.Tag != nil && strings.Contains(field.Tag.Value, "json:") {
+				line += " " + field.Tag.Value
+			}
+			lines = append(lines, line)
+		}
 	}
 	return lines
 }
 
 // signature leaves out the names of parameters, which are free to change.
 func signature(f *ast.FuncType) string {
-	list := func(fields *ast.FieldList) string {
-		var all []string
-		for i := 0; fields != nil && i < len(fields.List); i++ {
-			all = append(all, slices.Repeat([]string{types.ExprString(fields.List[i].Type)}, max(1, len(fields.List[i].Names)))...)
-		}
-		return "(" + strings.Join(all, ", ") + ")"
+	if f.Results.NumFields() == 0 {
+		return typeList(f.Params)
 	}
-	return strings.TrimSuffix(list(f.Params)+" "+list(f.Results), " ()")
+	return typeList(f.Params) + " " + typeList(f.Results)
 }
 
-func keys(t reflect.Type, path string) (lines []string) {
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice:
-		return keys(t.Elem(), path)
-	case reflect.Map:
-		return keys(t.Elem(), path+".*")
-	case reflect.Struct:
-		for _, f := range reflect.VisibleFields(t) {
-			if key, _, _ := strings.Cut(f.Tag.Get("yaml"), ","); key != "" && key != "-" {
-				lines = append(lines, keys(f.Type, path+"."+key)...)
-			}
-		}
-		return lines
-	}
-	return []string{"key " + path[1:]}
-}
-
-// api.txt is all that users can have written against, apart from paths and headers, which have tests of their
-// own. Lines are added to it, and never changed or taken away.
-func TestTheAPIHasNotBroken(t *testing.T) {
-	now := keys(reflect.TypeFor[config.File](), "")
-	for _, dir := range []string{".", "weirtest", "weirredis", "weirprom", "weirotel"} {
-		now = append(now, declarations(t, filepath.Join("../..", dir))...)
-	}
-	for _, cmd := range rootCommand().Commands() {
-		now = append(now, "command "+cmd.Name())
-		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			now = append(now, strings.TrimSpace(fmt.Sprint("command ", cmd.Name(), " --", f.Name, " ", f.Value.Type(), " ", f.Shorthand)))
-		})
-	}
-	slices.Sort(now)
-
-	const path = "../../api.txt"
-	text, _ := os.ReadFile(path)
-	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
-	for _, line := range promised {
-		if !slices.Contains(now, line) {
-			t.Errorf("this has been changed or taken away: %s", line)
+func typeList(fields *ast.FieldList) string {
+	var list []string
+	for _, field := range fields.List {
+		// One field may declare several names, or none.
+		for range max(1, len(field.Names)) {
+			list = append(list, types.ExprString(field.Type))
 		}
 	}
-	switch {
-	case t.Failed() || len(now) == len(promised):
-	case !*update:
-		t.Error("the API has grown; if that is meant to last, run make generate")
-	default:
-		if err := os.WriteFile(path, []byte(strings.Join(now, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	return "(" + strings.Join(list, ", ") + ")"
 }

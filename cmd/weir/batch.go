@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -15,13 +14,14 @@ import (
 	"github.com/weir/weir/internal/config"
 )
 
+// These are the largest values of --concurrency and --max-cost.
+const (
+	maxBatchConcurrency = 100_000
+	maxBatchDollars     = 10_000_000
+)
+
 func batchCommand() *cobra.Command {
-	var (
-		source source
-		job    batch.Job
-		keyEnv string
-		dryRun bool
-	)
+	var flags batchFlags
 	cmd := &cobra.Command{
 		Use:   "batch FILE",
 		Short: "Run a file of requests at the full quota; run it again to carry on",
@@ -32,63 +32,112 @@ The exit status is 0 if every row was answered, 2 if some failed, and 3 if it st
   weir batch --upstream https://api.openai.com/v1 in.jsonl --dry-run`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			switch {
-			case job.Output == "" && !dryRun:
-				return errors.New("--output is required")
-			case job.Concurrency < 1 || job.Concurrency > 100_000:
-				return errors.New("--concurrency must be from 1 to 100000")
-			case cmd.Flags().Changed("max-cost") && !(job.MaxCost > 0 && job.MaxCost <= 1e7):
-				return errors.New("--max-cost must be above 0, and at most 10000000")
-			case keyEnv != "" && source.upstream == "":
-				return errors.New("--key-env goes with --upstream; a configuration file has api_key")
-			case keyEnv != "" && os.Getenv(keyEnv) == "":
-				return fmt.Errorf("--key-env: %s is not set", keyEnv)
-			}
-			file, err := source.load()
-			if err != nil {
-				return err
-			}
-			if source.upstream != "" {
-				takeKey(file, keyEnv)
-			}
-			info, err := os.Stderr.Stat()
-			job.Input, job.Config, job.Log, job.Terminal = args[0], file.Engine(), os.Stderr, err == nil && info.Mode()&os.ModeCharDevice != 0
-			if os.Getenv("GOGC") == "" { // the index of a large job is most of the heap, and has no pointers to scan
-				debug.SetGCPercent(40)
-			}
-			if dryRun {
-				return job.DryRun(cmd.OutOrStdout())
-			}
-			if file.Redis.URL != "" { // so that it keeps to the same quotas as the gateways
-				store, err := file.Redis.Open(func(err error) { fmt.Fprintln(os.Stderr, "redis:", cmp.Or[any](err, "back")) })
-				if err != nil {
-					return err
-				}
-				defer store.Close()
-				job.Config.Store = store
-			}
-			return job.Run(cmd.Context(), cmd.OutOrStdout())
+			return flags.run(cmd, args[0])
 		},
 	}
-	source.declare(cmd)
-	flags := cmd.Flags()
-	flags.StringVarP(&job.Output, "output", "o", "", "the `file` of results, which is also the job's state")
-	flags.StringVar(&keyEnv, "key-env", "", "with --upstream, the `variable` that holds the key (default the vendor's, such as OPENAI_API_KEY)")
-	flags.StringVar(&job.URL, "url", "/v1/chat/completions", "the `path` for rows that have none")
-	flags.BoolVar(&job.RetryFailed, "retry-failed", false, "send the rows that have failed again")
-	flags.BoolVar(&job.RedoChanged, "redo-changed", false, "send the rows that have changed since they were answered again")
-	flags.Float64Var(&job.MaxCost, "max-cost", 0, "stop before all runs together cost more than so many `dollars`")
-	flags.DurationVar(&job.MaxWait, "max-wait", time.Hour, "stop when an outage has lasted this long; 0 is never")
-	flags.IntVar(&job.Concurrency, "concurrency", 1000, "the most `rows` in flight")
-	flags.BoolVar(&dryRun, "dry-run", false, "check every row, and estimate tokens, cost and time")
+	flags.declare(cmd)
 	return cmd
 }
 
-// takeKey gives the upstream its key. An unknown host gets none by default: it may not be meant to have one.
-func takeKey(file config.File, variable string) {
-	resolved, _ := file.Resolve() // it has been checked
-	for name, p := range file.Providers {
-		p.APIKey = os.Getenv(cmp.Or(variable, strings.ToUpper(resolved.Providers[name].Vendor)+"_API_KEY"))
-		file.Providers[name] = p
+// batchFlags holds the flags of weir batch.
+type batchFlags struct {
+	source source
+	job    batch.Job // Most flags set a field of it, and run fills in the others.
+	keyEnv string
+	dryRun bool
+}
+
+func (f *batchFlags) declare(cmd *cobra.Command) {
+	f.source.declare(cmd)
+	set := cmd.Flags()
+	set.StringVarP(&f.job.Output, "output", "o", "", "the `file` of results, which is also the job's state")
+	set.StringVar(&f.keyEnv, "key-env", "",
+		"with --upstream, the `variable` that holds the key (default the vendor's, such as OPENAI_API_KEY)")
+	set.StringVar(&f.job.URL, "url", "/v1/chat/completions", "the `path` for rows that have none")
+	set.BoolVar(&f.job.RetryFailed, "retry-failed", false, "send the rows that have failed again")
+	set.BoolVar(&f.job.RedoChanged, "redo-changed", false,
+		"send the rows that have changed since they were answered again")
+	set.Float64Var(&f.job.MaxCost, "max-cost", 0, "stop before all runs together cost more than so many `dollars`")
+	set.DurationVar(&f.job.MaxWait, "max-wait", time.Hour, "stop when an outage has lasted this long; 0 is never")
+	set.IntVar(&f.job.Concurrency, "concurrency", 1000, "the most `rows` in flight")
+	set.BoolVar(&f.dryRun, "dry-run", false, "check every row, and estimate tokens, cost and time")
+}
+
+// validate returns the first thing that is wrong with the flags.
+func (f *batchFlags) validate(cmd *cobra.Command) error {
+	// The job takes a MaxCost of zero for no limit, which is not what someone who types 0 means.
+	maxCostGiven := cmd.Flags().Changed("max-cost")
+	maxCostValid := f.job.MaxCost > 0 && f.job.MaxCost <= maxBatchDollars
+	switch {
+	case f.job.Output == "" && !f.dryRun:
+		return errors.New("--output is required")
+	case f.job.Concurrency < 1 || f.job.Concurrency > maxBatchConcurrency:
+		return fmt.Errorf("--concurrency must be from 1 to %d", maxBatchConcurrency)
+	case maxCostGiven && !maxCostValid:
+		return fmt.Errorf("--max-cost must be above 0, and at most %d", maxBatchDollars)
+	case f.keyEnv != "" && f.source.upstream == "":
+		return errors.New("--key-env goes with --upstream; a configuration file has api_key")
+	case f.keyEnv != "" && os.Getenv(f.keyEnv) == "":
+		return fmt.Errorf("--key-env: %s is not set", f.keyEnv)
 	}
+	return nil
+}
+
+func (f *batchFlags) run(cmd *cobra.Command, input string) error {
+	if err := f.validate(cmd); err != nil {
+		return err
+	}
+	file, err := f.source.load()
+	if err != nil {
+		return err
+	}
+	if f.source.upstream != "" {
+		setKeyFromEnv(file, f.keyEnv)
+	}
+
+	job := f.job
+	job.Input = input
+	job.Config = file.Engine()
+	job.Log = os.Stderr
+	job.Terminal = isTerminal(os.Stderr)
+	collectMoreOften()
+	if f.dryRun {
+		return job.DryRun(cmd.OutOrStdout())
+	}
+
+	// With Redis, the job keeps to the same quotas as the gateways that share it.
+	if file.Redis.URL != "" {
+		store, err := file.Redis.Open(reportRedis)
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		job.Config.Store = store
+	}
+	return job.Run(cmd.Context(), cmd.OutOrStdout())
+}
+
+// setKeyFromEnv gives the provider of --upstream the key in the named variable, or by default in its
+// vendor's. So a host of no known vendor is never sent a key that was meant for another.
+func setKeyFromEnv(file config.File, variable string) {
+	resolved, _ := file.Resolve() // Loading has already checked the file.
+	for name, provider := range file.Providers {
+		vendorVariable := strings.ToUpper(resolved.Providers[name].Vendor) + "_API_KEY"
+		provider.APIKey = os.Getenv(cmp.Or(variable, vendorVariable))
+		file.Providers[name] = provider
+	}
+}
+
+// reportRedis says why Redis has been lost, or with a nil error that it is back.
+func reportRedis(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "redis:", err)
+	} else {
+		fmt.Fprintln(os.Stderr, "redis: back")
+	}
+}
+
+func isTerminal(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }

@@ -32,22 +32,30 @@ func checkCommand() *cobra.Command {
 			if testAlert {
 				return sendTestAlerts(cmd, file)
 			}
-			settings, err := file.Show()
-			if err != nil {
-				return err
-			}
-			for _, warning := range file.Warnings() {
-				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
-			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), settings)
-			return err
+			return showSettings(cmd, file)
 		},
 	}
-	cmd.Flags().StringVar(&path, "config", "weir.yaml", "the configuration `file`")
-	cmd.Flags().BoolVar(&testAlert, "send-test-alert", false, "send a test to each of the alerts, in place of showing the settings")
+	declareConfigFlag(cmd, &path)
+	cmd.Flags().BoolVar(&testAlert, "send-test-alert", false,
+		"send a test to each of the alerts, in place of showing the settings")
 	return cmd
 }
 
+// showSettings prints the settings in effect. Warnings go to standard error, so that the output is
+// itself a configuration file.
+func showSettings(cmd *cobra.Command, file config.File) error {
+	settings, err := file.Show()
+	if err != nil {
+		return err
+	}
+	for _, warning := range file.Warnings() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), settings)
+	return err
+}
+
+// sendTestAlerts tries every alert target, even after one has failed.
 func sendTestAlerts(cmd *cobra.Command, file config.File) error {
 	if len(file.Alerts) == 0 {
 		return errors.New("the file has no alerts to test")

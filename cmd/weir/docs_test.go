@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -20,20 +21,30 @@ func TestSnippets(t *testing.T) {
 		case "yaml":
 			_, err = parseWithoutSecrets(s.Page, []byte(s.Text))
 		case "json":
-			for values := json.NewDecoder(strings.NewReader(s.Text)); err == nil; {
-				err = values.Decode(new(any))
-			}
-			if err == io.EOF { //nolint:errorlint // Decode returns it bare
-				err = nil
-			}
+			err = checkJSON(s.Text)
 		case "sh":
 			checkCommands(t, s)
 		case "go", "python", "js", "text":
+			// These are programs, or need no check.
 		default:
 			t.Errorf("%s: nothing checks a snippet in %q", s.Page, s.Language)
 		}
 		if err != nil {
 			t.Errorf("%s: %v", s.Page, err)
+		}
+	}
+}
+
+// checkJSON accepts any number of JSON values, one after another.
+func checkJSON(text string) error {
+	values := json.NewDecoder(strings.NewReader(text))
+	for {
+		err := values.Decode(new(any))
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
@@ -45,18 +56,10 @@ var (
 	heading  = regexp.MustCompile(`(?m)^#+ (.*)`)
 )
 
+// checkCommands checks each line of a shell snippet that runs weir or make.
 func checkCommands(t *testing.T, s testenv.Snippet) {
 	for _, line := range weirLine.FindAllStringSubmatch(s.Text, -1) {
-		root := rootCommand()
-		root.InitDefaultCompletionCmd()
-		cmd, args, err := root.Find(strings.Fields(line[1]))
-		if err == nil {
-			err = cmd.ParseFlags(args)
-		}
-		if err == nil {
-			err = cmd.ValidateArgs(cmd.Flags().Args())
-		}
-		if err != nil {
+		if err := checkArguments(strings.Fields(line[1])); err != nil {
 			t.Errorf("%s: %s: %v", s.Page, line[0], err)
 		}
 	}
@@ -68,25 +71,48 @@ func checkCommands(t *testing.T, s testenv.Snippet) {
 	}
 }
 
+// checkArguments parses the arguments of weir, and runs nothing.
+func checkArguments(args []string) error {
+	root := rootCommand()
+	root.InitDefaultCompletionCmd()
+	cmd, rest, err := root.Find(args)
+	if err != nil {
+		return err
+	}
+	if err := cmd.ParseFlags(rest); err != nil {
+		return err
+	}
+	return cmd.ValidateArgs(cmd.Flags().Args())
+}
+
 func TestLinks(t *testing.T) {
 	for _, page := range testenv.Pages("../..") {
 		text, _ := os.ReadFile(page)
-		for _, l := range link.FindAllStringSubmatch(string(text), -1) {
+		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
+			path, anchor := match[1], match[2]
 			target := page
-			if l[1] != "" {
-				target = filepath.Join(filepath.Dir(page), l[1])
+			if path != "" {
+				target = filepath.Join(filepath.Dir(page), path)
 			}
 			_, err := os.Stat(target)
-			other, _ := os.ReadFile(target)
-			found := l[2] == ""
-			for _, h := range heading.FindAllStringSubmatch(string(other), -1) {
-				found = found || strings.NewReplacer(" ", "-", "`", "", "'", "", ",", "").Replace(strings.ToLower(h[1])) == l[2]
-			}
-			if err != nil || !found {
-				t.Errorf("%s: the link %s leads nowhere", page, l[0])
+			missingAnchor := anchor != "" && !hasAnchor(target, anchor)
+			if err != nil || missingAnchor {
+				t.Errorf("%s: the link %s leads nowhere", page, match[0])
 			}
 		}
 	}
+}
+
+// hasAnchor reports whether a page has a heading to which GitHub would give the anchor.
+func hasAnchor(page, anchor string) bool {
+	toAnchor := strings.NewReplacer(" ", "-", "`", "", "'", "", ",", "")
+	text, _ := os.ReadFile(page)
+	for _, match := range heading.FindAllStringSubmatch(string(text), -1) {
+		if toAnchor.Replace(strings.ToLower(match[1])) == anchor {
+			return true
+		}
+	}
+	return false
 }
 
 func TestDeployedConfiguration(t *testing.T) {

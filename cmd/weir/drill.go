@@ -17,11 +17,15 @@ import (
 	"github.com/weir/weir/internal/drill"
 )
 
+// reportFormats are the choices of --format.
+var reportFormats = map[string]func(*drill.Report, io.Writer) error{
+	"table": (*drill.Report).Table,
+	"json":  (*drill.Report).JSON,
+	"html":  (*drill.Report).HTML,
+}
+
 func drillCommand() *cobra.Command {
-	var (
-		plan                        drill.Plan
-		path, trace, format, output string
-	)
+	var flags drillFlags
 	cmd := &cobra.Command{
 		Use:   "drill",
 		Short: "See what a configuration does when its provider misbehaves; nothing is sent anywhere",
@@ -32,71 +36,109 @@ The exit status is 2 if a threshold is missed.`,
   weir drill --only flaky,outage --min-answered 99 --format html --output drill.html`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			render := map[string]func(*drill.Report, io.Writer) error{"table": (*drill.Report).Table, "json": (*drill.Report).JSON, "html": (*drill.Report).HTML}[format]
-			if render == nil {
-				return fmt.Errorf("--format: %q is not table, json or html", format)
-			}
-			text, err := config.Read(path)
-			if err != nil {
-				return err
-			}
-			file, err := parseWithoutSecrets(path, text)
-			if err != nil {
-				return err
-			}
-			if _, err := os.Stat(filepath.Dir(output)); err != nil { // better now than after the run
-				return fmt.Errorf("--output: %w", err)
-			}
-			if plan.Config = file.Config; trace != "" {
-				if plan.Trace, err = readTrace(trace); err != nil {
-					return err
-				}
-			}
-			report, err := plan.Run(cmd.Context(), cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			if output == "" {
-				return errors.Join(render(report, cmd.OutOrStdout()), report.Err())
-			}
-			f, err := os.Create(output)
-			if err != nil {
-				return err
-			}
-			return errors.Join(render(report, f), f.Close(), report.Err())
+			return flags.run(cmd)
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&path, "config", "weir.yaml", "the configuration `file`")
-	flags.StringVar(&plan.Model, "model", "", "the route or model to call (default the first route, or else the first model)")
-	flags.Float64Var(&plan.Rate, "rate", 0, "`calls` a minute (default the trace's own, or 60, or less if the limits allow less)")
-	flags.StringVar(&trace, "trace", "", "a CSV `file` of time, input tokens and output tokens, to take the traffic from")
-	flags.DurationVar(&plan.Duration, "duration", 0, "how long the traffic lasts, in simulated time (default 3m, or longer at a low rate)")
-	flags.DurationVar(&plan.Patience, "patience", 5*time.Minute, "how long a caller waits before it leaves")
-	flags.StringSliceVar(&plan.Only, "only", nil, "the `drills` to run, of "+strings.Join(drill.Names(), ", "))
-	flags.Float64Var(&plan.MinAnswered, "min-answered", 0, "the least `percent` that must be answered in each drill")
-	flags.DurationVar(&plan.MaxP95, "max-p95", 0, "the longest that 95% of answers may take in each drill")
-	flags.StringVar(&format, "format", "table", "table, json or html")
-	flags.StringVarP(&output, "output", "o", "", "the `file` to write, in place of standard output")
+	flags.declare(cmd)
 	return cmd
 }
 
-// parseWithoutSecrets puts URLs in place of the variables that are not set, since a drill uses no key or URL.
+// drillFlags holds the flags of weir drill.
+type drillFlags struct {
+	plan       drill.Plan // Most flags set a field of it, and run fills in Config and Trace.
+	configPath string
+	tracePath  string
+	format     string
+	outputPath string
+}
+
+func (f *drillFlags) declare(cmd *cobra.Command) {
+	declareConfigFlag(cmd, &f.configPath)
+	set := cmd.Flags()
+	set.StringVar(&f.plan.Model, "model", "",
+		"the route or model to call (default the first route, or else the first model)")
+	set.Float64Var(&f.plan.Rate, "rate", 0,
+		"`calls` a minute (default the trace's own, or 60, or less if the limits allow less)")
+	set.StringVar(&f.tracePath, "trace", "",
+		"a CSV `file` of time, input tokens and output tokens, to take the traffic from")
+	set.DurationVar(&f.plan.Duration, "duration", 0,
+		"how long the traffic lasts, in simulated time (default 3m, or longer at a low rate)")
+	set.DurationVar(&f.plan.Patience, "patience", 5*time.Minute, "how long a caller waits before it leaves")
+	set.StringSliceVar(&f.plan.Only, "only", nil, "the `drills` to run, of "+strings.Join(drill.Names(), ", "))
+	set.Float64Var(&f.plan.MinAnswered, "min-answered", 0, "the least `percent` that must be answered in each drill")
+	set.DurationVar(&f.plan.MaxP95, "max-p95", 0, "the longest that 95% of answers may take in each drill")
+	set.StringVar(&f.format, "format", "table", "table, json or html")
+	set.StringVarP(&f.outputPath, "output", "o", "", "the `file` to write, in place of standard output")
+}
+
+// run writes the report even if a threshold was missed, and then returns the miss as its error.
+func (f *drillFlags) run(cmd *cobra.Command) error {
+	render, known := reportFormats[f.format]
+	if !known {
+		return fmt.Errorf("--format: %q is not table, json or html", f.format)
+	}
+	text, err := config.Read(f.configPath)
+	if err != nil {
+		return err
+	}
+	file, err := parseWithoutSecrets(f.configPath, text)
+	if err != nil {
+		return err
+	}
+	// The output is created after the run, but a mistyped folder should not cost the user that wait.
+	if _, err := os.Stat(filepath.Dir(f.outputPath)); err != nil {
+		return fmt.Errorf("--output: %w", err)
+	}
+
+	plan := f.plan
+	plan.Config = file.Config
+	if f.tracePath != "" {
+		plan.Trace, err = readTrace(f.tracePath)
+		if err != nil {
+			return err
+		}
+	}
+	report, err := plan.Run(cmd.Context(), cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+
+	if f.outputPath == "" {
+		return errors.Join(render(report, cmd.OutOrStdout()), report.Err())
+	}
+	out, err := os.Create(f.outputPath)
+	if err != nil {
+		return err
+	}
+	renderErr := render(report, out)
+	return errors.Join(renderErr, out.Close(), report.Err())
+}
+
+// parseWithoutSecrets parses a configuration file in which variables may be unset. A drill uses no key
+// or URL, so it can run where the secrets are not at hand.
 func parseWithoutSecrets(path string, text []byte) (config.File, error) {
 	unset := map[string]bool{}
 	file, err := config.Parse(path, text, func(name string) (string, bool) {
 		if value, ok := os.LookupEnv(name); ok {
 			return value, true
 		}
-		if unset[name] = true; strings.Contains(name, "REDIS") || strings.Contains(name, "VALKEY") {
-			return "redis://unset.invalid", true
-		}
-		return "http://unset.invalid/" + name, true
+		unset[name] = true
+		return placeholder(name), true
 	})
 	if err != nil && len(unset) > 0 {
-		err = fmt.Errorf("%w\nthese variables are not set, and were taken for keys or URLs: %s", err, strings.Join(slices.Sorted(maps.Keys(unset)), ", "))
+		names := strings.Join(slices.Sorted(maps.Keys(unset)), ", ")
+		err = fmt.Errorf("%w\nthese variables are not set, and were taken for keys or URLs: %s", err, names)
 	}
 	return file, err
+}
+
+// placeholder returns a value for an unset variable. It is a URL, because that also passes for a key.
+func placeholder(variable string) string {
+	if strings.Contains(variable, "REDIS") || strings.Contains(variable, "VALKEY") {
+		return "redis://unset.invalid"
+	}
+	// The name is included because some keys, such as those of clients, must differ from each other.
+	return "http://unset.invalid/" + variable
 }
 
 func readTrace(path string) ([]drill.Arrival, error) {

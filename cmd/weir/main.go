@@ -1,4 +1,7 @@
 // Command weir is a gateway that makes calls to LLM APIs dependable, and the tools around it.
+//
+// Each subcommand has a file of its name, which declares its flags, checks them, and hands the work to
+// a package.
 package main
 
 import (
@@ -15,7 +18,9 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	// The first signal asks the command to finish. Signals are then no longer caught, so a second one
+	// ends the process at once.
+	context.AfterFunc(ctx, stop)
 	if err := rootCommand().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "weir:", err)
 		if e, ok := errors.AsType[exitCoder](err); ok {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"sync"
@@ -19,104 +17,92 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	var (
-		source source
-		logs   logFlags
-		listen string
-	)
-	load := func() (config.File, error) {
-		file, err := source.load()
-		file.Listen = cmp.Or(listen, file.Listen)
-		return file, err
-	}
+	var flags serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the gateway",
 		Example: `  weir serve --upstream https://api.openai.com/v1
   weir serve --config weir.yaml`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			log, flush, err := logs.logger(cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			defer flush()
-			collectLessOften()
-			hangups := make(chan os.Signal, 1)
-			signal.Notify(hangups, syscall.SIGHUP)
-			// A pipe can be read only once, and is not watched.
-			var text []byte
-			info, err := os.Stat(source.path)
-			watched := source.upstream == "" && err == nil && info.Mode().IsRegular()
-			if watched {
-				text, _ = config.Read(source.path) // load reports an error
-			}
-			file, err := load()
-			if err != nil {
-				return err
-			}
-			g, err := gateway.New(file, log)
-			if err != nil {
-				return err
-			}
-			defer func() { err = errors.Join(err, g.Close()) }()
-			l, err := g.Listen()
-			if err != nil {
-				return err
-			}
-
-			ctx, stop := context.WithCancel(cmd.Context())
-			var watching sync.WaitGroup
-			defer watching.Wait()
-			defer stop()
-			if watched {
-				watching.Go(func() { g.Watch(ctx, source.path, text, hangups, load) })
-			}
-			return g.Serve(ctx, l)
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.run(cmd.Context(), cmd.ErrOrStderr())
 		},
 	}
-	source.declare(cmd)
-	logs.declare(cmd)
-	cmd.Flags().StringVar(&listen, "listen", "", "the `address` to serve on, in place of the file's (default 127.0.0.1:8787)")
+	flags.declare(cmd)
 	return cmd
 }
 
-// source is where a command's settings come from.
-type source struct{ path, upstream string }
-
-func (s *source) declare(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&s.path, "config", "weir.yaml", "the configuration `file`")
-	cmd.Flags().StringVar(&s.upstream, "upstream", "", "a provider's base `URL`, to run with no file")
-	cmd.MarkFlagsMutuallyExclusive("config", "upstream")
+// serveFlags holds the flags of weir serve.
+type serveFlags struct {
+	source source
+	logs   logFlags
+	listen string
 }
 
-func (s *source) load() (config.File, error) {
-	if s.upstream != "" {
-		return config.ForUpstream(s.upstream)
-	}
-	return config.Load(s.path)
+func (f *serveFlags) declare(cmd *cobra.Command) {
+	f.source.declare(cmd)
+	f.logs.declare(cmd)
+	cmd.Flags().StringVar(&f.listen, "listen", "",
+		"the `address` to serve on, in place of the file's (default 127.0.0.1:8787)")
 }
 
-type logFlags struct{ level, format string }
-
-func (f *logFlags) declare(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.level, "log-level", "info", "debug (a line for every call), info, warn or error")
-	cmd.Flags().StringVar(&f.format, "log-format", "text", "text or json")
+// load reads the settings and applies --listen to them, at the start and at each reload.
+func (f *serveFlags) load() (config.File, error) {
+	file, err := f.source.load()
+	file.Listen = cmp.Or(f.listen, file.Listen)
+	return file, err
 }
 
-// logger returns a log that never blocks, and a function that writes its last lines.
-func (f *logFlags) logger(w io.Writer) (log *slog.Logger, flush func(), err error) {
-	var level slog.Level
-	if level.UnmarshalText([]byte(f.level)) != nil {
-		return nil, nil, fmt.Errorf("--log-level: %q is not debug, info, warn or error", f.level)
+// run serves until ctx ends, and reloads the configuration file when it changes or on SIGHUP.
+func (f *serveFlags) run(ctx context.Context, stderr io.Writer) (err error) {
+	log, flush, err := f.logs.logger(stderr)
+	if err != nil {
+		return err
 	}
-	if f.format != "text" && f.format != "json" {
-		return nil, nil, fmt.Errorf("--log-format: %q is not text or json", f.format)
+	defer flush()
+	collectLessOften()
+
+	// SIGHUP is caught even if there is no file to reload, because otherwise it would end the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+
+	// The file is read before it is loaded, so that an edit in between is seen as a change.
+	watch := f.source.watchable()
+	var initial []byte
+	if watch {
+		initial, _ = config.Read(f.source.path) // If this fails, load fails too and says why.
 	}
-	sink := gateway.NewSink(w, func(lines int) { log.Warn("log lines dropped", "lines", lines) })
-	options := &slog.HandlerOptions{Level: level}
-	if log = slog.New(slog.NewTextHandler(sink, options)); f.format == "json" {
-		log = slog.New(slog.NewJSONHandler(sink, options))
+	file, err := f.load()
+	if err != nil {
+		return err
 	}
-	return log, sink.Close, nil
+
+	g, err := gateway.New(file, log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, g.Close()) }()
+	listener, err := g.Listen()
+	if err != nil {
+		return err
+	}
+	if watch {
+		stop := inBackground(ctx, func(ctx context.Context) {
+			g.Watch(ctx, f.source.path, initial, hangups, f.load)
+		})
+		defer stop()
+	}
+	return g.Serve(ctx, listener)
+}
+
+// inBackground runs task on a goroutine of its own. The function that it returns ends the task's
+// context, and waits for the task to return.
+func inBackground(ctx context.Context, task func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	wg.Go(func() { task(ctx) })
+	return func() {
+		cancel()
+		wg.Wait()
+	}
 }

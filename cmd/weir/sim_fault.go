@@ -27,76 +27,118 @@ in that span after the first call (default always). N counts tokens (default 0).
   drip=1s        a whole answer, with its tokens so far apart
   no-done        a whole answer without [DONE]`
 
-// parseScript reads a fault in the form that faultHelp describes.
+// plainFaults are the kinds of fault that take no value.
+var plainFaults = map[string]weirtest.Fault{
+	"no-credit": weirtest.NoCredit(),
+	"drop":      weirtest.Drop(),
+	"blackhole": weirtest.BlackHole(),
+	"no-done":   weirtest.NoDone(),
+}
+
+// midwayFaults are the kinds of fault whose value is the number of tokens that are sent before them.
+var midwayFaults = map[string]func(tokens int) weirtest.Fault{
+	"error":     weirtest.ErrorAfter,
+	"reset":     weirtest.ResetAfter,
+	"tear":      weirtest.TearAfter,
+	"end":       weirtest.EndAfter,
+	"stall":     func(n int) weirtest.Fault { return weirtest.StallAfter(n, 0) },
+	"keepalive": func(n int) weirtest.Fault { return weirtest.StallAfter(n, time.Second) },
+}
+
+// parseScript reads a fault in the form that faultHelp describes. The seed picks the calls of its share.
 func parseScript(spec string, seed uint64) (weirtest.Script, error) {
-	spec, span, timed := strings.Cut(spec, "@")
-	spec, share, shared := strings.Cut(spec, ":")
-	kind, arg, _ := strings.Cut(spec, "=")
-	fault, err := parseFault(kind, arg)
+	spec, spanText, hasSpan := strings.Cut(spec, "@")
+	spec, shareText, hasShare := strings.Cut(spec, ":")
+	kind, value, _ := strings.Cut(spec, "=")
+
+	fault, err := parseFault(kind, value)
 	if err != nil {
 		return nil, err
 	}
 	script := weirtest.Always(fault)
-	if shared {
-		p, err := strconv.ParseFloat(share, 64)
-		if err != nil || math.IsNaN(p) || p < 0 || p > 1 {
-			return nil, fmt.Errorf("%q is not a share from 0 to 1", share)
+	if hasShare {
+		share, err := parseShare(shareText)
+		if err != nil {
+			return nil, err
 		}
-		script = script.Share(p, seed)
+		script = script.Share(share, seed)
 	}
-	if timed {
-		start, end, _ := strings.Cut(span, "-")
-		from, errFrom := time.ParseDuration(start)
-		to, errTo := time.ParseDuration(end)
-		if errFrom != nil || errTo != nil || to <= from {
-			return nil, fmt.Errorf("%q is not a span such as 10s-40s", span)
+	if hasSpan {
+		from, to, err := parseSpan(spanText)
+		if err != nil {
+			return nil, err
 		}
 		script = script.During(from, to)
 	}
 	return script, nil
 }
 
-func parseFault(kind, arg string) (none weirtest.Fault, _ error) {
-	if fault, ok := map[string]weirtest.Fault{
-		"no-credit": weirtest.NoCredit(),
-		"drop":      weirtest.Drop(),
-		"blackhole": weirtest.BlackHole(),
-		"no-done":   weirtest.NoDone(),
-	}[kind]; ok {
-		if arg != "" {
-			return none, fmt.Errorf("%s takes no value", kind)
+func parseShare(text string) (float64, error) {
+	share, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(share) || share < 0 || share > 1 {
+		return 0, fmt.Errorf("%q is not a share from 0 to 1", text)
+	}
+	return share, nil
+}
+
+func parseSpan(text string) (from, to time.Duration, err error) {
+	fromText, toText, _ := strings.Cut(text, "-")
+	from, fromErr := time.ParseDuration(fromText)
+	to, toErr := time.ParseDuration(toText)
+	if fromErr != nil || toErr != nil || to <= from {
+		return 0, 0, fmt.Errorf("%q is not a span such as 10s-40s", text)
+	}
+	return from, to, nil
+}
+
+// parseFault reads KIND=VALUE, where the value may be empty.
+func parseFault(kind, value string) (weirtest.Fault, error) {
+	if fault, ok := plainFaults[kind]; ok {
+		if value != "" {
+			return weirtest.Fault{}, fmt.Errorf("%s takes no value", kind)
 		}
 		return fault, nil
 	}
-
-	if after, ok := map[string]func(int) weirtest.Fault{
-		"error":     weirtest.ErrorAfter,
-		"reset":     weirtest.ResetAfter,
-		"tear":      weirtest.TearAfter,
-		"end":       weirtest.EndAfter,
-		"stall":     func(n int) weirtest.Fault { return weirtest.StallAfter(n, 0) },
-		"keepalive": func(n int) weirtest.Fault { return weirtest.StallAfter(n, time.Second) },
-	}[kind]; ok {
-		n, err := strconv.Atoi(cmp.Or(arg, "0"))
-		if err != nil || n < 0 {
-			return none, fmt.Errorf("%q is not a number of tokens", arg)
+	if after, ok := midwayFaults[kind]; ok {
+		tokens, err := strconv.Atoi(cmp.Or(value, "0"))
+		if err != nil || tokens < 0 {
+			return weirtest.Fault{}, fmt.Errorf("%q is not a number of tokens", value)
 		}
-		return after(n), nil
-	}
-
-	status, err := strconv.Atoi(kind)
-	if kind != "drip" && (err != nil || status < 400 || status > 599) {
-		return none, fmt.Errorf("%q is neither a status from 400 to 599 nor a kind that weir sim --help lists", kind)
-	}
-	if kind != "drip" && arg == "" {
-		return weirtest.Status(status), nil
-	}
-	d, err := time.ParseDuration(arg)
-	if err != nil || d <= 0 {
-		return none, fmt.Errorf("%q is not a duration, as in %s=2s", arg, kind)
+		return after(tokens), nil
 	}
 	if kind == "drip" {
-		return weirtest.Drip(d), nil
+		gap, err := parseFaultDuration(kind, value)
+		if err != nil {
+			return weirtest.Fault{}, err
+		}
+		return weirtest.Drip(gap), nil
 	}
-	return weirtest.Status(status).WithHeader("Retry-After", fmt.Sprintf("%.0f", math.Ceil(d.Seconds()))), nil
+	return parseStatusFault(kind, value)
+}
+
+// parseStatusFault reads a kind that is an HTTP status. Its value, if any, is the wait for Retry-After.
+func parseStatusFault(kind, value string) (weirtest.Fault, error) {
+	status, err := strconv.Atoi(kind)
+	if err != nil || status < 400 || status > 599 {
+		return weirtest.Fault{}, fmt.Errorf(
+			"%q is neither a status from 400 to 599 nor a kind that weir sim --help lists", kind)
+	}
+	fault := weirtest.Status(status)
+	if value == "" {
+		return fault, nil
+	}
+	wait, err := parseFaultDuration(kind, value)
+	if err != nil {
+		return weirtest.Fault{}, err
+	}
+	wholeSeconds := fmt.Sprintf("%.0f", math.Ceil(wait.Seconds()))
+	return fault.WithHeader("Retry-After", wholeSeconds), nil
+}
+
+func parseFaultDuration(kind, value string) (time.Duration, error) {
+	d, err := time.ParseDuration(value)
+	if err != nil || d <= 0 {
+		return 0, fmt.Errorf("%q is not a duration, as in %s=2s", value, kind)
+	}
+	return d, nil
 }

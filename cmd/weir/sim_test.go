@@ -28,8 +28,10 @@ func TestSimServesUntilItsContextEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, base, _ := strings.Cut(strings.TrimSpace(line), " at ")
-	for _, want := range []int{200, 429} { // the first is still stalled when the command stops
-		resp, err := http.Post(base+"/chat/completions", "", strings.NewReader(`{"model":"m","messages":[],"stream":true}`))
+	const body = `{"model":"m","messages":[],"stream":true}`
+	// The first call is still stalled when the command stops.
+	for _, want := range []int{200, 429} {
+		resp, err := http.Post(base+"/chat/completions", "", strings.NewReader(body))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -39,7 +41,8 @@ func TestSimServesUntilItsContextEnds(t *testing.T) {
 		}
 	}
 	stop()
-	if summary, err := io.ReadAll(out); err != nil || !strings.Contains(string(summary), "Calls: 2 (0 answered, 1 refused") {
+	summary, err := io.ReadAll(out)
+	if err != nil || !strings.Contains(string(summary), "Calls: 2 (0 answered, 1 refused") {
 		t.Errorf("ended with %q, %v", summary, err)
 	}
 }
@@ -63,6 +66,7 @@ func TestSimNamesBadFlags(t *testing.T) {
 		"--fault 429=2":         "as in 429=2s",
 		"--fault blackhole=10s": "blackhole takes no value",
 	} {
+		// With a context that has ended, a command that wrongly starts serving stops at once.
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
 		cmd := simCommand()
@@ -97,7 +101,10 @@ func TestParseScript(t *testing.T) {
 		script, err := parseScript(spec, 1)
 		if err != nil {
 			t.Errorf("%s: %v", spec, err)
-		} else if got := script(weirtest.Call{Seq: 2, Elapsed: 10 * time.Second}); !reflect.DeepEqual(got, want) {
+			continue
+		}
+		got := script(weirtest.Call{Seq: 2, Elapsed: 10 * time.Second})
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, want %+v", spec, got, want)
 		}
 	}
