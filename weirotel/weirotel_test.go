@@ -1,22 +1,35 @@
 package weirotel_test
 
 import (
-	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/weirotel"
 	"github.com/weir/weir/weirtest"
 )
 
+// span is what the test compares of a span. Its times count from the start of the call.
+type span struct {
+	name, parent string
+	start, end   time.Duration
+	status       codes.Code
+	vendor       string
+	outputTokens int64
+	events       int
+}
+
+// A call that is retried once is a span with one event, and a span below it for each attempt.
 func TestSpans(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		recorder := tracetest.NewSpanRecorder()
@@ -24,26 +37,48 @@ func TestSpans(t *testing.T) {
 		transport, _ := weir.New(weir.Config{
 			OnEvent:  weirotel.New(provider).Observe,
 			Defaults: weir.Policy{Retry: weir.Retry{Jitter: weir.JitterNone}},
-			Base:     weirtest.New(weirtest.Config{FirstToken: time.Second, Script: weirtest.Always(weirtest.Status(503)).First(1)}),
+			Base: weirtest.New(weirtest.Config{
+				FirstToken: time.Second,
+				Script:     weirtest.Always(weirtest.Status(503)).First(1),
+			}),
 		})
 		ctx, root := provider.Tracer("test").Start(t.Context(), "root")
-		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://api.mistral.ai/v1/chat/completions", strings.NewReader(`{"model":"m","messages":[]}`))
+		// The host only names the vendor: the simulator answers in memory.
+		const url = "https://api.mistral.ai/v1/chat/completions"
+		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(`{"model":"m","messages":[]}`))
 		began := time.Now()
 		resp, _ := transport.RoundTrip(req)
 		resp.Body.Close()
 
-		spans := recorder.Ended()
-		var got []string
-		for _, s := range spans {
-			parent := map[string]string{root.SpanContext().SpanID().String(): "root", spans[2].SpanContext().SpanID().String(): "call"}[s.Parent().SpanID().String()]
-			set := attribute.NewSet(s.Attributes()...)
-			vendor, _ := set.Value("gen_ai.provider.name")
-			output, _ := set.Value("gen_ai.usage.output_tokens")
-			got = append(got, fmt.Sprintln(s.Name(), "<", parent, s.StartTime().Sub(began), s.EndTime().Sub(began), s.Status().Code, vendor.AsString(), output.AsInt64(), len(s.Events())))
+		ended := recorder.Ended()
+		parents := map[trace.SpanID]string{
+			root.SpanContext().SpanID():     "root",
+			ended[2].SpanContext().SpanID(): "call",
 		}
-		want := "chat m < call 0s 0s Error mistral_ai 0 0\nchat m < call 500ms 1.5s Unset mistral_ai 16 0\nweir chat < root 0s 1.5s Unset  0 1\n"
-		if strings.Join(got, "") != want {
-			t.Errorf("got\n%s", strings.Join(got, ""))
+		var got []span
+		for _, s := range ended {
+			attributes := attribute.NewSet(s.Attributes()...)
+			vendor, _ := attributes.Value("gen_ai.provider.name")
+			output, _ := attributes.Value("gen_ai.usage.output_tokens")
+			got = append(got, span{
+				name:         s.Name(),
+				parent:       parents[s.Parent().SpanID()],
+				start:        s.StartTime().Sub(began),
+				end:          s.EndTime().Sub(began),
+				status:       s.Status().Code,
+				vendor:       vendor.AsString(),
+				outputTokens: output.AsInt64(),
+				events:       len(s.Events()),
+			})
+		}
+		const retried, answered = 500 * time.Millisecond, 1500 * time.Millisecond
+		want := []span{
+			{name: "chat m", parent: "call", status: codes.Error, vendor: "mistral_ai"},
+			{name: "chat m", parent: "call", start: retried, end: answered, vendor: "mistral_ai", outputTokens: 16},
+			{name: "weir chat", parent: "root", end: answered, events: 1},
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("got  %+v\nwant %+v", got, want)
 		}
 	})
 }

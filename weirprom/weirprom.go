@@ -14,59 +14,82 @@ import (
 	"cmp"
 	"context"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/label"
 )
 
-const maxSubjects = 1000
+// The histograms' buckets double from 10 ms to about 11 minutes.
+const (
+	firstBucketSeconds = 0.01
+	bucketCount        = 17
+)
 
-// Collector is a [prometheus.Collector] of one Transport's metrics. It is safe for concurrent use.
+// Collector is a [prometheus.Collector] of one Transport's metrics. Its counters and histograms are
+// fed by [Collector.Observe], and its gauges are read at each scrape from the Transport that was given
+// to [Collector.Watch]. It is safe for concurrent use.
 type Collector struct {
-	calls, rescued, attempts, tokens, cost, unpriced *prometheus.CounterVec
-	duration, firstToken, wait                       *prometheus.HistogramVec
-	transport                                        atomic.Pointer[weir.Transport]
+	// The counters have all the labels of a subject.
+	calls    *prometheus.CounterVec
+	rescued  *prometheus.CounterVec
+	attempts *prometheus.CounterVec
+	tokens   *prometheus.CounterVec
+	cost     *prometheus.CounterVec
+	unpriced *prometheus.CounterVec
 
-	mu       sync.Mutex // guards subjects
-	subjects map[subject]*series
-}
+	// The histograms have only model and provider, because every bucket is a series of its own.
+	duration   *prometheus.HistogramVec
+	firstToken *prometheus.HistogramVec
+	wait       *prometheus.HistogramVec
 
-// subject is the labels that most metrics have.
-type subject struct{ model, provider, route, client string }
+	transport atomic.Pointer[weir.Transport] // nil until Watch
 
-// series has a subject's labels, and the metrics that a healthy call touches.
-type series struct {
-	labels                           []string
-	answered, firstOK, input, output prometheus.Counter
-	firstCost                        func() prometheus.Counter // made on first use, so that unpriced is never zero
-	duration, firstToken, wait       prometheus.Observer
+	mu       sync.Mutex          // guards subjects
+	subjects map[subject]*series // never shrinks; at most maxSubjects, and otherSubject
 }
 
 // New returns a Collector that has seen nothing.
 func New() *Collector {
-	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"model", "provider", "route", "client"}, labels...))
-	}
-	seconds := func(name, help string) *prometheus.HistogramVec {
-		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.01, 2, 17)}, []string{"model", "provider"})
-	}
 	return &Collector{
-		calls:      counter("weir_calls_total", "Calls that have ended, by outcome: ok, a verdict, or the code of Weir's own error.", "outcome"),
-		rescued:    counter("weir_calls_rescued_total", "Calls answered by a retry, a fallback or a hedge.", "role"),
-		attempts:   counter("weir_attempts_total", "Attempts that have ended.", "role", "verdict"),
-		tokens:     counter("weir_tokens_total", "Tokens, by type: input, cache_read, cache_write, output, and reasoning, which is part of output.", "type"),
-		cost:       counter("weir_cost_usd_total", "What attempts on priced models have cost.", "role", "estimated"),
-		unpriced:   counter("weir_unpriced_tokens_total", "Tokens whose cost is unknown, because their model has no price."),
-		duration:   seconds("weir_call_duration_seconds", "From the arrival of an answered call to the end of its answer."),
-		firstToken: seconds("weir_first_token_seconds", "From sending a streamed attempt to its first content."),
-		wait:       seconds("weir_queue_wait_seconds", "How long an attempt queued for quota."),
-		subjects:   map[subject]*series{},
+		calls: newCounter("weir_calls_total",
+			"Calls that have ended, by outcome: ok, a verdict, or the code of Weir's own error.", "outcome"),
+		rescued: newCounter("weir_calls_rescued_total",
+			"Calls answered by a retry, a fallback or a hedge.", "role"),
+		attempts: newCounter("weir_attempts_total",
+			"Attempts that have ended.", "role", "verdict"),
+		tokens: newCounter("weir_tokens_total",
+			"Tokens, by type: input, cache_read, cache_write, output, and reasoning, which is part of output.", "type"),
+		cost: newCounter("weir_cost_usd_total",
+			"What attempts on priced models have cost.", "role", "estimated"),
+		unpriced: newCounter("weir_unpriced_tokens_total",
+			"Tokens whose cost is unknown, because their model has no price."),
+
+		duration: newHistogram("weir_call_duration_seconds",
+			"From the arrival of an answered call to the end of its answer."),
+		firstToken: newHistogram("weir_first_token_seconds",
+			"From sending a streamed attempt to its first content."),
+		wait: newHistogram("weir_queue_wait_seconds",
+			"How long an attempt queued for quota."),
+
+		subjects: map[subject]*series{},
 	}
+}
+
+func newCounter(name, help string, extraLabels ...string) *prometheus.CounterVec {
+	labels := append([]string{"model", "provider", "route", "client"}, extraLabels...)
+	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+}
+
+func newHistogram(name, help string) *prometheus.HistogramVec {
+	opts := prometheus.HistogramOpts{
+		Name:    name,
+		Help:    help,
+		Buckets: prometheus.ExponentialBuckets(firstBucketSeconds, 2, bucketCount),
+	}
+	return prometheus.NewHistogramVec(opts, []string{"model", "provider"})
 }
 
 // Watch adds gauges of t's queues, limits, breakers and budgets, which are read at each scrape.
@@ -76,82 +99,76 @@ func (c *Collector) Watch(t *weir.Transport) { c.transport.Store(t) }
 func (c *Collector) Observe(_ context.Context, e weir.Event) {
 	switch e.Kind {
 	case weir.EventAttempt:
-		c.attempt(c.seriesOf(&e), &e)
-	case weir.EventCall:
 		s := c.seriesOf(&e)
-		if e.Verdict != weir.OK {
-			c.calls.WithLabelValues(append(s.labels, cmp.Or(e.Reason, string(e.Verdict)))...).Inc()
-			return
-		}
-		s.answered.Inc()
-		s.duration.Observe(e.Duration.Seconds())
-		if e.Role != weir.RoleFirst && e.Role != "" {
-			c.rescued.WithLabelValues(append(s.labels, string(e.Role))...).Inc()
-		}
+		c.countAttempt(s, &e)
+		c.countTokens(s, &e.Usage)
+		c.countCost(s, &e)
+	case weir.EventCall:
+		c.countCall(c.seriesOf(&e), &e)
 	}
 }
 
-func (c *Collector) attempt(s *series, e *weir.Event) {
-	if e.Role == weir.RoleFirst && e.Verdict == weir.OK {
-		s.firstOK.Inc()
-	} else {
-		c.attempts.WithLabelValues(append(s.labels, string(e.Role), string(e.Verdict))...).Inc()
+func (c *Collector) countCall(s *series, e *weir.Event) {
+	if e.Verdict != weir.OK {
+		outcome := cmp.Or(e.Reason, string(e.Verdict))
+		s.counter(c.calls, outcome).Inc()
+		return
 	}
-	if s.wait.Observe(e.Wait.Seconds()); e.FirstToken > 0 {
+	s.answered.Inc()
+	s.duration.Observe(e.Duration.Seconds())
+	rescued := e.Role != weir.RoleFirst && e.Role != ""
+	if rescued {
+		s.counter(c.rescued, string(e.Role)).Inc()
+	}
+}
+
+func (c *Collector) countAttempt(s *series, e *weir.Event) {
+	if e.Role == weir.RoleFirst && e.Verdict == weir.OK {
+		s.firstAttemptOK.Inc()
+	} else {
+		s.counter(c.attempts, string(e.Role), string(e.Verdict)).Inc()
+	}
+	s.wait.Observe(e.Wait.Seconds())
+	if e.FirstToken > 0 {
 		s.firstToken.Observe(e.FirstToken.Seconds())
 	}
+}
 
-	u := &e.Usage
-	s.input.Add(float64(u.Input))
-	s.output.Add(float64(u.Output))
-	for i, n := range [...]int{u.CacheRead, u.CacheWrite, u.Reasoning} {
-		if n > 0 {
-			c.tokens.WithLabelValues(append(s.labels, [...]string{"cache_read", "cache_write", "reasoning"}[i])...).Add(float64(n))
-		}
+// countTokens makes a series for the rarer types of token only once there are some.
+func (c *Collector) countTokens(s *series, u *weir.Usage) {
+	s.inputTokens.Add(float64(u.Input))
+	s.outputTokens.Add(float64(u.Output))
+	if u.CacheRead > 0 {
+		s.counter(c.tokens, "cache_read").Add(float64(u.CacheRead))
 	}
+	if u.CacheWrite > 0 {
+		s.counter(c.tokens, "cache_write").Add(float64(u.CacheWrite))
+	}
+	if u.Reasoning > 0 {
+		s.counter(c.tokens, "reasoning").Add(float64(u.Reasoning))
+	}
+}
+
+func (c *Collector) countCost(s *series, e *weir.Event) {
+	u := &e.Usage
 	switch {
 	case u.Unpriced:
-		c.unpriced.WithLabelValues(s.labels...).Add(float64(u.Input + u.CacheRead + u.CacheWrite + u.Output))
+		// Reasoning is left out, because it is part of Output.
+		s.counter(c.unpriced).Add(float64(u.Input + u.CacheRead + u.CacheWrite + u.Output))
 	case u.Cost == 0:
+	// An attempt that cost nothing makes no series.
 	case e.Role == weir.RoleFirst && !u.Estimated:
-		s.firstCost().Add(u.Cost.Dollars())
+		s.firstAttemptCost().Add(u.Cost.Dollars())
 	default:
-		c.cost.WithLabelValues(append(s.labels, string(e.Role), strconv.FormatBool(u.Estimated))...).Add(u.Cost.Dollars())
+		s.counter(c.cost, string(e.Role), strconv.FormatBool(u.Estimated)).Add(u.Cost.Dollars())
 	}
 }
-
-func (c *Collector) seriesOf(e *weir.Event) *series {
-	key := subject{e.Model, e.Provider, e.Route, e.Client}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.subjects[key] == nil && len(c.subjects) >= maxSubjects {
-		key = subject{label.Other, label.Other, label.Other, label.Other}
-	}
-	if s := c.subjects[key]; s != nil {
-		return s
-	}
-	l := []string{text(key.model), text(key.provider), text(key.route), text(key.client)} // full, so that appending copies
-	s := &series{
-		labels:   l,
-		answered: c.calls.WithLabelValues(append(l, string(weir.OK))...),
-		firstOK:  c.attempts.WithLabelValues(append(l, string(weir.RoleFirst), string(weir.OK))...),
-		input:    c.tokens.WithLabelValues(append(l, "input")...),
-		output:   c.tokens.WithLabelValues(append(l, "output")...),
-		firstCost: sync.OnceValue(func() prometheus.Counter {
-			return c.cost.WithLabelValues(append(l, string(weir.RoleFirst), "false")...)
-		}),
-		duration:   c.duration.WithLabelValues(l[:2]...),
-		firstToken: c.firstToken.WithLabelValues(l[:2]...),
-		wait:       c.wait.WithLabelValues(l[:2]...),
-	}
-	c.subjects[key] = s
-	return s
-}
-
-func text(name string) string { return strings.ToValidUTF8(name, "\uFFFD") }
 
 func (c *Collector) vectors() []prometheus.Collector {
-	return []prometheus.Collector{c.calls, c.rescued, c.attempts, c.tokens, c.cost, c.unpriced, c.duration, c.firstToken, c.wait}
+	return []prometheus.Collector{
+		c.calls, c.rescued, c.attempts, c.tokens, c.cost, c.unpriced,
+		c.duration, c.firstToken, c.wait,
+	}
 }
 
 // Describe implements [prometheus.Collector].
@@ -168,6 +185,8 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 		v.Collect(ch)
 	}
 	if t := c.transport.Load(); t != nil {
-		newGauges().collect(t.Snapshot(), ch)
+		g := newGauges()
+		g.set(t.Snapshot())
+		g.collect(ch)
 	}
 }

@@ -1,7 +1,6 @@
 package weirprom_test
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,7 +22,9 @@ func scrape(t *testing.T, c *weirprom.Collector) string {
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(c)
 	w := httptest.NewRecorder()
-	if promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil)); w.Code != http.StatusOK {
+	handler := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+	if w.Code != http.StatusOK {
 		t.Fatal(w.Body)
 	}
 	return w.Body.String()
@@ -33,20 +34,33 @@ func TestMetrics(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		metrics := weirprom.New()
 		transport, _ := weir.New(weir.Config{
-			OnEvent:   metrics.Observe,
-			Base:      weirtest.New(weirtest.Config{FirstToken: time.Second, Quota: weirtest.Quota{TPM: 9000}, Script: weirtest.Always(weirtest.Status(503)).First(1)}),
+			OnEvent: metrics.Observe,
+			Base: weirtest.New(weirtest.Config{
+				FirstToken: time.Second,
+				Quota:      weirtest.Quota{TPM: 9000},
+				Script:     weirtest.Always(weirtest.Status(503)).First(1),
+			}),
 			Providers: map[string]weir.Provider{"p": {BaseURL: "http://localhost/v1"}},
-			Models:    map[string]weir.Model{"m": {Provider: "p", Price: &weir.Price{Output: 1000}}, "*": {Provider: "p"}},
-			Clients:   map[string]weir.Client{"k": {Budget: &weir.Budget{USD: 5, Per: weir.Day, AllowUnpriced: true}}},
+			Models: map[string]weir.Model{
+				"m": {Provider: "p", Price: &weir.Price{Output: 1000}},
+				"*": {Provider: "p"},
+			},
+			Clients: map[string]weir.Client{
+				"k": {Budget: &weir.Budget{USD: 5, Per: weir.Day, AllowUnpriced: true}},
+			},
 		})
 		metrics.Watch(transport)
+		ctx := weir.WithClient(t.Context(), "k")
 		for _, model := range []string{"m", "m", `<b>\"\n`} {
-			req, _ := http.NewRequestWithContext(weir.WithClient(t.Context(), "k"), http.MethodPost, "/v1/chat/completions", strings.NewReader(`{"model":"`+model+`","stream":true,"messages":[]}`))
+			body := strings.NewReader(`{"model":"` + model + `","stream":true,"messages":[]}`)
+			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "/v1/chat/completions", body)
 			resp, _ := transport.RoundTrip(req)
 			_, _ = io.Copy(io.Discard, resp.Body)
 			resp.Body.Close()
 		}
-		got := strings.NewReplacer(`client="k",`, "", `,provider="p"`, "", `,route=""`, "").Replace(scrape(t, metrics))
+
+		dropCommonLabels := strings.NewReplacer(`client="k",`, "", `,provider="p"`, "", `,route=""`, "")
+		got := dropCommonLabels.Replace(scrape(t, metrics))
 		for want := range strings.Lines(`weir_calls_total{model="m",outcome="ok"} 2
 weir_calls_rescued_total{model="m",role="retry"} 1
 weir_attempts_total{model="m",role="first",verdict="transient"} 1
@@ -73,9 +87,14 @@ weir_unpriced_tokens_total{model="<b>\"\n"} `) {
 func TestLabelsAreBounded(t *testing.T) {
 	metrics := weirprom.New()
 	for i := range 1500 {
-		metrics.Observe(context.Background(), weir.Event{Kind: weir.EventCall, Verdict: weir.OK, Model: fmt.Sprint("\xff", i)})
+		model := fmt.Sprint("\xff", i) // The name is not UTF-8.
+		metrics.Observe(t.Context(), weir.Event{Kind: weir.EventCall, Verdict: weir.OK, Model: model})
 	}
-	if got := scrape(t, metrics); strings.Count(got, "\nweir_calls_total") != 1001 || !strings.Contains(got, `route="(other)"} 500`) {
-		t.Errorf("%d series", strings.Count(got, "\nweir_calls_total"))
+	got := scrape(t, metrics)
+	if n := strings.Count(got, "\nweir_calls_total"); n != 1001 {
+		t.Errorf("%d series, want 1001", n)
+	}
+	if !strings.Contains(got, `route="(other)"} 500`) {
+		t.Error("the last 500 calls do not share a series")
 	}
 }
