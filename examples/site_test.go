@@ -31,7 +31,8 @@ func lookupEnv(name string) (string, bool) {
 	}
 }
 
-// site is an engine with an example's configuration, in front of a simulated provider.
+// site is an engine with an example's configuration, in front of a simulated provider. It lives on the
+// virtual time of one subtest, so the times that it measures do not depend on the machine.
 type site struct {
 	*testing.T
 	engine   *weir.Transport

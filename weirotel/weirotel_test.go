@@ -71,7 +71,8 @@ func TestSpans(t *testing.T) {
 				events:       len(s.Events()),
 			})
 		}
-		const retried, answered = 500 * time.Millisecond, 1500 * time.Millisecond
+		const retried = 500 * time.Millisecond
+		const answered = 1500 * time.Millisecond
 		want := []span{
 			{name: "chat m", parent: "call", status: codes.Error, vendor: "mistral_ai"},
 			{name: "chat m", parent: "call", start: retried, end: answered, vendor: "mistral_ai", outputTokens: 16},

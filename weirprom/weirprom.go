@@ -156,7 +156,7 @@ func (c *Collector) countCost(s *series, e *weir.Event) {
 		// Reasoning is left out, because it is part of Output.
 		s.counter(c.unpriced).Add(float64(u.Input + u.CacheRead + u.CacheWrite + u.Output))
 	case u.Cost == 0:
-	// An attempt that cost nothing makes no series.
+		return // An attempt that cost nothing makes no series.
 	case e.Role == weir.RoleFirst && !u.Estimated:
 		s.firstAttemptCost().Add(u.Cost.Dollars())
 	default:

@@ -39,7 +39,7 @@ The exit status is 0 if every row was answered, 2 if some failed, and 3 if it st
 	return cmd
 }
 
-// batchFlags holds the flags of weir batch.
+// batchFlags holds the flags of weir batch. They are unchecked until validate has passed them.
 type batchFlags struct {
 	source source
 	job    batch.Job // Most flags set a field of it, and run fills in the others.

@@ -43,7 +43,8 @@ The exit status is 2 if a threshold is missed.`,
 	return cmd
 }
 
-// drillFlags holds the flags of weir drill.
+// drillFlags holds the flags of weir drill. The format and the paths are checked by run, and the rest
+// by the plan.
 type drillFlags struct {
 	plan       drill.Plan // Most flags set a field of it, and run fills in Config and Trace.
 	configPath string

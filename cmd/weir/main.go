@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -53,17 +52,4 @@ func rootCommand() *cobra.Command {
 		versionCommand(),
 	)
 	return root
-}
-
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) {
-			if info, ok := debug.ReadBuildInfo(); ok {
-				fmt.Fprintln(cmd.OutOrStdout(), "weir", info.Main.Version, info.GoVersion)
-			}
-		},
-	}
 }

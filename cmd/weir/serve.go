@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -32,7 +31,8 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-// serveFlags holds the flags of weir serve.
+// serveFlags holds the flags of weir serve. They do not change once parsed, so a reload can read them
+// from another goroutine.
 type serveFlags struct {
 	source source
 	logs   logFlags
@@ -93,16 +93,4 @@ func (f *serveFlags) run(ctx context.Context, stderr io.Writer) (err error) {
 		defer stop()
 	}
 	return g.Serve(ctx, listener)
-}
-
-// inBackground runs task on a goroutine of its own. The function that it returns ends the task's
-// context, and waits for the task to return.
-func inBackground(ctx context.Context, task func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var wg sync.WaitGroup
-	wg.Go(func() { task(ctx) })
-	return func() {
-		cancel()
-		wg.Wait()
-	}
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
+// simHeaderTimeout is how long a caller has to send the headers of its request.
+const simHeaderTimeout = 30 * time.Second
+
 func simCommand() *cobra.Command {
 	var flags simFlags
 	cmd := &cobra.Command{
@@ -41,7 +44,7 @@ func simulate(ctx context.Context, address string, p *weirtest.Provider, out io.
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: p, ReadHeaderTimeout: 30 * time.Second}
+	server := &http.Server{Handler: p, ReadHeaderTimeout: simHeaderTimeout}
 	stopWatching := context.AfterFunc(ctx, func() { server.Close() })
 	defer stopWatching()
 

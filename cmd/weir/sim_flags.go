@@ -27,7 +27,13 @@ var (
 	}
 )
 
-// simFlags holds the flags of weir sim.
+// These are the largest values of --output-tokens and --spread.
+const (
+	maxSimOutputTokens = 1_000_000
+	maxSimSpread       = 3
+)
+
+// simFlags holds the flags of weir sim. They are unchecked until config makes a provider's settings of them.
 type simFlags struct {
 	listen string
 	base   weirtest.Config // Most flags set a field of it.
@@ -93,10 +99,11 @@ func (f *simFlags) checkNumbers() error {
 	require(q.Concurrency >= 0, "--concurrency must not be negative")
 	require(q.Burst >= 0, "--burst must not be negative")
 	require(q.Burst <= 0 || hasBucket, "--burst needs --rpm and --window bucket")
-	require(1 <= c.OutputTokens && c.OutputTokens <= 1e6, "--output-tokens must be from 1 to 1000000")
+	require(1 <= c.OutputTokens && c.OutputTokens <= maxSimOutputTokens,
+		fmt.Sprintf("--output-tokens must be from 1 to %d", maxSimOutputTokens))
 	require(c.FirstToken >= 0, "--first-token must not be negative")
 	require(c.TokensPerSecond >= 0, "--tokens-per-second must be zero or more")
-	require(0 <= c.Spread && c.Spread <= 3, "--spread must be from 0 to 3")
+	require(0 <= c.Spread && c.Spread <= maxSimSpread, fmt.Sprintf("--spread must be from 0 to %d", maxSimSpread))
 	require(0 <= c.Tail && c.Tail <= 1, "--tail must be from 0 to 1")
 	return errors.Join(errs...)
 }
