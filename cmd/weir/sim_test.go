@@ -5,10 +5,14 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/weirtest"
 )
@@ -19,7 +23,7 @@ func TestSimServesUntilItsContextEnds(t *testing.T) {
 	r, w := io.Pipe()
 	cmd := simCommand()
 	cmd.SetOut(w)
-	cmd.SetArgs(strings.Fields("--listen 127.0.0.1:0 --rpm 1 --first-token 0s --fault stall=1"))
+	cmd.SetArgs(strings.Fields("--listen 127.0.0.1:0 --concurrency 1 --first-token 0s --fault stall=1"))
 	go func() { w.CloseWithError(cmd.ExecuteContext(ctx)) }()
 
 	out := bufio.NewReader(r)
@@ -29,7 +33,8 @@ func TestSimServesUntilItsContextEnds(t *testing.T) {
 	}
 	_, base, _ := strings.Cut(strings.TrimSpace(line), " at ")
 	const body = `{"model":"m","messages":[],"stream":true}`
-	// The first call is still stalled when the command stops.
+	// The first call stalls, and holds the only slot until the command stops. So the second is refused
+	// however late it comes.
 	for _, want := range []int{200, 429} {
 		resp, err := http.Post(base+"/chat/completions", "", strings.NewReader(body))
 		if err != nil {
@@ -45,6 +50,30 @@ func TestSimServesUntilItsContextEnds(t *testing.T) {
 	if err != nil || !strings.Contains(string(summary), "Calls: 2 (0 answered, 1 refused") {
 		t.Errorf("ended with %q, %v", summary, err)
 	}
+}
+
+func TestSimKeepsToItsRPM(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var flags simFlags
+		cmd := &cobra.Command{}
+		flags.declare(cmd)
+		if err := cmd.ParseFlags([]string{"--rpm", "1"}); err != nil {
+			t.Fatal(err)
+		}
+		config, err := flags.config()
+		if err != nil {
+			t.Fatal(err)
+		}
+		provider := weirtest.New(config)
+		for _, want := range []int{200, 429} {
+			body := strings.NewReader(`{"model":"m","messages":[]}`)
+			w := httptest.NewRecorder()
+			provider.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/chat/completions", body))
+			if w.Code != want {
+				t.Errorf("status %d, want %d", w.Code, want)
+			}
+		}
+	})
 }
 
 func TestSimNamesBadFlags(t *testing.T) {
