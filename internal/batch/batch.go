@@ -1,4 +1,14 @@
 // Package batch runs a file of requests at the full quota, and can be stopped and run again at any point.
+//
+// The output is a job's only state: a row is done once its result is a whole line there. A run has
+// three steps, and the first two change nothing and spend nothing:
+//
+//  1. It reads the whole input into an index of ids and checksums (index.go).
+//  2. It reads the output of earlier runs, and marks the rows that are done (resume.go).
+//  3. It mends the output (output.go), reads the input again, and sends the other rows (run.go).
+//
+// Sending a row once is a round: one call to the engine, with the engine's own queueing and retries.
+// judge.go decides whether a round's outcome is the row's result, or the row gets another round.
 package batch
 
 import (
@@ -16,17 +26,28 @@ import (
 
 // Job is one run over a file.
 type Job struct {
+	// Input and Output are the paths of JSON Lines files.
 	Input, Output string
 	Config        weir.Config
-	URL           string // of rows that have none
+	// URL is the path for rows that name none.
+	URL string
 
-	RetryFailed, RedoChanged bool
-	MaxCost                  float64       // in dollars, over all runs; zero is no limit
-	MaxWait                  time.Duration // with no answer at all; zero is for ever
-	Concurrency              int
+	// RetryFailed sends again the rows that failed in an earlier run.
+	RetryFailed bool
+	// RedoChanged sends again the rows that have changed since they were answered. Without it, such
+	// a row is an error.
+	RedoChanged bool
+	// MaxCost bounds the dollars spent over all runs. Zero is no limit.
+	MaxCost float64
+	// MaxWait stops a run that has had only failures for this long. Zero waits for ever.
+	MaxWait time.Duration
+	// Concurrency bounds the rows in flight.
+	Concurrency int
 
-	Log      io.Writer // for problems and progress
-	Terminal bool      // Log is one
+	// Log is told of problems and progress.
+	Log io.Writer
+	// Terminal says that Log is one, so that progress can be shown as a bar.
+	Terminal bool
 }
 
 // Incomplete is the error of a job that ran, but has not answered every row.
@@ -35,35 +56,53 @@ type Incomplete struct {
 	Cause   string
 }
 
+const (
+	exitRowsFailed = 2
+	exitStopped    = 3
+)
+
 func (e *Incomplete) Error() string { return e.Cause }
 
 // ExitCode is 2 if rows have failed, and 3 if the job stopped early.
 func (e *Incomplete) ExitCode() int {
 	if e.Stopped {
-		return 3
+		return exitStopped
 	}
-	return 2
+	return exitRowsFailed
 }
 
-// prepare reads the input and the output, and changes neither.
-func (j *Job) prepare() (ix index, p past, err error) {
-	if j.Config, err = j.Config.Resolve(); err != nil {
-		return nil, p, err
+// prepare resolves the configuration, and reads the input and the output. It changes neither file.
+func (j *Job) prepare() (index, *earlierRuns, error) {
+	config, err := j.Config.Resolve()
+	if err != nil {
+		return nil, nil, err
 	}
+	j.Config = config
+	if err := j.checkOutputPath(); err != nil {
+		return nil, nil, err
+	}
+	ix, err := j.indexInput()
+	if err != nil {
+		return nil, nil, err
+	}
+	earlier, err := j.readOutput(ix)
+	return ix, earlier, err
+}
+
+func (j *Job) checkOutputPath() error {
+	// A missing input is reported when it is read, and a missing output is made.
 	in, _ := os.Stat(j.Input)
-	if out, err := os.Stat(j.Output); err == nil && (os.SameFile(in, out) || !out.Mode().IsRegular()) {
-		return nil, p, errors.New("--output must be a regular file, and not the input")
+	out, err := os.Stat(j.Output)
+	exists := err == nil
+	if exists && (os.SameFile(in, out) || !out.Mode().IsRegular()) {
+		return errors.New("--output must be a regular file, and not the input")
 	}
-	if ix, err = j.survey(); err != nil {
-		return nil, p, err
-	}
-	p, err = j.readOutput(ix)
-	p.total = len(ix)
-	return ix, p, err
+	return nil
 }
 
 // Run sends the rows that have no result yet, and writes a summary to w.
 func (j *Job) Run(ctx context.Context, w io.Writer) error {
+	// The output may be replaced by renaming, which must not turn a link into a file.
 	if target, err := filepath.EvalSymlinks(j.Output); err == nil {
 		j.Output = target
 	}
@@ -72,65 +111,35 @@ func (j *Job) Run(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	defer unlock()
-	ix, p, err := j.prepare()
+	ix, earlier, err := j.prepare()
 	if err != nil {
 		return err
 	}
-	out, err := j.openOutput(&p)
+	out, err := j.openOutput(earlier)
 	if err != nil {
 		return err
 	}
 	defer out.Close()
 
-	r := &runner{job: j, out: out, index: ix, progress: p.progress, client: "batch-" + rand.Text()}
-	if r.engine, err = weir.New(j.engineConfig(r.client, p.cost)); err != nil {
+	// Each run is a client of its own, so that its budget in a shared Redis begins at zero.
+	client := "batch-" + rand.Text()
+	engine, err := weir.New(j.engineConfig(client, earlier.cost))
+	if err != nil {
 		return err
 	}
-	defer r.engine.Close()
-	why := r.run(ctx)
-	if err := out.Sync(); err != nil && why == "" {
-		why = "the output cannot be written: " + err.Error()
+	defer engine.Close()
+
+	r := newRunner(j, ix, earlier.progress, engine, out)
+	stopReason := r.run(weir.WithClient(ctx, client))
+	if err := out.Sync(); err != nil && stopReason == "" {
+		stopReason = cannotWrite(err)
 	}
 	fmt.Fprintln(w, r.summary())
 	switch {
-	case why != "":
-		return &Incomplete{true, "stopped, because " + why + "\nRun the same command to carry on."}
+	case stopReason != "":
+		return &Incomplete{Stopped: true, Cause: "stopped, because " + stopReason + "\nRun the same command to carry on."}
 	case r.failed > 0:
-		return &Incomplete{false, fmt.Sprintf("%d of the rows failed; %s says why, and --retry-failed sends them again", r.failed, j.Output)}
+		return &Incomplete{Cause: fmt.Sprintf("%d of the rows failed; %s says why, and --retry-failed sends them again", r.failed, j.Output)}
 	}
 	return nil
-}
-
-// engineConfig lets rows queue for as long as it takes, and makes MaxCost a budget.
-func (j *Job) engineConfig(client string, spent weir.USD) weir.Config {
-	c := j.Config
-	c.OnEvent, c.Models, c.Clients = observe, map[string]weir.Model{}, nil
-	for name, m := range j.Config.Models {
-		m.Deadline, m.Queue.MaxWait, m.Queue.MaxRequests = new(time.Duration(0)), new(time.Duration(0)), new(0)
-		c.Models[name] = m
-	}
-	if j.MaxCost > 0 {
-		left := max(j.MaxCost-spent.Dollars(), weir.USD(1).Dollars())
-		c.Clients = map[string]weir.Client{client: {Budget: &weir.Budget{USD: left, Per: weir.Month}}}
-	}
-	return c
-}
-
-// firstModel returns the model that a name would go to first.
-func (j *Job) firstModel(name string) (key string, m weir.Model, known bool) {
-	route, routed := j.Config.Routes[name]
-	if !routed {
-		if m, known = j.Config.Models[name]; !known {
-			m, known = j.Config.Models["*"]
-		}
-		return name, m, known
-	}
-	key = route.Models[0]
-	for _, other := range route.Models {
-		a, b := j.Config.Models[other].Price, j.Config.Models[key].Price
-		if route.Order == weir.OrderCheapest && a != nil && (b == nil || a.Input+a.Output < b.Input+b.Output) {
-			key = other
-		}
-	}
-	return key, j.Config.Models[key], true
 }

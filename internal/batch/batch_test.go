@@ -20,14 +20,17 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
+// bare returns a line that is a request body.
 func bare(text string) string {
 	return `{"model":"m","max_tokens":20,"messages":[{"role":"user","content":"` + text + `"}]}` + "\n"
 }
 
+// wrapped returns a line in OpenAI's batch format.
 func wrapped(id, text string) string {
 	return `{"custom_id":"` + id + `","method":"POST","url":"/v1/chat/completions","body":` + strings.TrimSpace(bare(text)) + "}\n"
 }
 
+// many returns n wrapped lines, whose ids are r0, r1 and so on.
 func many(n int) (input string) {
 	for i := range n {
 		input += wrapped(fmt.Sprint("r", i), fmt.Sprint("Row ", i))
@@ -35,23 +38,32 @@ func many(n int) (input string) {
 	return input
 }
 
+// rig is a Job over files of its own and a simulated provider.
 type rig struct {
 	*testing.T
 	Job
 	provider *weirtest.Provider
-	said     bytes.Buffer
+	said     bytes.Buffer // the log and the summary of the latest run
 }
 
 // scenario runs f on virtual time, with a provider whose calls take a second and cost 16 cents.
 func scenario(t *testing.T, name, input string, f func(*rig)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			r, dir := &rig{T: t, provider: weirtest.New(weirtest.Config{FirstToken: time.Second})}, t.TempDir()
-			r.Job = Job{Input: filepath.Join(dir, "in"), Output: filepath.Join(dir, "out"), URL: "/v1/chat/completions", Concurrency: 100, Log: &r.said, Config: weir.Config{
-				Base:      r.provider,
-				Providers: map[string]weir.Provider{"p": {BaseURL: "http://localhost/v1", APIKey: "key"}},
-				Models:    map[string]weir.Model{"m": {Provider: "p", Price: &weir.Price{Output: 10_000}}},
-			}}
+			dir := t.TempDir()
+			r := &rig{T: t, provider: weirtest.New(weirtest.Config{FirstToken: time.Second})}
+			r.Job = Job{
+				Input:       filepath.Join(dir, "in"),
+				Output:      filepath.Join(dir, "out"),
+				URL:         "/v1/chat/completions",
+				Concurrency: 100,
+				Log:         &r.said,
+				Config: weir.Config{
+					Base:      r.provider,
+					Providers: map[string]weir.Provider{"p": {BaseURL: "http://localhost/v1", APIKey: "key"}},
+					Models:    map[string]weir.Model{"m": {Provider: "p", Price: &weir.Price{Output: 10_000}}},
+				},
+			}
 			r.put(r.Input, input)
 			f(r)
 		})
@@ -79,7 +91,9 @@ func (r *rig) want(err error, status int, says ...string) {
 		got = 1
 	}
 	said := fmt.Sprint(&r.said, err)
-	if r.said.Reset(); got != status || slices.ContainsFunc(says, func(part string) bool { return !strings.Contains(said, part) }) {
+	r.said.Reset()
+	missing := func(part string) bool { return !strings.Contains(said, part) }
+	if got != status || slices.ContainsFunc(says, missing) {
 		r.Fatalf("status %d, want %d and %q:\n%s", got, status, says, said)
 	}
 }
@@ -96,7 +110,8 @@ func (r *rig) results(path, want string) {
 	for line := range strings.Lines(r.output()) {
 		got = append(got, gjson.Get(line, path).String())
 	}
-	if slices.Sort(got); strings.Join(got, " ") != want {
+	slices.Sort(got)
+	if strings.Join(got, " ") != want {
 		r.Errorf("got  %s\nwant %s", strings.Join(got, " "), want)
 	}
 }
@@ -154,6 +169,7 @@ func TestResume(t *testing.T) {
 	scenario(t, "wherever the last line is torn", many(2), func(r *rig) {
 		r.run(0)
 		whole := r.output()
+		// The cuts are close together at both ends of the file. Every other one is followed by a zero.
 		for cut := 0; cut < len(whole); cut += 1 + min(cut/20, len(whole)-cut-2) {
 			r.put(r.Output, whole[:cut]+strings.Repeat("\x00", cut%2))
 			r.run(0)
@@ -199,7 +215,8 @@ func TestResume(t *testing.T) {
 	scenario(t, "somebody else's file is left alone", many(1), func(r *rig) {
 		for _, text := range []string{"notes", `{"custom_id":"r0"}` + "\n", `{"weir":{"format":2}}` + "\n"} {
 			r.put(r.Output, text)
-			if r.run(1, "out:1"); r.output() != text {
+			r.run(1, "out:1")
+			if r.output() != text {
 				r.Errorf("%q became %q", text, r.output())
 			}
 		}
@@ -285,13 +302,16 @@ func FuzzRows(f *testing.F) {
 	j := &Job{Config: c, URL: "/v1/chat/completions"}
 	f.Fuzz(func(t *testing.T, text string) {
 		for l := range lines(strings.NewReader(text), 200) {
-			if l.text = bytes.TrimSpace(l.text); len(l.text) == 0 {
+			l.text = bytes.TrimSpace(l.text)
+			if len(l.text) == 0 {
 				continue
 			}
 			r := j.readRow(l, 1)
 			result := newResult(r)
-			// A result must be found again under its row's id.
-			if out := result.encode(); gjson.GetBytes(out, "custom_id").Str != r.id || !beginsResult(out) || r.problem == "" && !gjson.ValidBytes(r.facts.Body) {
+			out := result.encode()
+			foundAgain := gjson.GetBytes(out, "custom_id").Str == r.id && beginsResult(out)
+			sendsBadJSON := r.problem == "" && !gjson.ValidBytes(r.request.Body)
+			if !foundAgain || sendsBadJSON {
 				t.Fatalf("%+v gave %s", r, out)
 			}
 		}

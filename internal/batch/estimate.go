@@ -19,82 +19,127 @@ const (
 	supposedCall   = 5 * time.Second
 )
 
-// load is the rows for one model.
-type load struct {
-	weir.Model
-	weir.Usage
-	rows int
+// maxModelsShown bounds the lines of the estimate, since a wildcard lets each row name another model.
+const maxModelsShown = 100
+
+// workload is the rows that would go to one model first.
+type workload struct {
+	model weir.Model
+	rows  int
+	usage weir.Usage
 }
 
 // DryRun checks every row, and writes an estimate for those that have no result yet.
 func (j *Job) DryRun(w io.Writer) error {
-	ix, p, err := j.prepare()
+	ix, earlier, err := j.prepare()
 	if err != nil {
 		return err
 	}
-	loads, names, bad := map[string]*load{}, label.Set{Most: 100}, 0
-	for r, err := range j.rows() {
-		switch {
-		case err != nil:
-			return err
-		case ix[keyOf(r.id)].state != pending:
-		case r.problem != "":
-			bad++
-		default:
-			name, m, _ := j.firstModel(r.facts.Model)
-			if name = names.Of(name); loads[name] == nil {
-				loads[name] = &load{Model: m}
-			}
-			loads[name].add(r)
-		}
+	workloads, bad, err := j.workloads(ix)
+	if err != nil {
+		return err
 	}
-
-	fmt.Fprintf(w, "%d rows: %d to send, %d bad, %d done before.\n\n", p.total, p.total-bad-p.answered-p.failed, bad, p.answered+p.failed)
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "Model\tRows\tInput tokens\tOutput tokens\tCost\tTime\tBound by")
-	for _, name := range slices.Sorted(maps.Keys(loads)) {
-		l, cost := loads[name], "unpriced"
-		if l.Price != nil {
-			cost = costText(l.Price.Cost(l.Usage), false)
-		}
-		took, limit := l.time(j.Concurrency)
-		fmt.Fprintf(table, "%q\t%d\t%d\t%d\t%s\t%v\t%s\n", name, l.rows, l.Input, l.Output, cost, took.Round(time.Second), limit)
-	}
-	table.Flush()
-	fmt.Fprintf(w, "\nOutput is each row's cap, or %d tokens without one. Time supposes %v a call, and knows only the configured limits.\n", supposedOutput, supposedCall)
+	fmt.Fprintf(w, "%d rows: %d to send, %d bad, %d done before.\n\n", earlier.total, earlier.left()-bad, bad, earlier.done())
+	j.writeEstimates(w, workloads)
 	if bad > 0 {
 		return &Incomplete{Cause: fmt.Sprintf("%d of the rows cannot be sent", bad)}
 	}
 	return nil
 }
 
-func (l *load) add(r *row) {
+// workloads sorts the rows that are not done by their model, and counts those that cannot be sent.
+func (j *Job) workloads(ix index) (byModel map[string]*workload, bad int, err error) {
+	byModel = map[string]*workload{}
+	names := label.Set{Most: maxModelsShown}
+	for r, err := range j.rows() {
+		if err != nil {
+			return nil, 0, err
+		}
+		if ix[digestOf(r.id)].done {
+			continue
+		}
+		if r.problem != "" {
+			bad++
+			continue
+		}
+		name, model, _ := j.firstModel(r.request.Model)
+		name = names.Of(name)
+		if byModel[name] == nil {
+			byModel[name] = &workload{model: model}
+		}
+		byModel[name].add(r)
+	}
+	return byModel, bad, nil
+}
+
+func (j *Job) writeEstimates(w io.Writer, workloads map[string]*workload) {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "Model\tRows\tInput tokens\tOutput tokens\tCost\tTime\tBound by")
+	for _, name := range slices.Sorted(maps.Keys(workloads)) {
+		l := workloads[name]
+		cost := "unpriced"
+		if l.model.Price != nil {
+			cost = costText(l.model.Price.Cost(l.usage), false)
+		}
+		took, limit := l.duration(j.Concurrency)
+		fmt.Fprintf(table, "%q\t%d\t%d\t%d\t%s\t%v\t%s\n", name, l.rows, l.usage.Input, l.usage.Output, cost, took.Round(time.Second), limit)
+	}
+	table.Flush()
+	fmt.Fprintf(w, "\nOutput is each row's cap, or %d tokens without one. Time supposes %v a call, and knows only the configured limits.\n", supposedOutput, supposedCall)
+}
+
+func (l *workload) add(r *row) {
 	l.rows++
-	l.Input += r.facts.Input
-	if r.facts.HasOutput() {
-		l.Output += r.facts.Choices * cmp.Or(r.facts.Cap, setting(l.MaxTokens), supposedOutput)
+	l.usage.Input += r.request.Input
+	if r.request.HasOutput() {
+		l.usage.Output += r.request.Choices * cmp.Or(r.request.Cap, valueOrZero(l.model.MaxTokens), supposedOutput)
 	}
 }
 
-// time returns how long the tightest limit makes the rows take, and its name.
-func (l *load) time(concurrency int) (took time.Duration, limit string) {
-	bound := func(name string, amount, each, atOnce int, period time.Duration) {
-		if each == 0 {
-			return
-		}
-		if d := supposedCall + time.Duration(float64(max(0, amount-atOnce))/float64(each)*float64(period)); d > took {
-			took, limit = d, name
-		}
+// bound is a limit as it bears on a workload: of an amount, a burst goes at once, and the rest goes
+// at so much in each period.
+type bound struct {
+	name      string
+	amount    int
+	burst     int
+	perPeriod int // zero if the limit is not set
+	period    time.Duration
+}
+
+// duration returns how long the tightest limit makes the rows take, and its name.
+func (l *workload) duration(concurrency int) (took time.Duration, limit string) {
+	slots := valueOrZero(l.model.Limits.Concurrency)
+	rpm := valueOrZero(l.model.Limits.RPM)
+	tpm := valueOrZero(l.model.Limits.TPM)
+	bounds := []bound{
+		{name: "limits.concurrency", amount: l.rows, burst: slots, perPeriod: slots, period: supposedCall},
+		{name: "--concurrency", amount: l.rows, burst: concurrency, perPeriod: concurrency, period: supposedCall},
+		{name: "limits.rpm", amount: l.rows, burst: 1, perPeriod: rpm, period: time.Minute},
+		{name: "limits.tpm", amount: l.usage.Input + l.usage.Output, burst: tpm, perPeriod: tpm, period: time.Minute},
 	}
-	slots, rpm, tpm, rpd := setting(l.Limits.Concurrency), setting(l.Limits.RPM), setting(l.Limits.TPM), setting(l.Limits.RPD)
-	bound("limits.concurrency", l.rows, slots, slots, supposedCall)
-	bound("--concurrency", l.rows, concurrency, concurrency, supposedCall)
-	bound("limits.rpm", l.rows, rpm, 1, time.Minute)
-	bound("limits.tpm", l.Input+l.Output, tpm, tpm, time.Minute)
-	if rpd > 0 {
-		bound("limits.rpd", (l.rows-1)/rpd, 1, 0, 24*time.Hour)
+	if rpd := valueOrZero(l.model.Limits.RPD); rpd > 0 {
+		// A day's calls can all go at once, so what counts is the number of whole days to wait.
+		days := (l.rows - 1) / rpd
+		bounds = append(bounds, bound{name: "limits.rpd", amount: days, perPeriod: 1, period: 24 * time.Hour})
+	}
+
+	for _, b := range bounds {
+		if b.perPeriod == 0 {
+			continue
+		}
+		periods := float64(max(0, b.amount-b.burst)) / float64(b.perPeriod)
+		lastBegins := time.Duration(periods * float64(b.period))
+		if lastEnds := lastBegins + supposedCall; lastEnds > took {
+			took = lastEnds
+			limit = b.name
+		}
 	}
 	return took, limit
 }
 
-func setting(p *int) int { return *cmp.Or(p, new(0)) }
+func valueOrZero(p *int) int {
+	if p == nil {
+		return 0
+	}
+	return *p
+}

@@ -8,80 +8,60 @@ import (
 	"strings"
 )
 
-// maxReported bounds the rows that are named for one kind of problem.
-const maxReported = 20
+// index is all that is kept of the input in memory: about 60 bytes a row, whatever the length of its
+// id and its request. It has one entry for each row, since ids may not repeat.
+type index map[idDigest]indexEntry
 
-// index is all that is kept of the input, by a digest of each id: about 60 bytes a row.
-type index map[idKey]entry
+// idDigest stands for a row's id. The id of the row's result is made from it.
+type idDigest [12]byte
 
-type idKey [12]byte
-
-type entry struct {
-	sum   checksum
-	line  uint32
-	state state
-	bad   bool
+// indexEntry is what is known of a row without its text. The sum and the line let the second reading
+// of the input tell that the row has not changed since the first.
+type indexEntry struct {
+	sum  checksum
+	line uint32
+	done bool // an earlier run has left its result
+	bad  bool // it cannot be sent
 }
 
-type state uint8
-
-const (
-	pending state = iota
-	answered
-	failed
-)
-
-func keyOf(id string) idKey {
+func digestOf(id string) idDigest {
 	sum := sha256.Sum256([]byte(id))
-	return idKey(sum[:])
+	return idDigest(sum[:])
 }
 
-// complaints gathers problems of one kind, and words the first few.
-type complaints struct {
-	count int
-	lines []string
-}
-
-func (c *complaints) add(format string, args ...any) {
-	if c.count++; c.count <= maxReported {
-		c.lines = append(c.lines, fmt.Sprintf(format, args...))
-	}
-}
-
-func (c *complaints) String() string {
-	if c.count > maxReported {
-		return fmt.Sprintf("%s\nand %d more", strings.Join(c.lines, "\n"), c.count-maxReported)
-	}
-	return strings.Join(c.lines, "\n")
-}
-
-// survey reads the whole input before anything is spent, and reports its bad rows.
-func (j *Job) survey() (index, error) {
-	if info, err := os.Stat(j.Input); err != nil {
+// indexInput reads the whole input before anything is spent, and logs its bad rows.
+func (j *Job) indexInput() (index, error) {
+	info, err := os.Stat(j.Input)
+	if err != nil {
 		return nil, err
-	} else if !info.Mode().IsRegular() {
+	}
+	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file; the input is read twice", j.Input)
 	}
+
 	ix := index{}
-	var bad, repeated complaints
+	rows := 0
+	var bad, repeated problemList
 	for r, err := range j.rows() {
 		if err != nil {
 			return nil, err
 		}
+		rows++
 		if r.problem != "" {
 			bad.add("%s:%d: %s", j.Input, r.line, r.problem)
 		}
-		key := keyOf(r.id)
-		if first, seen := ix[key]; seen {
+		digest := digestOf(r.id)
+		if first, seen := ix[digest]; seen {
 			repeated.add("%s:%d: the id %q is also on line %d", j.Input, r.line, r.id, first.line)
-		} else {
-			ix[key] = entry{sum: r.sum, line: uint32(r.line), bad: r.problem != ""}
+			continue
 		}
+		ix[digest] = indexEntry{sum: r.sum, line: uint32(r.line), bad: r.problem != ""}
 	}
+
 	switch {
-	case len(ix) == 0:
+	case rows == 0:
 		return nil, errors.New(j.Input + " has no rows")
-	case bad.count == len(ix)+repeated.count:
+	case bad.count == rows:
 		return nil, fmt.Errorf("no row can be sent:\n%v", &bad)
 	case repeated.count > 0:
 		return nil, fmt.Errorf("ids are repeated, so nothing was sent:\n%v", &repeated)
@@ -89,4 +69,28 @@ func (j *Job) survey() (index, error) {
 		fmt.Fprintln(j.Log, &bad)
 	}
 	return ix, nil
+}
+
+// maxListed bounds the rows that are named for one kind of problem.
+const maxListed = 20
+
+// problemList counts problems of one kind, and keeps the words of the first few.
+type problemList struct {
+	count int
+	lines []string
+}
+
+func (p *problemList) add(format string, args ...any) {
+	p.count++
+	if p.count <= maxListed {
+		p.lines = append(p.lines, fmt.Sprintf(format, args...))
+	}
+}
+
+func (p *problemList) String() string {
+	text := strings.Join(p.lines, "\n")
+	if p.count > maxListed {
+		text += fmt.Sprintf("\nand %d more", p.count-maxListed)
+	}
+	return text
 }

@@ -1,14 +1,12 @@
 package batch
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"net/http"
 	"net/url"
@@ -25,60 +23,38 @@ import (
 	"github.com/weir/weir/internal/wire/format"
 )
 
-const maxID = 512
+// maxIDLength bounds a custom_id, in bytes.
+const maxIDLength = 512
 
-// row is one request of the input.
+// row is one request of the input. A line holds either a bare request body, or one that is wrapped as
+// in OpenAI's batch format, with "custom_id", "method", "url" and "body".
+//
+// Every row has an id and a checksum, even one that cannot be sent, since it too gets a result.
 type row struct {
 	line    int
 	id      string
 	url     string
-	facts   format.Request
+	request format.Request // valid only if there is no problem
 	sum     checksum
-	problem string // why it cannot be sent
+	problem string // why it cannot be sent, or empty
 }
 
-// checksum tells whether a request has changed, other than in its spacing. The output stores it.
+// checksum tells whether a request has changed, other than in its spacing. The output stores it, so
+// the way that it is made is part of the output's format.
 type checksum [8]byte
 
 func checksumOf(url string, body []byte) checksum {
 	text := bytes.NewBufferString(url + "\n")
-	if json.Compact(text, body) != nil {
+	if err := json.Compact(text, body); err != nil {
 		text.Write(body)
 	}
 	sum := sha256.Sum256(text.Bytes())
 	return checksum(sum[:])
 }
 
-// line is a line of a file, with its line break if it has one.
-type line struct {
-	number int
-	text   []byte // valid until the next
-	cut    bool   // it was over the limit, and text is only its start
-}
+func (c checksum) String() string { return hex.EncodeToString(c[:]) }
 
-func lines(r io.Reader, limit int) iter.Seq2[line, error] {
-	return func(yield func(line, error) bool) {
-		in := bufio.NewReaderSize(r, 64<<10)
-		for l := (line{number: 1}); ; {
-			piece, err := in.ReadSlice('\n')
-			if l.cut = l.cut || len(l.text)+len(piece) > limit; !l.cut || len(l.text) == 0 {
-				l.text = append(l.text, piece...)
-			}
-			switch {
-			case errors.Is(err, bufio.ErrBufferFull):
-				continue
-			case err != nil && !errors.Is(err, io.EOF):
-				yield(l, err)
-				return
-			case len(l.text) > 0 && !yield(l, nil), err != nil:
-				return
-			}
-			l = line{number: l.number + 1, text: l.text[:0]}
-		}
-	}
-}
-
-// rows reads the input from its start.
+// rows reads the input from its start. Blank lines are no rows.
 func (j *Job) rows() iter.Seq2[*row, error] {
 	return func(yield func(*row, error) bool) {
 		f, err := os.Open(j.Input)
@@ -87,53 +63,67 @@ func (j *Job) rows() iter.Seq2[*row, error] {
 			return
 		}
 		defer f.Close()
+		// A byte-order mark is dropped, and UTF-16 that has one becomes UTF-8.
+		decoded := transform.NewReader(f, unicode.BOMOverride(transform.Nop))
 		position := 0
-		for l, err := range lines(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), int(j.Config.MaxBody)) {
+		for l, err := range lines(decoded, int(j.Config.MaxBody)) {
 			if err != nil {
 				yield(nil, fmt.Errorf("%s: %w", j.Input, err))
 				return
 			}
-			if l.text = bytes.TrimSpace(l.text); len(l.text) > 0 {
-				if position++; !yield(j.readRow(l, position), nil) {
-					return
-				}
+			l.text = bytes.TrimSpace(l.text)
+			if len(l.text) == 0 {
+				continue
+			}
+			position++
+			if !yield(j.readRow(l, position), nil) {
+				return
 			}
 		}
 	}
 }
 
+// wrapper is the members of OpenAI's batch format, as far as a line has them.
+type wrapper struct {
+	id, method, url, body gjson.Result
+}
+
+// readWrapper finds what it can even in a line that is not valid JSON.
+func readWrapper(text []byte) wrapper {
+	members := gjson.GetManyBytes(text, "custom_id", "method", "url", "body")
+	return wrapper{id: members[0], method: members[1], url: members[2], body: members[3]}
+}
+
+func (w *wrapper) exists() bool { return w.id.Exists() || w.body.Exists() }
+
+func (w *wrapper) hasValidID() bool {
+	if w.id.Type != gjson.String && w.id.Type != gjson.Number {
+		return false
+	}
+	id := w.id.String()
+	return id != "" && len(id) <= maxIDLength && utf8.ValidString(w.id.Raw)
+}
+
+// readRow reads a line that is not blank. position counts the rows from 1, and names one that has no id.
 func (j *Job) readRow(l line, position int) *row {
 	r := &row{line: l.number, id: strconv.Itoa(position), url: j.URL}
-	fields := gjson.GetManyBytes(l.text, "custom_id", "method", "url", "body")
-	id, method, target, inner := fields[0], fields[1], fields[2], fields[3]
-	wrapped, body := id.Exists() || inner.Exists(), []byte(inner.Raw)
-	if wrapped {
-		r.id, r.url = "row-"+r.id, cmp.Or(target.String(), r.url)
+	w := readWrapper(l.text)
+	var body []byte
+	if w.exists() {
+		// The prefix keeps a row whose id is bad from clashing with one whose id is a number.
+		r.id = "row-" + r.id
+		if w.hasValidID() {
+			r.id = w.id.String()
+		}
+		r.url = cmp.Or(w.url.String(), r.url)
+		body = []byte(w.body.Raw)
 	} else {
-		body = bytes.Clone(l.text)
-	}
-	named := (id.Type == gjson.String || id.Type == gjson.Number) && id.String() != "" && len(id.String()) <= maxID && utf8.ValidString(id.Raw)
-	if named {
-		r.id = id.String()
+		body = bytes.Clone(l.text) // The row outlives the line's buffer.
 	}
 
-	switch {
-	case l.cut:
-		r.problem = fmt.Sprintf("the row is over the limit of %d bytes (max_body)", j.Config.MaxBody)
-	case !utf8.Valid(l.text):
-		r.problem = "the row is not UTF-8; save the file as UTF-8, or as UTF-16 with a byte-order mark"
-	case !json.Valid(l.text):
-		r.problem = "the row is not one JSON value: " + json.Unmarshal(l.text, new(struct{})).Error()
-	case l.text[0] != '{':
-		r.problem = "the row is not a JSON object; each line must hold one request"
-	case wrapped && !named:
-		r.problem = fmt.Sprintf(`"custom_id" must be a string of 1 to %d bytes`, maxID)
-	case wrapped && !inner.IsObject():
-		r.problem = `"body" must be a JSON object`
-	case wrapped && method.Exists() && method.Str != http.MethodPost:
-		r.problem = `"method" must be "POST"`
-	default:
-		r.problem = j.readFacts(r, body)
+	r.problem = j.problemOfLine(l, &w)
+	if r.problem == "" {
+		r.request, r.problem = j.readRequest(r.url, body)
 	}
 	if len(body) == 0 {
 		body = l.text
@@ -142,27 +132,54 @@ func (j *Job) readRow(l line, position int) *row {
 	return r
 }
 
-func (j *Job) readFacts(r *row, body []byte) (problem string) {
-	u, err := url.Parse(r.url)
-	if err != nil || u.Host != "" { // the configuration alone says where keys and prompts go
-		return `"url" must be a path, such as /v1/chat/completions`
-	}
-	e := wire.Identify(&http.Request{Method: http.MethodPost, URL: u})
-	if !e.IsModelCall() {
-		return fmt.Sprintf("%.80q is not the path of a model call, such as /v1/chat/completions", r.url)
-	}
-	if r.facts, err = e.Read(body); err != nil {
-		return err.Error()
-	}
-	switch _, _, known := j.firstModel(r.facts.Model); {
-	case r.facts.Stream:
-		return `a batch cannot stream; take out "stream": true`
-	case r.facts.Model == "":
-		return `the request names no "model"`
-	case !known:
-		return fmt.Sprintf("the configuration has no model or route %.80q", r.facts.Model)
-	case e.Operation == chat.Operation && !gjson.GetBytes(body, "messages").Exists():
-		return `a chat request needs "messages"; for bodies of another kind, give their path with --url`
+// problemOfLine says what is wrong with a line, apart from the request in it.
+func (j *Job) problemOfLine(l line, w *wrapper) string {
+	switch {
+	case l.tooLong:
+		return fmt.Sprintf("the row is over the limit of %d bytes (max_body)", j.Config.MaxBody)
+	case !utf8.Valid(l.text):
+		return "the row is not UTF-8; save the file as UTF-8, or as UTF-16 with a byte-order mark"
+	case !json.Valid(l.text):
+		return "the row is not one JSON value: " + json.Unmarshal(l.text, new(struct{})).Error()
+	case l.text[0] != '{':
+		return "the row is not a JSON object; each line must hold one request"
+	case !w.exists():
+		return ""
+	case !w.hasValidID():
+		return fmt.Sprintf(`"custom_id" must be a string of 1 to %d bytes`, maxIDLength)
+	case !w.body.IsObject():
+		return `"body" must be a JSON object`
+	case w.method.Exists() && w.method.Str != http.MethodPost:
+		return `"method" must be "POST"`
 	}
 	return ""
+}
+
+// readRequest reads a request, and says why it cannot be sent if that is so.
+func (j *Job) readRequest(path string, body []byte) (request format.Request, problem string) {
+	u, err := url.Parse(path)
+	// A row may not name a host, because the configuration alone says where keys and prompts go.
+	if err != nil || u.Host != "" {
+		return request, `"url" must be a path, such as /v1/chat/completions`
+	}
+	endpoint := wire.Identify(&http.Request{Method: http.MethodPost, URL: u})
+	if !endpoint.IsModelCall() {
+		return request, fmt.Sprintf("%.80q is not the path of a model call, such as /v1/chat/completions", path)
+	}
+	request, err = endpoint.Read(body)
+	if err != nil {
+		return request, err.Error()
+	}
+	_, _, known := j.firstModel(request.Model)
+	switch {
+	case request.Stream:
+		problem = `a batch cannot stream; take out "stream": true`
+	case request.Model == "":
+		problem = `the request names no "model"`
+	case !known:
+		problem = fmt.Sprintf("the configuration has no model or route %.80q", request.Model)
+	case endpoint.Operation == chat.Operation && !gjson.GetBytes(body, "messages").Exists():
+		problem = `a chat request needs "messages"; for bodies of another kind, give their path with --url`
+	}
+	return request, problem
 }

@@ -5,132 +5,179 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"math/rand/v2"
-	"net/http"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/weir/weir"
 )
 
 const (
-	// The rows in flight start few, so that a provider's limits are known before a crowd meets them.
-	// Each answer that did not have to queue long allows one more.
+	// firstWindow is small, so that a provider's limits are known before a crowd meets them.
 	firstWindow = 8
-	longQueue   = 2 * time.Second
-	maxBytes    = 64 << 20 // of the rows that have begun, beyond the first
-	// A row that waits for its next round makes way for others, so that a few bad ones cannot block all.
-	maxPaused = 1000
-
-	// A row is at fault, and not the provider, if it fails so many rounds while others are answered. The
-	// last rows have no others beside them, and are given up after so long of nothing but 500s.
-	maxStrikes             = 4
-	lastRows, lastRowsWait = 16, 2 * time.Minute // or one row in a hundred
-
-	longestPause = 10 * time.Second
+	// No new row is begun while those that have no result yet hold this many bytes of requests.
+	maxBytes = 64 << 20
+	// A row that backs off makes way for others, so that a few bad ones cannot block all. But no new
+	// row is begun while this many are backing off, as in an outage.
+	maxBackingOff = 1000
+	// tickEvery is how often the output is synced, progress is shown, and rows that are due are begun.
+	tickEvery = time.Second
 )
 
-// runner sends rows and writes their results. Only tasks run on other goroutines.
+// runner sends rows and writes their results.
+//
+// One goroutine owns all of it. Each round runs on a goroutine of its own, which touches only its task
+// and hands that back through ended. A task that has no result yet is in flight, in overBudget or in
+// backingOff. When a run stops, such tasks are forgotten, and the next run begins their rows afresh.
 type runner struct {
 	progress
 	job    *Job
 	index  index
-	out    *os.File
 	engine *weir.Transport
-	client string
+	out    *os.File
 
-	ended            chan *task
-	window, inFlight int
-	bytes            int
-	held             []*task // for which the budget had no room
-	paused           []*task // by when they are due
+	ended      chan *task
+	inFlight   int
+	window     int     // how many rounds may be in flight; it grows up to Job.Concurrency
+	bytes      int     // of the requests of all tasks
+	overBudget []*task // for which the budget had no room, in the order refused
+	backingOff []*task // by when they are due
 
-	began, lastAnswer time.Time
-	before            int    // rows that were done when this run began
-	trouble           string // of the latest round that failed, since the last answer
-	stop              string // why no more rows are to be sent
-	unwritable        bool
+	began       time.Time
+	doneBefore  int // rows that had their result when this run began
+	lastAnswer  time.Time
+	lastFailure string // of the latest round that failed since the last answer, or empty
+	stopReason  string // why no more rows are to be sent, or empty
+	unwritable  bool   // a write to the output has failed
 }
 
-// run returns why it stopped early, or "".
-func (r *runner) run(parent context.Context) string {
-	ctx, cancel := context.WithCancel(weir.WithClient(parent, r.client))
+func newRunner(j *Job, ix index, earlier progress, engine *weir.Transport, out *os.File) *runner {
+	now := time.Now()
+	return &runner{
+		progress:   earlier,
+		job:        j,
+		index:      ix,
+		engine:     engine,
+		out:        out,
+		ended:      make(chan *task),
+		window:     min(firstWindow, j.Concurrency),
+		began:      now,
+		doneBefore: earlier.done(),
+		lastAnswer: now,
+	}
+}
+
+// nextRow pulls a row from the input. Its last result is false at the end.
+type nextRow = func() (*row, error, bool)
+
+// run returns why it stopped early, or "". No round is in flight by then.
+func (r *runner) run(parent context.Context) (stopReason string) {
+	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
 	next, closeInput := iter.Pull2(r.job.rows())
 	defer closeInput()
-	r.ended, r.window, r.before = make(chan *task), min(firstWindow, r.job.Concurrency), r.answered+r.failed
-	r.began, r.lastAnswer = time.Now(), time.Now()
-	display := newDisplay(r.job.Log, r.job.Terminal, r.total, r.before)
+	display := newDisplay(r.job.Log, r.job.Terminal, r.total, r.doneBefore)
 	defer display.close()
-	ticker := time.NewTicker(time.Second)
+	ticker := time.NewTicker(tickEvery)
 	defer ticker.Stop()
 
-	for r.fill(ctx, next); r.inFlight > 0 || len(r.paused) > 0 && ctx.Err() == nil; r.fill(ctx, next) {
+	for {
+		r.fillWindow(ctx, next)
+		moreRoundsToCome := len(r.backingOff) > 0 && ctx.Err() == nil
+		if r.inFlight == 0 && !moreRoundsToCome {
+			break
+		}
 		select {
 		case t := <-r.ended:
 			r.inFlight--
 			r.judge(ctx, t)
 		case <-ticker.C:
-			_ = r.out.Sync() // the last one is checked
-			display.show(r.answered+r.failed, r.status())
-			if limit := r.job.MaxWait; limit > 0 && r.trouble != "" && time.Since(r.lastAnswer) > limit {
-				r.stop = cmp.Or(r.stop, fmt.Sprintf("nothing has been answered for %v (--max-wait): %s", limit, r.trouble))
-			}
+			_ = r.out.Sync() // Job.Run checks the last one.
+			display.show(r.done(), r.status())
+			r.checkMaxWait()
 		}
-		if r.stop != "" {
+		if r.stopReason != "" {
 			cancel()
 		}
 	}
-	display.show(r.answered+r.failed, r.status())
-	if r.answered+r.failed < r.total {
-		if parent.Err() != nil {
-			return "it was interrupted"
-		}
-		return cmp.Or(r.stop, "the input has changed during the run")
+	display.show(r.done(), r.status())
+
+	switch {
+	case r.left() <= 0:
+		return ""
+	case parent.Err() != nil:
+		return "it was interrupted"
 	}
-	return ""
+	// Rows that are left for no reason can only have gone from the input.
+	return cmp.Or(r.stopReason, "the input has changed during the run")
 }
 
-// fill starts rows while there is room.
-func (r *runner) fill(ctx context.Context, next func() (*row, error, bool)) {
-	for ctx.Err() == nil && r.stop == "" && r.inFlight < r.window {
-		switch {
-		case len(r.held) > 0:
-			r.start(ctx, r.held[0])
-			r.held = r.held[1:]
+func (r *runner) checkMaxWait() {
+	limit := r.job.MaxWait
+	// A run that only waits for quota has no failure, and goes on.
+	failing := r.lastFailure != ""
+	if limit > 0 && failing && time.Since(r.lastAnswer) > limit {
+		r.stopReason = cmp.Or(r.stopReason, fmt.Sprintf("nothing has been answered for %v (--max-wait): %s", limit, r.lastFailure))
+	}
+}
+
+// fillWindow starts rounds while there is room. Rows that have begun go before new ones.
+func (r *runner) fillWindow(ctx context.Context, next nextRow) {
+	for ctx.Err() == nil && r.stopReason == "" && r.inFlight < r.window {
+		if t := r.popWaiting(); t != nil {
+			r.startRound(ctx, t)
 			continue
-		case len(r.paused) > 0 && !r.paused[0].due.After(time.Now()):
-			r.start(ctx, r.paused[0])
-			r.paused = r.paused[1:]
-			continue
-		case len(r.paused) >= maxPaused, r.bytes >= maxBytes:
+		}
+		if len(r.backingOff) >= maxBackingOff || r.bytes >= maxBytes {
 			return
 		}
 		row, err, more := next()
 		if !more {
 			return
-		} else if err != nil {
-			r.stop = err.Error()
+		}
+		if err != nil {
+			r.stopReason = err.Error()
 			return
 		}
-		switch e, known := r.index[keyOf(row.id)]; {
-		case !known || e.sum != row.sum || int(e.line) != row.line:
-			r.stop = fmt.Sprintf("%s:%d has changed during the run", r.job.Input, row.line)
-		case e.state != pending:
-		case row.problem != "":
-			t := &task{row: row, result: newResult(row)}
-			t.Error = &rowError{codeBadRow, fmt.Sprintf("line %d: %s", row.line, row.problem)}
-			r.write(t)
-		default:
-			r.bytes += len(row.facts.Body)
-			r.start(ctx, &task{row: row, result: newResult(row), answers: r.answered})
-		}
+		r.begin(ctx, row)
 	}
 }
 
-func (r *runner) start(ctx context.Context, t *task) {
-	t.alone = r.inFlight == 0 && r.window == 1
+// popWaiting takes a task that is ready for another round, or returns nil.
+func (r *runner) popWaiting() *task {
+	if len(r.overBudget) > 0 {
+		t := r.overBudget[0]
+		r.overBudget = r.overBudget[1:]
+		return t
+	}
+	if len(r.backingOff) > 0 && !r.backingOff[0].due.After(time.Now()) {
+		t := r.backingOff[0]
+		r.backingOff = r.backingOff[1:]
+		return t
+	}
+	return nil
+}
+
+// begin deals with the next row of the input.
+func (r *runner) begin(ctx context.Context, row *row) {
+	entry, indexed := r.index[digestOf(row.id)]
+	unchanged := indexed && entry.sum == row.sum && int(entry.line) == row.line
+	switch {
+	case !unchanged:
+		r.stopReason = fmt.Sprintf("%s:%d has changed during the run", r.job.Input, row.line)
+	case entry.done:
+		// An earlier run has left its result.
+	case row.problem != "":
+		result := newResult(row)
+		result.Error = &rowError{Code: codeBadRow, Message: fmt.Sprintf("line %d: %s", row.line, row.problem)}
+		r.write(&result)
+	default:
+		r.bytes += len(row.request.Body)
+		r.startRound(ctx, &task{row: row, result: newResult(row), answeredBefore: r.answered})
+	}
+}
+
+func (r *runner) startRound(ctx context.Context, t *task) {
+	t.sentAlone = r.inFlight == 0 && r.window == 1
 	r.inFlight++
 	go func() {
 		t.send(ctx, r.engine)
@@ -138,67 +185,21 @@ func (r *runner) start(ctx context.Context, t *task) {
 	}()
 }
 
-// judge decides what follows a round: a result, another round, or the end of the run.
-func (r *runner) judge(ctx context.Context, t *task) {
-	e := &t.call
-	r.cost, r.unpriced = r.cost+e.Usage.Cost, r.unpriced || e.Usage.Unpriced
-	switch {
-	case e.Verdict == weir.OK:
-		if r.lastAnswer, r.trouble = time.Now(), ""; e.Wait < longQueue && len(r.held) == 0 {
-			r.window = min(r.window+1, r.job.Concurrency)
-		}
-		r.write(t)
-	case ctx.Err() != nil:
-	case e.Reason == "budget_exceeded" && t.alone:
-		r.stop = fmt.Sprintf("%v is spent, and the next row may not fit in --max-cost", r.cost)
-		if _, m, _ := r.job.firstModel(t.facts.Model); m.Price == nil {
-			r.stop = fmt.Sprintf("--max-cost cannot count %q, which has no price", t.facts.Model)
-		}
-	case e.Reason == "budget_exceeded": // what the others have set aside may come back
-		r.window, r.held = max(1, r.inFlight), append(r.held, t)
-	case e.Verdict == weir.Exhausted, e.Status == http.StatusUnauthorized:
-		r.stop = fmt.Sprintf("%q has no credit or quota left, or its key is refused: %s", e.Model, e.Cause)
-	case e.Verdict == weir.CallerFault, e.Verdict == weir.TooLarge, r.hopeless(t):
-		r.write(t)
-	default:
-		r.trouble = e.Model + ": " + e.Cause
-		pause := min(time.Second<<min(t.rounds, 4), longestPause)
-		t.rounds, t.due = t.rounds+1, time.Now().Add(max(t.retryAfter, pause/2)+rand.N(pause/2))
-		i, _ := slices.BinarySearchFunc(r.paused, t.due, func(other *task, due time.Time) int { return other.due.Compare(due) })
-		r.paused = slices.Insert(r.paused, i, t)
-	}
-	// A month that ends during the run renews the engine's budget.
-	if limit := r.job.MaxCost; limit > 0 && r.cost.Dollars() >= limit {
-		r.stop = cmp.Or(r.stop, fmt.Sprintf("%v is spent, which reaches --max-cost", r.cost))
-	}
-}
-
-func (r *runner) hopeless(t *task) bool {
-	e := &t.call
-	if e.Attempt == 0 || e.Verdict == weir.Throttled {
-		return false
-	}
-	if r.answered > t.answers {
-		t.strikes, t.answers = t.strikes+1, r.answered
-	}
-	if t.failingSince = cmp.Or(t.failingSince, time.Now()); e.Verdict != weir.ServerFault {
-		t.failingSince = time.Time{}
-	}
-	last := r.answered > 0 && r.total-r.answered-r.failed <= max(lastRows, r.total/100)
-	return t.strikes >= maxStrikes || last && e.Verdict == weir.ServerFault && time.Since(t.failingSince) > lastRowsWait
+// finish makes a task's latest round its result.
+func (r *runner) finish(t *task) {
+	r.bytes -= len(t.row.request.Body)
+	r.write(&t.result)
 }
 
 // write adds a result in one piece. After an error it adds no more, so a torn line can only be the last.
-func (r *runner) write(t *task) {
-	if t.problem == "" {
-		r.bytes -= len(t.facts.Body)
-	}
+func (r *runner) write(result *result) {
 	if r.unwritable {
 		return
 	}
-	if _, err := r.out.Write(t.encode()); err != nil {
-		r.stop, r.unwritable = "the output cannot be written: "+err.Error(), true
+	if _, err := r.out.Write(result.encode()); err != nil {
+		r.unwritable = true
+		r.stopReason = cannotWrite(err)
 		return
 	}
-	r.count(&t.result)
+	r.count(result)
 }
