@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -48,6 +49,18 @@ func wantOneAnswerARow(t *testing.T, dir string, rows int) {
 	}
 }
 
+// holdCallsAfter makes the calls that come after so many answers wait, until release or the test's end.
+func holdCallsAfter(t *testing.T, provider *weirtest.Provider, answers int) (release func()) {
+	held, release := context.WithCancel(t.Context())
+	provider.SetScript(func(weirtest.Call) weirtest.Fault {
+		if provider.Stats().Answered >= answers {
+			<-held.Done()
+		}
+		return weirtest.Fault{}
+	})
+	return release
+}
+
 func TestBatchSurvivesKillsAndAnOutage(t *testing.T) {
 	t.Parallel()
 	const rows = 10_000
@@ -56,20 +69,27 @@ func TestBatchSurvivesKillsAndAnOutage(t *testing.T) {
 	reach := func(n int) {
 		testenv.Eventually(t, "rows are answered", func() bool { return provider.Stats().Answered >= n })
 	}
+	// If this goroutine is kept waiting, a run must not get far past the point at which it is to be hit.
+	const overrun = 1000
 	for _, n := range []int{1500, 3000, 4500} {
+		release := holdCallsAfter(t, provider, n+overrun)
 		p := start(t, dir, args...)
 		reach(n)
 		p.kill()
+		release()
 	}
+	release := holdCallsAfter(t, provider, 6000+overrun)
 	p := start(t, dir, args...)
 	reach(6000)
 	provider.SetScript(weirtest.Always(weirtest.Status(502)).During(0, 30*time.Second))
+	release()
 	if err := p.Wait(); err != nil {
 		t.Fatal(err)
 	}
 	wantOneAnswerARow(t, dir, rows)
 	stats := provider.Stats()
-	if t.Logf("%+v", stats); stats.Answered+stats.Cancelled > rows+3*50 || stats.Faulted == 0 {
+	t.Logf("%+v", stats)
+	if stats.Answered+stats.Cancelled > rows+3*50 || stats.Faulted == 0 {
 		t.Error("more was paid for twice than was in flight, or there was no outage")
 	}
 }
@@ -80,7 +100,8 @@ func TestBatchSurvivesAFullDisk(t *testing.T) {
 	dir, args := job(t, 500, url)
 	full := exec.Command("sh", append([]string{"-c", `ulimit -f 100; exec "$@"`, "sh", binary}, args...)...)
 	full.Dir = dir
-	if said, _ := full.CombinedOutput(); full.ProcessState.ExitCode() != 3 || !strings.Contains(string(said), "cannot be written") {
+	said, _ := full.CombinedOutput()
+	if full.ProcessState.ExitCode() != 3 || !strings.Contains(string(said), "cannot be written") {
 		t.Fatalf("%v: %s", full.ProcessState, said)
 	}
 	if err := start(t, dir, args...).Wait(); err != nil {
@@ -91,7 +112,8 @@ func TestBatchSurvivesAFullDisk(t *testing.T) {
 
 func TestDrillTouchesNothingAndItsPageWorks(t *testing.T) {
 	t.Parallel()
-	outside, dir := newInbox(t), t.TempDir()
+	outside := newInbox(t)
+	dir := t.TempDir()
 	write(t, dir, "weir.yaml", `
 redis: {url: "${UNSET_REDIS_URL}"}
 alerts: [{kind: webhook, url: %q}]

@@ -12,12 +12,16 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
 var binary string
+
+// connectTimeout replaces the default of a few seconds, which a busy machine can miss even on loopback.
+const connectTimeout = time.Minute
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "weir-e2e")
@@ -59,12 +63,15 @@ func (p *process) said() string {
 func start(t *testing.T, dir string, args ...string) *process {
 	t.Helper()
 	p := &process{Cmd: exec.Command(binary, args...)}
-	p.Dir, p.Stdout, p.Stderr = dir, p, p
+	p.Dir = dir
+	p.Stdout = p
+	p.Stderr = p
 	if err := p.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if p.kill(); t.Failed() {
+		p.kill()
+		if t.Failed() {
 			said := p.said()
 			t.Log(said[max(0, len(said)-3000):])
 		}
@@ -72,7 +79,10 @@ func start(t *testing.T, dir string, args ...string) *process {
 	return p
 }
 
-func (p *process) kill() { _, _ = p.Process.Kill(), p.Wait() }
+func (p *process) kill() {
+	_ = p.Process.Kill()
+	_ = p.Wait()
+}
 
 // listening waits until the process says where it serves.
 func (p *process) listening(t *testing.T) *process {

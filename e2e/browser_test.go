@@ -22,14 +22,23 @@ type page struct {
 	ctx context.Context
 }
 
+// browserStartTimeout replaces chromedp's default, which a busy machine can miss.
+const browserStartTimeout = 2 * time.Minute
+
 func browse(t *testing.T, url string) page {
 	testenv.Need(t, "chromium")
 	path, _ := exec.LookPath("chromium")
-	ctx, cancel := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true))...)
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(path),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.WSURLReadTimeout(browserStartTimeout),
+	)
+	ctx, cancel := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
-	p, done := page{t, ctx}, make(chan struct{})
+	p := page{t, ctx}
+	done := make(chan struct{})
 	p.do(chromedp.EmulateViewport(1200, 800))
 	messages := chromedp.Console(ctx)
 	go func() {
@@ -41,7 +50,11 @@ func browse(t *testing.T, url string) page {
 			t.Errorf("the console has %+v", message)
 		}
 	}()
-	t.Cleanup(func() { _ = chromedp.Cancel(ctx); cancel(); <-done })
+	t.Cleanup(func() {
+		_ = chromedp.Cancel(ctx)
+		cancel()
+		<-done
+	})
 	p.do(chromedp.Navigate(url))
 	return p
 }
@@ -58,7 +71,7 @@ func (p page) until(expression string) {
 	p.Helper()
 	testenv.Eventually(p, expression, func() bool {
 		holds, _ := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("!!("+expression+")"))
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(50 * time.Millisecond) // This only spaces the polls, to leave the browser time to work.
 		return holds
 	})
 }

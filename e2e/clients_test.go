@@ -42,10 +42,12 @@ func openAIGo(t *testing.T, a ask) (said string, err error) {
 			}
 		}
 		err = stream.Err()
-	} else if answer, failed := c.Chat.Completions.New(t.Context(), params); failed == nil {
-		whole.ChatCompletion = *answer
 	} else {
-		err = failed
+		answer, err := c.Chat.Completions.New(t.Context(), params)
+		if err != nil {
+			return "", err
+		}
+		whole.ChatCompletion = *answer
 	}
 	for _, choice := range whole.Choices {
 		said += choice.Message.Content
@@ -72,8 +74,11 @@ func anthropicGo(t *testing.T, a ask) (said string, err error) {
 			}
 		}
 		err = stream.Err()
-	} else if whole, err = c.Messages.New(t.Context(), params); err != nil {
-		return "", err
+	} else {
+		whole, err = c.Messages.New(t.Context(), params)
+		if err != nil {
+			return "", err
+		}
 	}
 	for _, block := range whole.Content {
 		said += block.Text + block.Name + string(block.Input)
@@ -102,7 +107,8 @@ func geminiGo(t *testing.T, a ask) (said string, err error) {
 			return said, err
 		}
 		for _, part := range answer.Candidates[0].Content.Parts {
-			if said += part.Text; part.FunctionCall != nil {
+			said += part.Text
+			if part.FunctionCall != nil {
 				arguments, _ := json.Marshal(part.FunctionCall.Args)
 				said += part.FunctionCall.Name + string(arguments)
 			}
@@ -145,7 +151,15 @@ func (r *runtime) need(t *testing.T) {
 func (r *runtime) client(file string) client {
 	return func(t *testing.T, a ask) (string, error) {
 		r.need(t)
-		out, err := r.command(file, a.url+"/v1", map[bool]string{true: "stream", false: "whole"}[a.stream], map[bool]string{true: "tool", false: "text"}[a.tool]).CombinedOutput()
+		delivery := "whole"
+		if a.stream {
+			delivery = "stream"
+		}
+		content := "text"
+		if a.tool {
+			content = "tool"
+		}
+		out, err := r.command(file, a.url+"/v1", delivery, content).CombinedOutput()
 		var result struct{ Text, Error string }
 		if err != nil || json.Unmarshal(out, &result) != nil {
 			t.Fatalf("%v: %s", err, out)

@@ -45,9 +45,14 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 	}))
 	defer provider.Close()
 	dir := t.TempDir()
-	write(t, dir, "weir.yaml", "{providers: {p: {base_url: %q}}, models: {m: {provider: p, limits: {concurrency: 1}}}}", provider.URL)
+	// The limits on size are the subject, and keep their defaults. Those on time are set out of the way.
+	write(t, dir, "weir.yaml", `
+defaults: {timeouts: {connect: %v, write: 0}, queue: {max_wait: 0}}
+providers: {p: {base_url: %q}}
+models: {m: {provider: p, limits: {concurrency: 1}}}`, connectTimeout, provider.URL)
 	p := &process{Cmd: exec.Command("sh", "-c", `ulimit -d 1048576; GOMEMLIMIT=700MiB exec "$@"`, "sh", binary, "serve", "--listen", "127.0.0.1:0")}
-	p.Dir, p.Stderr = dir, p
+	p.Dir = dir
+	p.Stderr = p
 	if err := p.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -63,7 +68,8 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 		}
 		defer resp.Body.Close()
 		reply, _ := io.ReadAll(resp.Body)
-		if t.Logf("%s: refused in %v", name, time.Since(began).Round(time.Millisecond)); resp.StatusCode != status || !strings.Contains(string(reply), says) {
+		t.Logf("%s: refused in %v", name, time.Since(began).Round(time.Millisecond))
+		if resp.StatusCode != status || !strings.Contains(string(reply), says) {
 			t.Errorf("%s: %d %s", name, resp.StatusCode, reply)
 		}
 	}

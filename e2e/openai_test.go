@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -19,7 +20,16 @@ import (
 // zeroConfig returns the SDK, with its own retries left on, over the library with the zero Config.
 func zeroConfig(t *testing.T, script weirtest.Script) (*openai.Client, *weirtest.Provider) {
 	t.Parallel()
-	provider := weirtest.New(weirtest.Config{Key: "test-key", Script: script, TokensPerSecond: 200})
+	provider := pacedProvider(script)
+	return zeroConfigClient(t, provider), provider
+}
+
+func pacedProvider(script weirtest.Script) *weirtest.Provider {
+	return weirtest.New(weirtest.Config{Key: "test-key", Script: script, TokensPerSecond: 200})
+}
+
+// zeroConfigClient is zeroConfig for any handler, with further options for the SDK.
+func zeroConfigClient(t *testing.T, provider http.Handler, options ...option.RequestOption) *openai.Client {
 	server := httptest.NewServer(provider)
 	t.Cleanup(server.Close)
 	transport, err := weir.New(weir.Config{})
@@ -27,7 +37,8 @@ func zeroConfig(t *testing.T, script weirtest.Script) (*openai.Client, *weirtest
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { transport.Close() })
-	return new(openai.NewClient(option.WithBaseURL(server.URL+"/v1"), option.WithAPIKey("test-key"), option.WithHTTPClient(transport.Client()))), provider
+	options = append(options, option.WithBaseURL(server.URL+"/v1"), option.WithAPIKey("test-key"), option.WithHTTPClient(transport.Client()))
+	return new(openai.NewClient(options...))
 }
 
 var (
@@ -75,7 +86,8 @@ func TestZeroConfigRescues(t *testing.T) {
 	for name, call := range openAICalls {
 		t.Run(name, func(t *testing.T) {
 			client, provider := zeroConfig(t, script)
-			if text, err := call(t, client); err != nil || text != weirtest.Text(16) || provider.Stats().Calls != 3 {
+			text, err := call(t, client)
+			if err != nil || text != weirtest.Text(16) || provider.Stats().Calls != 3 {
 				t.Errorf("%q, %v, %+v", text, err, provider.Stats())
 			}
 		})
@@ -97,8 +109,23 @@ func TestZeroConfigRetriesDoNotMultiply(t *testing.T) {
 func TestZeroConfigRaisesACut(t *testing.T) {
 	for _, name := range []string{"chat stream", "responses stream"} {
 		t.Run(name, func(t *testing.T) {
-			client, _ := zeroConfig(t, weirtest.Always(weirtest.EndAfter(12)))
-			if text, err := openAICalls[name](t, client); err == nil || text != "1 2 3 4 5 6 7 8 9 10 11 12" {
+			t.Parallel()
+			// A cut that came in one read with the first content would be retried unseen. So the body
+			// does not end until the SDK has been handed the reply.
+			committed, commit := context.WithCancel(t.Context())
+			defer commit()
+			provider := pacedProvider(weirtest.Always(weirtest.EndAfter(12)))
+			endLate := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				provider.ServeHTTP(w, r)
+				<-committed.Done()
+			})
+			noteReply := option.WithMiddleware(func(r *http.Request, next option.MiddlewareNext) (*http.Response, error) {
+				defer commit()
+				return next(r)
+			})
+			client := zeroConfigClient(t, endLate, noteReply)
+			text, err := openAICalls[name](t, client)
+			if err == nil || text != "1 2 3 4 5 6 7 8 9 10 11 12" {
 				t.Errorf("%q, %v", text, err)
 			}
 		})
@@ -111,7 +138,8 @@ func TestZeroConfigEmbeddingsAndModels(t *testing.T) {
 	if err != nil || len(vectors.Data) != 2 {
 		t.Errorf("embeddings: %v, %v", vectors, err)
 	}
-	if models, err := client.Models.List(t.Context()); err != nil || len(models.Data) == 0 {
+	models, err := client.Models.List(t.Context())
+	if err != nil || len(models.Data) == 0 {
 		t.Errorf("models: %v, %v", models, err)
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -31,8 +30,11 @@ func TestNothingSecretGetsOut(t *testing.T) {
 		faults := map[string]weirtest.Fault{"a": weirtest.Status(400), "b": weirtest.Status(401), "c": weirtest.NoCredit(), "d": weirtest.ErrorAfter(1), hostile: weirtest.Status(503)}
 		return faults[c.Model].WithError("", fmt.Sprint(c.Header, string(c.Body))).WithHeader("X-Echo", c.Header.Get("Authorization"))
 	}})
-	slack, hooks, traces := newInbox(t), newInbox(t), newInbox(t)
+	slack := newInbox(t)
+	hooks := newInbox(t)
+	traces := newInbox(t)
 	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", traces.url)
+	t.Setenv("OTEL_BSP_SCHEDULE_DELAY", "100") // in milliseconds
 	redis := testenv.StartRedis(t, testenv.FreePort(t), "--requirepass", "planted-password")
 	p := serve(t, `
 admin_key: planted-admin
@@ -44,10 +46,12 @@ clients: {team: {key: planted-client, budget: {usd: 5, per: day}}}
 alerts: [{kind: slack, url: %s/planted}, {kind: webhook, url: %s/planted}, {kind: pagerduty, url: %[5]s, routing_key: routing}]
 `, redis.Port, url, providerKey, slack.url, hooks.url)
 
+	traceparent := "00-" + strings.Repeat("61", 16) + "-" + strings.Repeat("62", 8) + "-01"
 	for _, model := range []string{"fine", "a", "b", "c", "d", hostile} {
 		for _, stream := range []bool{false, true} {
 			body := fmt.Sprintf(`{"model":%q,"stream":%t,"messages":[{"role":"user","content":"A planted prompt."}]}`, model, stream)
-			if _, reply := send(p.url+"/v1/chat/completions?key=planted-client", body, "Traceparent", "00-"+strings.Repeat("61", 16)+"-"+strings.Repeat("62", 8)+"-01"); strings.Contains(reply, providerKey) {
+			_, reply := send(p.url+"/v1/chat/completions?key=planted-client", body, "Traceparent", traceparent)
+			if strings.Contains(reply, providerKey) {
 				t.Errorf("a client got the provider's key: %s", reply)
 			}
 		}
@@ -55,6 +59,10 @@ alerts: [{kind: slack, url: %s/planted}, {kind: webhook, url: %s/planted}, {kind
 	p.chat("fine", "Authorization", "Bearer planted-stranger")
 	testenv.Eventually(t, "the alerts have come", func() bool {
 		return strings.Contains(slack.String(), "channel") && strings.Contains(hooks.String(), "trigger")
+	})
+	// A gateway that is closing waits only briefly for its last spans to be taken.
+	testenv.Eventually(t, "the spans have come", func() bool {
+		return strings.Contains(traces.String(), "gen_ai.usage.input_tokens")
 	})
 
 	outputs := map[string]string{}
@@ -68,7 +76,11 @@ alerts: [{kind: slack, url: %s/planted}, {kind: webhook, url: %s/planted}, {kind
 	check := exec.Command(binary, "check")
 	check.Dir = p.Dir
 	settings, _ := check.CombinedOutput()
-	outputs["check"], outputs["log"], outputs["Slack"], outputs["hooks"], outputs["traces"] = string(settings), p.said(), slack.String(), hooks.String(), traces.String()
+	outputs["check"] = string(settings)
+	outputs["log"] = p.said()
+	outputs["Slack"] = slack.String()
+	outputs["hooks"] = hooks.String()
+	outputs["traces"] = traces.String()
 	outputs["Redis"] = redis.Command("-a", "planted-password", "eval", `local all = {} for _, k in ipairs(redis.call('keys', '*')) do
 		all[#all + 1] = {k, redis.call('type', k).ok == 'hash' and redis.call('hgetall', k) or redis.call('zrange', k, 0, -1)} end return all`, "0")
 	for name, output := range outputs {
@@ -115,13 +127,29 @@ clients: {team: {key: k, budget: {usd: 1, per: month}}}`, url)
 		file, _ := os.ReadFile(filepath.Join(p.Dir, "weir-data", "spend.db"))
 		return strings.Contains(string(file), "team96000000000")
 	})
-	time.Sleep(time.Second) // the most that may be lost
+	// The total is in the file a moment before its transaction is committed.
+	testenv.Eventually(t, "the total is committed", func() bool { return spentInCopyOf(t, p.Dir) == "0.96" })
 	p.kill()
 	p = start(t, p.Dir, "serve", "--listen", "127.0.0.1:0").listening(t)
 	_, status := send(p.url+"/status", "", "Authorization", "root")
-	if code, reply := p.chat("m", "Authorization", "k"); code != http.StatusTooManyRequests || gjson.Get(status, "clients.0.budget.spent").Raw != "0.96" {
+	code, reply := p.chat("m", "Authorization", "k")
+	if code != http.StatusTooManyRequests || gjson.Get(status, "clients.0.budget.spent").Raw != "0.96" {
 		t.Errorf("%d %s\n%s", code, reply, status)
 	}
+}
+
+// spentInCopyOf returns the first client's spend as a gateway finds it in a copy of dir. The gateway
+// that runs in dir keeps its file locked.
+func spentInCopyOf(t *testing.T, dir string) string {
+	t.Helper()
+	copied := t.TempDir()
+	if err := os.CopyFS(copied, os.DirFS(dir)); err != nil {
+		t.Fatal(err)
+	}
+	p := start(t, copied, "serve", "--listen", "127.0.0.1:0").listening(t)
+	defer p.kill()
+	_, status := send(p.url+"/status", "", "Authorization", "root")
+	return gjson.Get(status, "clients.0.budget.spent").Raw
 }
 
 func TestTLSAndHangup(t *testing.T) {
@@ -139,14 +167,16 @@ func TestTLSAndHangup(t *testing.T) {
 	p := start(t, dir, "serve", "--listen", "127.0.0.1:0").listening(t)
 	_ = p.Process.Signal(syscall.SIGHUP)
 	testenv.Eventually(t, "it has reloaded", func() bool { return strings.Contains(p.said(), "reloaded") })
-	if said, err := openAIGo(t, ask{url: p.url, http: source.Client(), stream: true}); said != weirtest.Text(16) || err != nil || !strings.HasPrefix(p.url, "https") {
+	said, err := openAIGo(t, ask{url: p.url, http: source.Client(), stream: true})
+	if said != weirtest.Text(16) || err != nil || !strings.HasPrefix(p.url, "https") {
 		t.Errorf("%s: %q, %v", p.url, said, err)
 	}
 }
 
 func TestSendTestAlert(t *testing.T) {
 	t.Parallel()
-	in, dir := newInbox(t), t.TempDir()
+	in := newInbox(t)
+	dir := t.TempDir()
 	write(t, dir, "weir.yaml", `{providers: {p: {base_url: %q}}, models: {m: {provider: p}},
   alerts: [{kind: pagerduty, url: %[1]q, routing_key: r}, {kind: slack, url: "http://127.0.0.1:%s/planted"}]}`, in.url, testenv.FreePort(t))
 	p := start(t, dir, "check", "--send-test-alert")

@@ -33,8 +33,9 @@ func TestReplicasSurviveAKillAndAFreeze(t *testing.T) {
 	for range 3 {
 		replicas = append(replicas, serve(t, `
 redis: {url: %q}
+defaults: {timeouts: {connect: %v}}
 providers: {p: {base_url: %q}}
-models: {m: {provider: p, limits: {rpm: 3000, concurrency: 6}}}`, redis.URL(), server.URL))
+models: {m: {provider: p, limits: {rpm: 3000, concurrency: 6}}}`, redis.URL(), connectTimeout, server.URL))
 	}
 	for n := range 3 * 8 {
 		wg.Go(func() {
@@ -65,6 +66,13 @@ models: {m: {provider: p, limits: {rpm: 3000, concurrency: 6}}}`, redis.URL(), s
 	progress(3)
 	replicas[2].kill()
 	progress(2)
+	// A busy machine can make a replica lose Redis by itself, which must not be taken for the freeze.
+	for _, p := range replicas[:2] {
+		testenv.Eventually(t, "Redis is not lost", func() bool {
+			said := p.said()
+			return strings.LastIndex(said, "redis back") >= strings.LastIndex(said, "redis lost")
+		})
+	}
 	if err := redis.Signal(syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}

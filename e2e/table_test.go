@@ -39,7 +39,10 @@ var cases = map[string]struct {
 var ways = map[string]func(t *testing.T, url string, api weir.API) ask{
 	"library": func(t *testing.T, url string, api weir.API) ask {
 		transport, err := weir.New(weir.Config{
-			Defaults:  weir.Policy{Retry: weir.Retry{BaseDelay: new(10 * time.Millisecond)}},
+			Defaults: weir.Policy{
+				Retry:    weir.Retry{BaseDelay: new(10 * time.Millisecond)},
+				Timeouts: weir.Timeouts{Connect: new(connectTimeout)},
+			},
 			Providers: map[string]weir.Provider{"p": {API: api, BaseURL: url + "/v1"}},
 			Models:    map[string]weir.Model{"m": {Provider: "p"}},
 		})
@@ -50,7 +53,10 @@ var ways = map[string]func(t *testing.T, url string, api weir.API) ask{
 		return ask{url: url, http: transport.Client()}
 	},
 	"gateway": func(t *testing.T, url string, api weir.API) ask {
-		p := serve(t, "{defaults: {retry: {base_delay: 10ms}}, providers: {p: {api: %s, base_url: '%s/v1'}}, models: {m: {provider: p}}}", api, url)
+		p := serve(t, `
+defaults: {retry: {base_delay: 10ms}, timeouts: {connect: %v}}
+providers: {p: {api: %s, base_url: '%s/v1'}}
+models: {m: {provider: p}}`, connectTimeout, api, url)
 		return ask{url: p.url, http: http.DefaultClient}
 	},
 }
@@ -79,9 +85,13 @@ func TestSDKs(t *testing.T) {
 					server := httptest.NewServer(provider)
 					t.Cleanup(server.Close)
 					a := connect(t, server.URL, sdk.api)
-					a.stream, a.tool = tt.stream, tt.tool
+					a.stream = tt.stream
+					a.tool = tt.tool
 					said, err := sdk.call(t, a)
-					if calls := provider.Stats().Calls; said != tt.said || calls != tt.calls || (err == nil) != (tt.err == "") || err != nil && !strings.Contains(err.Error(), tt.err) {
+					calls := provider.Stats().Calls
+					wrongOutcome := (err == nil) != (tt.err == "")
+					wrongError := err != nil && !strings.Contains(err.Error(), tt.err)
+					if said != tt.said || calls != tt.calls || wrongOutcome || wrongError {
 						t.Errorf("%q after %d calls, with error %v", said, calls, err)
 					}
 				})
