@@ -31,7 +31,7 @@ const (
 )
 
 // hasBudget may be called on nil.
-func (k *client) hasBudget() bool { return k != nil && k.Budget != nil }
+func (cl *client) hasBudget() bool { return cl != nil && cl.Budget != nil }
 
 // reserveMoney sets aside the most that the attempt is likely to cost, or says why the client cannot
 // afford it.
@@ -94,14 +94,14 @@ func (a *attempt) reviewBudget(now time.Time, refused USD) BudgetStatus {
 	return status
 }
 
-func (k *client) budgetStatus(now time.Time, book spend.Book, refused USD) BudgetStatus {
-	per := spend.Period(k.Budget.Per)
+func (cl *client) budgetStatus(now time.Time, book spend.Book, refused USD) BudgetStatus {
+	per := spend.Period(cl.Budget.Per)
 	status := BudgetStatus{
-		Limit:  usd(k.Budget.USD),
-		Spent:  USD(book.Total(k.name, now, per)),
+		Limit:  usd(cl.Budget.USD),
+		Spent:  USD(book.Total(cl.name, now, per)),
 		Renews: per.End(now),
 	}
-	status.Level = k.gauge.Level(spend.Reading{
+	status.Level = cl.gauge.Level(spend.Reading{
 		Period:  per.Name(now),
 		Limit:   int64(status.Limit),
 		Spent:   int64(status.Spent),

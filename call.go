@@ -85,7 +85,7 @@ func (c *call) run() (*http.Response, *failure) {
 		if a == nil {
 			continue
 		}
-		a = a.race()
+		a = a.send()
 		resp, f := a.finish()
 		if f == nil {
 			return resp, nil
@@ -166,6 +166,13 @@ func (c *call) awaitBreaker(now time.Time, k *candidate, outlook breaker.Outlook
 	c.totals.addQueued(c.now().Sub(now))
 }
 
+// awaitBackoff waits until k may be tried again, or the caller leaves.
+func (c *call) awaitBackoff(now time.Time, k *candidate) {
+	c.transport.clock.Sleep(c.in.ctx, k.notBefore.Sub(now))
+	c.totals.waited += c.now().Sub(now)
+	k.notBefore = time.Time{}
+}
+
 // queueTimeLeft returns how much longer the call may queue, if k is all that it has.
 func (c *call) queueTimeLeft(now time.Time, k *candidate) time.Duration {
 	maxWait := cmp.Or(*k.model().Queue.MaxWait, forever)
@@ -176,10 +183,8 @@ func (c *call) queueTimeLeft(now time.Time, k *candidate) time.Duration {
 // because it has waited out a backoff, or k has turned out to be unfit, full or out of service.
 func (c *call) admit(k *candidate) *attempt {
 	now := c.now()
-	if backoff := k.notBefore.Sub(now); backoff > 0 {
-		c.transport.clock.Sleep(c.in.ctx, backoff)
-		c.totals.waited += c.now().Sub(now)
-		k.notBefore = time.Time{}
+	if k.notBefore.After(now) {
+		c.awaitBackoff(now, k)
 		return nil
 	}
 	if f := k.makePlan(&c.in); f != nil {

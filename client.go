@@ -39,14 +39,14 @@ type client struct {
 }
 
 // mayAsk reports whether the client, which may be nil, is allowed the route or model of that name.
-func (k *client) mayAsk(name string, listed bool) bool {
-	if k == nil || len(k.Routes) == 0 {
+func (cl *client) mayAsk(name string, listed bool) bool {
+	if cl == nil || len(cl.Routes) == 0 {
 		return true
 	}
 	if !listed {
 		name = wildcard
 	}
-	return slices.Contains(k.Routes, name)
+	return slices.Contains(cl.Routes, name)
 }
 
 var classes = map[Priority]admit.Class{High: admit.High, Normal: admit.Normal, Low: admit.Low}

@@ -90,10 +90,10 @@ type Provider struct {
 	Pool   Pool   `yaml:"pool"`
 }
 
-// API is a wire format.
+// API is a family of wire formats that one vendor has defined.
 type API string
 
-// The formats.
+// The APIs.
 const (
 	OpenAI    API = "openai"    // chat completions, responses and embeddings
 	Anthropic API = "anthropic" // messages

@@ -2,9 +2,9 @@ package weir
 
 import "time"
 
-// race fetches a, with a hedge beside it if it is slow. It returns the attempt that decides what happens
+// send fetches a, with a hedge beside it if it is slow. It returns the attempt that decides what happens
 // next, fetched and not yet finished. The other, if there was one, has been settled.
-func (a *attempt) race() *attempt {
+func (a *attempt) send() *attempt {
 	c := a.call
 	settings := a.candidate.model().Hedge
 	// A job in the background cannot be called off by hanging up, so its hedge would be paid for in full.

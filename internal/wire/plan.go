@@ -92,7 +92,7 @@ func (t *Target) speaks(e *format.Endpoint) bool {
 		return t.Wildcard
 	case e.Operation == chat.Operation:
 		// Gemini has an endpoint for chat, and Anthropic's models get a translation.
-		return true
+		return t.API == gemini.API || t.API == messages.API
 	}
 	return t.API == gemini.API && e.API == openai.API && e.Operation == embeddings.Operation
 }

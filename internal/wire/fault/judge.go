@@ -78,7 +78,7 @@ func byStatus(status int) Verdict {
 	case http.StatusNotImplemented:
 		return CallerFault
 	}
-	// A redirect is passed on like a 4xx, since following it would leak the key.
+	// Sending the same request again would draw the same redirect, or the same 4xx.
 	if http.StatusMultipleChoices <= status && status < http.StatusInternalServerError {
 		return CallerFault
 	}
