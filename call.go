@@ -35,8 +35,8 @@ type call struct {
 type totals struct {
 	attempts int
 	role     Role          // of the attempt that was last acted on
-	queued   time.Duration // spent waiting for quota or a breaker, which max_wait bounds
-	waited   time.Duration // that and backoff
+	queued   time.Duration // spent waiting for quota or a breaker, or out a 429, which max_wait bounds
+	waited   time.Duration // that and other backoff
 	usage    Usage
 }
 
@@ -69,9 +69,11 @@ func (c *call) prepare() *failure {
 
 	first := c.routing.first()
 	c.deadline = c.in.deadline(*first.model().Deadline)
-	waited, f := c.account.enter(t.clock, &c.in, first.lane, c.queueTimeLeft(c.in.arrived, first))
-	c.totals.addQueued(waited)
-	return f
+	if !first.lane.metered {
+		return nil
+	}
+	c.account.peers = c.peers()
+	return c.enter(first)
 }
 
 // run is the attempt loop. It returns the answer, or the failure that the caller should be told of.
@@ -244,7 +246,7 @@ func (c *call) retryOrLeave(a *attempt, f *failure) {
 		if f.Verdict == fault.Throttled {
 			k.queued += s.backoff
 		}
-		if !k.lane.metered {
+		if f.Verdict == fault.Throttled || !k.lane.metered {
 			c.totals.queued += s.backoff
 		}
 		c.emit(now, k, f, Event{Kind: EventRetry, Wait: s.wait()})
@@ -308,6 +310,7 @@ func (c *call) end(now time.Time, f *failure, status int, firstContent time.Time
 	t := c.transport
 	c.in.releaseBody()
 	c.account.leave(now, &c.totals)
+	c.notePatience(now, f, firstContent)
 	if current := t.catalog.Load(); current != c.catalog {
 		// The call's attempts may have opened connections in pools that a reload had closed.
 		c.catalog.closePools(current)

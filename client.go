@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/admit"
-	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/patience"
 	"github.com/weir/weir/internal/spend"
 	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/vendors"
@@ -59,7 +59,8 @@ type account struct {
 	caller  string // calls with the same caller share one fair share of a queue
 	class   admit.Class
 	weight  float64
-	arrival uint64 // the call's number, which keeps its place in a queue through retries
+	peers   patience.Caller // the calls that are taken to be as patient; zero unless it is a model call
+	arrival uint64          // the call's number, which keeps its place in a queue through retries
 }
 
 func newAccount(cat *catalog, in *inbound, arrival uint64) account {
@@ -90,25 +91,25 @@ func (a *account) ask(in *inbound, reserved, likely vendors.Count) admit.Ask {
 	}
 }
 
-// enter waits at most maxWait for the client's own limits, and returns how long it did wait. They come
-// before any model's, so that a client over its limit holds nothing that others want. first is the lane
-// by whose habits the call's tokens are estimated.
-func (a *account) enter(c clock.Clock, in *inbound, first *lane, maxWait time.Duration) (time.Duration, *failure) {
-	if a.client == nil || !first.metered || in.facts.CountsTokens() {
-		return 0, nil
+// enter waits for the client's own limits. They come before any model's, so that a client over its limit
+// holds nothing that others want. The call's tokens and time are estimated by the habits of first.
+func (c *call) enter(first *candidate) *failure {
+	a, in := &c.account, &c.in
+	if a.client == nil || in.facts.CountsTokens() {
+		return nil
 	}
-	forecast := first.estimator.Forecast(&in.facts, 0)
+	forecast := first.lane.estimator.Forecast(&in.facts, 0)
 	mostOutput := cmp.Or(forecast.Cap, forecast.Output)
 	reserved := vendors.Count{Total: forecast.Input + mostOutput}
 	likely := vendors.Count{Total: forecast.Input + min(mostOutput, forecast.Output)}
 	ask := a.ask(in, reserved, likely)
-	ask.Patience = maxWait
 
-	ticket, refused := a.client.gate.Admit(in.ctx, c.Now(), ask)
-	waited := c.Now().Sub(in.arrived)
+	now := c.now()
+	ticket, refused := c.queue(now, a.client.gate, first.lane, ask, queueWait{most: c.queueTimeLeft(now, first)})
+	c.totals.addQueued(c.now().Sub(now))
 	if refused.Cause == 0 {
 		a.ticket = &ticket
-		return waited, nil
+		return nil
 	}
 
 	code := codeRateLimited
@@ -118,7 +119,7 @@ func (a *account) enter(c clock.Clock, in *inbound, first *lane, maxWait time.Du
 	message := fmt.Sprintf("client %q is over its own limits", a.client.name)
 	f := newFailure(fault.Throttled, fault.OfCaller, http.StatusTooManyRequests, code, message)
 	f.Wait = max(refused.Wait, unknownWait)
-	return waited, f
+	return f
 }
 
 // leave settles with the client's limits. A call that was never sent costs nothing.

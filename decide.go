@@ -69,7 +69,7 @@ const (
 	serverForbids    retryReason = "the server asked for no retry"
 	breakerOpen      retryReason = "the model is out of service"
 	pastDeadline     retryReason = "the wait would outlast the deadline"
-	pastMaxWait      retryReason = "the server's wait would outlast max_wait"
+	pastMaxWait      retryReason = "the wait for the server would outlast max_wait"
 	fallbackSooner   retryReason = "the failing server's wait would outlast spill_after"
 	throttledTooLong retryReason = "the wait for quota would outlast spill_after"
 )
@@ -88,7 +88,7 @@ func shouldRetry(s setback) retryReason {
 		return breakerOpen
 	case s.wait() >= s.timeLeft:
 		return pastDeadline
-	case s.hint > s.queueTimeLeft:
+	case s.hint > s.queueTimeLeft, s.verdict == fault.Throttled && s.backoff > s.queueTimeLeft:
 		return pastMaxWait
 	case wouldSpill && s.verdict == fault.Throttled:
 		return throttledTooLong

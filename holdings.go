@@ -52,10 +52,7 @@ func (a *attempt) take(now time.Time, wait queueWait) denial {
 	l := a.lane()
 	reserved, likely := l.target.Vendor.Reserve(a.forecast.Input, a.forecast.Cap, a.forecast.Output)
 	ask := c.account.ask(&c.in, reserved, likely)
-	ask.Patience = wait.most
-	ask.Recheck = wait.recheck
-
-	ticket, refused := l.gate.Admit(c.in.ctx, now, ask)
+	ticket, refused := c.queue(now, l.gate, l, ask, wait)
 	a.began = c.now()
 	a.queued = a.began.Sub(now)
 	if refused.Cause != 0 {
@@ -91,6 +88,9 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 	now := c.now()
 	if f.neverSent() {
 		c.totals.attempts--
+	}
+	if f == nil {
+		k.lane.answerTimes.add(a.began, a.firstContent, now)
 	}
 	if f == nil && answer.Usage.Reported {
 		k.lane.estimator.Learn(a.facts(), answer.Usage)

@@ -55,10 +55,11 @@ type laneState struct {
 	breakerWaiters atomic.Int64
 	lastNews       atomic.Uint64 // the serial number of the last news from another replica
 
-	retries   retry.Budget
-	hedges    retry.HedgeBudget
-	estimator estimate.Estimator
-	health    health.Record
+	retries     retry.Budget
+	hedges      retry.HedgeBudget
+	estimator   estimate.Estimator
+	health      health.Record
+	answerTimes answerTimes
 
 	refusesUsage *atomic.Bool // shared by the lanes of a configured provider
 }

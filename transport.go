@@ -2,6 +2,7 @@ package weir
 
 import (
 	"context"
+	"hash/maphash"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/lru"
+	"github.com/weir/weir/internal/patience"
 )
 
 // maxRedirects is how many redirects of a download are followed, as in net/http.
@@ -30,6 +32,8 @@ type Transport struct {
 
 	lanes    *lru.Cache[laneKey, *lane] // those that depend on the request
 	affinity affinity.Memory
+	hangUps  patience.Memory
+	seed     maphash.Seed // by which hangUps knows callers, so that it keeps no key
 	bodies   buffer.Total
 	arrivals atomic.Uint64 // numbers the calls
 }
@@ -40,6 +44,7 @@ func New(c Config) (*Transport, error) {
 		store:   c.Store,
 		base:    c.Base,
 		onEvent: c.OnEvent,
+		seed:    maphash.MakeSeed(),
 		lanes:   lru.New[laneKey, *lane](maxLanes),
 	}
 	if c.Store == nil {

@@ -246,13 +246,20 @@ local function advanceMeters()
   end
 end
 
--- level sets what is left in a bucket. Unless mayRaise is set, that can only fall. The bucket that
--- paces a minute's requests never rises, or every reply would top it up.
-local function level(m, left, mayRaise)
-  local used = m.burst - math.min(math.max(left, 0), m.burst)
-  local pacesRequests = m.unit == REQUESTS and m.period <= MINUTE
-  if used > m.used or (mayRaise and not pacesRequests) then
-    m.used = used
+-- usedWhenLeft returns how much of a bucket is in use when so much is left, or as near to that as it can.
+local function usedWhenLeft(m, left) return m.burst - math.min(math.max(left, 0), m.burst) end
+
+local function lowerTo(m, left) m.used = math.max(m.used, usedWhenLeft(m, left)) end
+
+-- syncTo sets a bucket to what the provider says is left, as meter.syncTo does.
+local function syncTo(m, left, others)
+  if m.unit ~= REQUESTS then
+    m.used = usedWhenLeft(m, left)
+    return
+  end
+  lowerTo(m, left)
+  if m.span == 0 then
+    m.used = math.min(m.used, usedWhenLeft(m, left - others))
   end
 end
 
@@ -289,7 +296,7 @@ end
 
 ---- Amendments
 
--- parseAmendment reads seven numbers, then a delta for each unit, and then two for each stated meter.
+-- parseAmendment reads eight numbers, then a delta for each unit, and then two for each stated meter.
 local function parseAmendment(text)
   local list = parseNumbers(text)
   local a = {
@@ -300,15 +307,16 @@ local function parseAmendment(text)
     pause = list[5],
     drain = list[6] == 1,
     refused = list[7] == 1,
+    inFlight = list[8],      -- This too is from the receipt.
     delta = {},              -- by unit
     remaining = {},          -- by meter: what the provider said was left, or -1
     spentThen = {},          -- by meter: its spent when the attempt was admitted
   }
   for unit = 1, NUM_UNITS do
-    a.delta[unit] = list[7 + unit]
+    a.delta[unit] = list[8 + unit]
   end
   for i = FIRST_STATED, NUM_METERS do
-    local first = 8 + NUM_UNITS + 2 * (i - FIRST_STATED)
+    local first = 9 + NUM_UNITS + 2 * (i - FIRST_STATED)
     a.remaining[i] = list[first]
     a.spentThen[i] = list[first + 1]
   end
@@ -337,11 +345,11 @@ local function applyReading(m, a, remaining, spentThen)
   if a.refused then
     -- A refusal comes back at once, so its reading is of the present.
     m.read = math.max(m.read, a.number)
-    level(m, remaining, false)
+    lowerTo(m, remaining)
   elseif a.number > m.read then
     -- An answer's reading is as old as its attempt. The bucket has refilled and been drawn on since.
     m.read = a.number
-    level(m, remaining + (now - a.admittedAt) * m.rate - (m.spent - spentThen), true)
+    syncTo(m, remaining + (now - a.admittedAt) * m.rate - (m.spent - spentThen), a.inFlight - 1)
   end
 end
 
@@ -361,7 +369,7 @@ local function amend(a)
         applyReading(m, a, a.remaining[i], a.spentThen[i])
       end
     elseif i >= FIRST_GUESSED and a.drain then
-      level(m, 0, false)
+      lowerTo(m, 0)
     end
   end
 end

@@ -111,6 +111,7 @@ func encodeAmendment(a *admit.Amendment) string {
 		milliseconds(a.Pause),
 		oneIf(a.Drain),
 		oneIf(a.Refused),
+		float64(receipt.InFlight),
 	}
 	list = append(list, a.Delta[:]...)
 	for i, remaining := range a.Remaining {

@@ -21,6 +21,9 @@ type Ask struct {
 
 	// Patience is the longest that the attempt may wait. Zero means that it does not queue.
 	Patience time.Duration
+	// Hurried says that Patience is the caller's own, and not a bound that an operator has set. Such an
+	// attempt is worth less the longer it has waited, so a standing queue serves the newest first.
+	Hurried bool
 	// Recheck, if not zero, ends the wait sooner so that the caller can look elsewhere. Unlike
 	// Patience, it does not get an attempt refused in advance.
 	Recheck time.Duration
@@ -44,11 +47,14 @@ func (a *Ask) timeout() (time.Duration, Cause) {
 // Ticket is an admitted attempt's permit: it holds a concurrency slot and a reservation on every
 // meter. It must be passed to [Gate.Settle] or [Gate.Return] exactly once.
 type Ticket struct {
+	// Queued says that the attempt had to wait for it.
+	Queued bool
+
 	receipt Receipt
-	cost    Cost    // the Ask's Cost, clipped to the limits
-	likely  Cost    // the Ask's Likely, clipped to the limits
-	rules   *Rules  // the rules in force when the attempt was admitted
-	recent  traffic // the traffic that came before the attempt
+	cost    Cost   // the Ask's Cost, clipped to the limits
+	likely  Cost   // the Ask's Likely, clipped to the limits
+	rules   *Rules // the rules in force when the attempt was admitted
+	serial  uint64 // its number among those that this gate has admitted
 }
 
 // Refusal says why an attempt was not admitted. The zero Refusal means that it was.

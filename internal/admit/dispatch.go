@@ -13,8 +13,9 @@ func (g *Gate) dispatch() {
 	g.dispatching = true
 	defer func() { g.dispatching = false }()
 
-	for w := g.queue.head(); w != nil; w = g.queue.head() {
+	for g.queue.len() > 0 {
 		now := g.clock.Now()
+		w := g.queue.head(now)
 		g.expireRulesLocked(now)
 		g.changed = false
 		ticket, answer := g.takeLocked(now, &w.Ask)
@@ -42,6 +43,7 @@ func (g *Gate) dispatch() {
 func (g *Gate) grantLocked(w *waiter, ticket *Ticket) {
 	g.queue.serve(w)
 	w.ticket = *ticket
+	w.ticket.Queued = true
 	close(w.done)
 }
 

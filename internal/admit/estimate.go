@@ -35,7 +35,7 @@ func (g *Gate) estimateWaitLocked(now time.Time, a *Ask) time.Duration {
 		usedOnOpening := max(0, g.used[i]-g.refundable[r.Unit]-refillSeconds*r.Rate())
 		own := min(a.Cost[r.Unit], r.Burst) // a larger cost waits only for a full bucket
 		shortfall := usedOnOpening + ahead[r.Unit] + own - r.Burst
-		if isGuessed(i) {
+		if isGuessed(i) && g.rules.Guess.Rate > 0 {
 			shortfall *= guessDiscount
 		}
 		waitSeconds = max(waitSeconds, shortfall/r.Rate())

@@ -1,5 +1,7 @@
 package admit
 
+import "time"
+
 // fairQueue shares the turns of one class between callers by start-time fair queueing, which the
 // package comment derives.
 //
@@ -15,21 +17,6 @@ type fairQueue struct {
 	weight      float64 // the sum of the weights of the flows that have waiters
 	waiting     int     // the number of waiters
 	likely      Cost    // the sum of their likely costs
-}
-
-// flow is one caller's waiters within a class. The oldest is served first and the newest is evicted
-// first. Age goes by Ask.Place and not by the time of joining, so each end needs a heap.
-type flow struct {
-	caller     string
-	weight     float64 // that of the Ask that began the flow
-	firstPlace uint64  // the Place of that Ask, which breaks ties in start
-	start      float64 // the virtual time at which its next waiter is due
-
-	oldest, newest indexedHeap[waiter] // the same waiters, in opposite orders
-	likely         Cost                // the sum of their likely costs
-
-	// These are its indices in fairQueue.byStart and fairQueue.byLength.
-	startIndex, lengthIndex int
 }
 
 func newFairQueue() fairQueue {
@@ -51,25 +38,6 @@ func startsBefore(a, b *flow) bool {
 	}
 	return a.start < b.start
 }
-
-func newFlow(a *Ask, start float64) *flow {
-	return &flow{
-		caller:     a.Caller,
-		weight:     a.weight(),
-		firstPlace: a.Place,
-		start:      start,
-		oldest: indexedHeap[waiter]{
-			less:  func(a, b *waiter) bool { return a.Place < b.Place },
-			index: func(w *waiter) *int { return &w.oldestIndex },
-		},
-		newest: indexedHeap[waiter]{
-			less:  func(a, b *waiter) bool { return a.Place > b.Place },
-			index: func(w *waiter) *int { return &w.newestIndex },
-		},
-	}
-}
-
-func (f *flow) len() int { return f.oldest.Len() }
 
 // flowFor returns the flow of a's caller. If there is none, it begins one at the virtual time.
 func (q *fairQueue) flowFor(a *Ask) *flow {
@@ -94,9 +62,7 @@ func (q *fairQueue) forget(f *flow) {
 func (q *fairQueue) add(w *waiter) {
 	f := q.flowFor(&w.Ask)
 	w.flow = f
-	f.oldest.add(w)
-	f.newest.add(w)
-	f.likely.add(w.Likely)
+	f.add(w)
 	if f.len() == 1 {
 		q.weight += f.weight
 		q.byLength.add(f)
@@ -109,9 +75,7 @@ func (q *fairQueue) add(w *waiter) {
 func (q *fairQueue) remove(w *waiter) {
 	f := w.flow
 	w.flow = nil
-	f.oldest.remove(w)
-	f.newest.remove(w)
-	f.likely.sub(w.Likely)
+	f.remove(w)
 	q.byLength.fix(f)
 	if f.len() == 0 {
 		q.weight -= f.weight
@@ -142,13 +106,14 @@ func (q *fairQueue) charge(w *waiter) {
 	// An attempt with no tokens must cost something, or its flow would keep the turn for ever.
 	tokens := max(1, w.Likely[Tokens])
 	f := w.flow
+	f.servedHurried = w.Hurried
 	f.start += tokens / f.weight
 	q.byStart.fix(f)
 	q.virtualTime += tokens / q.weight
 }
 
 // head returns the waiter whose turn it is. The queue must not be empty.
-func (q *fairQueue) head() *waiter {
+func (q *fairQueue) head(now time.Time) *waiter {
 	f := q.byStart.top()
 	// An empty flow that has reached the top is ahead of no other, so its debt is paid.
 	for f.len() == 0 {
@@ -158,7 +123,7 @@ func (q *fairQueue) head() *waiter {
 	// The virtual time never lags behind the head. If it did, newcomers would start before a flow that
 	// has waited out its debt, and could keep it waiting.
 	q.virtualTime = max(q.virtualTime, f.start)
-	return f.oldest.top()
+	return f.head(now)
 }
 
 // ahead estimates the cost of the waiters in this class that will be served before a. It is zero if
@@ -169,15 +134,10 @@ func (q *fairQueue) ahead(a *Ask) Cost {
 	if f == nil || f.len() == 0 {
 		return sum
 	}
-	// A new call is behind the whole of its flow, but a retry is behind only those that arrived
-	// earlier. To save counting them, arrivals are taken to be evenly spread.
-	first, last := f.oldest.top().Place, f.newest.top().Place
-	placesBefore := max(a.Place, first) - first
-	fraction := min(1, float64(placesBefore)/float64(last-first+1))
+	own := f.ahead(a)
 	// While those are served the other flows get their shares too, if they have that much waiting.
 	for unit := range sum {
-		own := fraction * f.likely[unit]
-		sum[unit] = min(q.likely[unit], own*q.weight/f.weight)
+		sum[unit] = min(q.likely[unit], own[unit]*q.weight/f.weight)
 	}
 	return sum
 }
@@ -196,11 +156,12 @@ func (q *fairQueue) victim(a *Ask) *waiter {
 	}
 	// Another caller gives way only if it has more waiting than a's caller would have with a.
 	if longest.len() > ownLength+1 {
-		return longest.newest.top()
+		return longest.last()
 	}
-	// A retry displaces a call of its own caller that arrived after it.
-	if ownLength > 0 && own.newest.top().Place > a.Place {
-		return own.newest.top()
+	// Of its own caller's calls, it displaces one that would be served after it. Unless the flow is
+	// standing, only a retry can.
+	if ownLength > 0 && (own.standing || own.last().Place > a.Place) {
+		return own.last()
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func (g *Gate) SetLimits(now time.Time, limits Limits) {
 		return
 	}
 	g.limits = limits
-	g.rules = limits.rules().withLearned(g.rules)
+	g.setRulesLocked(limits.rules().withLearned(g.rules))
 	g.reopenLocked()
 	g.wakeLocked(now)
 }
@@ -110,6 +110,10 @@ func (g *Gate) await(ctx context.Context, w *waiter) {
 	// Someone else may have decided w's fate while we waited for the lock. If so, that stands.
 	if w.queued() {
 		now := g.clock.Now()
+		if cause != Recheck {
+			// It has run out of time, or its caller has hung up, whatever the estimate said.
+			g.queue.stand(&w.Ask)
+		}
 		g.refuseLocked(now, w, cause)
 		g.wakeLocked(now)
 	}
@@ -128,9 +132,8 @@ func (g *Gate) takeLocked(now time.Time, a *Ask) (ticket Ticket, answer Answer) 
 	g.used = answer.Used
 	g.usedAt = now
 	if answer.Learned != nil && answer.Learned.Version > g.rules.Version {
-		g.rules = g.rules.withLearned(answer.Learned)
-		// This replica may never have heard those stated limits itself, and would expire them at once.
-		g.stated.renew(now)
+		g.stated.adopt(now, g.rules, answer.Learned)
+		g.setRulesLocked(g.rules.withLearned(answer.Learned))
 	}
 	if !answer.Granted {
 		g.closeLocked(now, answer.Firm)
@@ -139,56 +142,26 @@ func (g *Gate) takeLocked(now time.Time, a *Ask) (ticket Ticket, answer Answer) 
 
 	ticket.receipt = answer.Receipt
 	ticket.rules = g.rules
-	backlogged := g.queue.len() > 0
-	g.rules = g.guess.admitted(now, g.rules, &ticket, backlogged)
+	waited := g.queue.len() > 0
+	g.rules = g.guess.admit(now, g.rules, &ticket, waited)
 	g.inFlight++
 	g.refundable.add(ticket.cost)
 	g.refundable.sub(ticket.likely)
 	return ticket, answer
 }
 
-// enqueueLocked puts a in the queue, evicting others if it has the better claim to the room.
-// If a may not wait, it returns a nil waiter and the reason.
-func (g *Gate) enqueueLocked(now time.Time, a Ask) (*waiter, Refusal) {
-	a.Likely = g.rules.clip(a.Likely)
-	wait := g.estimateWaitLocked(now, &a)
-	if a.Patience <= 0 || wait > a.Patience {
-		return nil, Refusal{Cause: TooLate, Wait: wait}
-	}
-	for g.queueFullLocked(a.Bytes) {
-		victim := g.queue.victim(&a)
-		if victim == nil {
-			return nil, Refusal{Cause: Full, Wait: g.estimateWaitLocked(now, &a)}
-		}
-		g.refuseLocked(now, victim, Full)
-	}
-
-	w := &waiter{Ask: a, deadline: now.Add(a.Patience), done: make(chan struct{})}
-	g.queue.add(w)
-	if g.queue.head() == w {
-		g.wakeLocked(now)
-	}
-	return w, Refusal{}
-}
-
-// queueFullLocked reports whether one more waiter of the given size would exceed the queue's bounds.
-func (g *Gate) queueFullLocked(bytes int64) bool {
-	waiting := g.queue.len()
-	if waiting == 0 {
-		// Even a request that is larger than MaxBytes may wait, as long as it waits alone.
-		return false
-	}
-	tooMany := g.limits.MaxWaiting > 0 && waiting >= g.limits.MaxWaiting
-	tooLarge := g.limits.MaxBytes > 0 && g.queue.bytes+bytes > g.limits.MaxBytes
-	return tooMany || tooLarge
-}
-
 // expireRulesLocked drops the stated and guessed limits that nothing has confirmed for a long time.
 func (g *Gate) expireRulesLocked(now time.Time) {
 	rules := g.stated.forget(now, g.rules)
-	rules = g.guess.forget(now, rules)
+	if g.queue.len() == 0 {
+		// A queue would all be let loose at once.
+		rules = g.guess.forget(now, rules)
+	}
 	if rules != g.rules {
-		g.rules = rules
+		g.setRulesLocked(rules)
 		g.reopenLocked()
 	}
 }
+
+// setRulesLocked puts rules in force whose configured or stated limits may have changed.
+func (g *Gate) setRulesLocked(rules *Rules) { g.rules = g.limits.fitBurst(rules) }

@@ -5,314 +5,212 @@ import (
 	"time"
 )
 
-// Guess is what has been worked out from refusals about a limit that nobody states. Its fields are
-// exported so that replicas can share it as JSON.
-//
-// However a provider counts, it is at its limit whenever it refuses. So what it accepted between two
-// refusals, over the time between them, is the limit. Weir paces evenly just under that figure for a
-// while, then ever faster, until the next refusal gives the next figure or nobody is kept waiting.
-// If refusals keep coming at the same number of calls in flight, that number is the limit instead.
-type Guess struct {
-	// Marks are the latest refusals that began an episode, newest first. Those that follow with
-	// nothing accepted in between only add to Streak.
-	Marks  [8]Mark
-	Streak int
-	At     time.Time // of the latest reaction; attempts sent before it are old news
-
-	Rate    float64 // the limit a second, or zero if there is no guess
-	Tokens  bool    // Rate counts tokens
-	Plateau float64 // calls after which the pace passes the limit
-	Peak    float64 // the highest rate over all of Marks since the last trial
-
-	// Steady is the rate over the latest minute or more in which calls were always waiting, or zero.
-	// That stretch ended at Anchor.
-	Steady float64
-	Anchor Mark
-
-	Level Mark // the first of the latest episodes that began with the same calls in flight
-	Hits  int  // their number
-	Slots int  // the limit on calls in flight, if that is what binds
-}
-
-// Mark is where the books stood at a refusal.
-type Mark struct {
-	Books            int64
-	At               time.Time
-	Requests, Tokens float64 // accepted so far
-	InFlight         int     // beside the one refused
-}
-
 const (
-	undershoot = 0.05 // of the pace at the start of an episode
-	// A figure from n calls is good to one part in n, so it is trusted for a number in proportion.
-	enoughCalls, plateauPerCall = 12, 2
-	firstPlateau, longPlateau   = 2, 64
-	// A refusal takes a round trip to come back, so at a high rate it is seconds that count.
-	enoughTime, shortestPlateau, plateauSpan = 0.5, 1, 5
+	// undershoot is how far below the measured rate the pace begins.
+	undershoot = 0.05
+	// A rate that was measured over n calls is good to about one part in n. So the pace takes
+	// trustPerCall times n calls to reach it, but no more than fullTrust, which is also the number of
+	// calls after which a measurement begins anew.
+	trustPerCall = 2
+	fullTrust    = 64
+	// shortestPlateau keeps a high rate from growing faster than refusals can come back.
+	shortestPlateau = 500 * time.Millisecond
+	// steepestFall is the least part of the rate that one refusal leaves. A window that is spent accepts
+	// next to nothing for a while, and that is no measure of it.
+	steepestFall = 0.5
+	// mostGrowth keeps the pace finite.
+	mostGrowth = 1000
 
-	// No quota saves up for more seconds than this, so a longer episode gives only a least figure. One
-	// that may be half the limit is trusted for sweepCalls, and a closer one for longer.
-	longestMemory, sweepCalls = 120, 6
-
-	// When a window fills, all that is on the way is refused. So past freeFactor the pace grows no
-	// faster than this many seconds would take to send all of the episode again.
-	freeFactor, growthTime = 3, 4
-
-	// A guess is dropped once nobody has waited for it and nothing has been refused for a few
-	// windows, or once there has been no call for longer.
-	calmMemory, idleMemory = 3 * time.Minute, 10 * time.Minute
-	mostFactor             = 1000
+	// guessedBurst is how many calls a guessed bucket holds. With room for two, a refused call's
+	// refund is not lost to a full bucket, so stray refusals take nothing from the pace.
+	guessedBurst = 2
+	// Two numbers of calls in flight count as the same if the less is this part of the greater. They are
+	// known only roughly, since calls overtake each other and replies take time to come back.
+	sameLevel = 0.8
+	// paceOverSlots is how far the pace is relaxed while the limit is taken to be on calls in flight.
+	paceOverSlots = 2
 )
 
-// guesser is the part of guessing that each replica does for itself.
-type guesser struct {
-	recent traffic
-	slack  bool // since the last episode, there was a time when nobody wanted the quota
+// Guess is what has been worked out from refusals about a limit that nobody states.
+//
+// However a provider counts, it is at its limit whenever it refuses. So what it accepted between two
+// refusals, over the time between them, is its rate. Weir paces just under that rate and then ever
+// faster, along a cubic as TCP does, until the next refusal gives the next figure. If the provider keeps
+// refusing at a number of calls in flight that it seldom accepts, that number is the limit instead.
+//
+// Replicas share a Guess as JSON, also with those of other releases, so its fields keep their names.
+type Guess struct {
+	// Marks are the latest refusal that was heeded, and the one from which the rate is being measured.
+	Marks [2]Mark
+	// At is when the guess was last changed by a refusal. Attempts admitted before then are old news.
+	At time.Time
 
-	above int // calls accepted since then with more in flight than the guess's Level
-	sceptic
+	Rate    float64 // the limit a second, or zero if there is no guess
+	Tokens  bool    // Rate counts tokens, and not requests
+	Plateau float64 // the calls after which the pace passes Rate
+	Slots   int     // the limit on calls in flight, if that is what binds
 }
 
-// admitted takes note of t, and returns rules with the pace that is now due.
-func (s *guesser) admitted(now time.Time, rules *Rules, t *Ticket, waited bool) *Rules {
-	t.recent = s.recent.add(now, t.cost, 1)
-	g := &rules.Guess
-	if g.Rate == 0 {
-		return rules
-	}
-	if m := markOf(t); m.Books != g.Marks[0].Books { // Redis has been lost or found, and counts begin anew
-		moved := *g
-		moved.Marks, moved.Level, moved.At = [8]Mark{m}, m, now
-		moved.Level.InFlight = g.Level.InFlight
-		return rules.guessing(now, moved, moved.factor(m))
-	}
-	s.slack = s.slack || !waited
-	factor := g.factor(markOf(t))
-	if factor > 2 && !waited && now.Sub(g.At) > calmMemory && markOf(t).Requests-g.Marks[0].Requests > longPlateau {
-		return rules.guessing(now, Guess{}, 0)
-	}
-	pace, slots := g.limits(factor)
-	if slots == rules.GuessedSlots && pace.Limit <= 1.005*rules.Meters[g.meter()].Limit {
-		return rules
-	}
-	return rules.guessing(now, *g, factor)
+// The indices of Guess.Marks.
+const (
+	latest = iota
+	anchor
+)
+
+// Mark is where a ledger stood at a refusal.
+type Mark struct {
+	Books            int64 // as in Receipt
+	At               time.Time
+	Requests, Tokens float64 // accepted so far
+	InFlight         int     // beside the one that was refused
 }
 
-// refused learns from a 429 for t, and returns the rules that follow. It adds its own wait to a.
-func (s *guesser) refused(now time.Time, rules *Rules, t *Ticket, tokens, queued bool, a *Amendment) *Rules {
-	g, m := rules.Guess, markOf(t)
-	s.recent.add(now, t.cost, -1)
-	if g.Rate > 0 && !m.At.After(g.At) { // old news
-		a.Drain = true
-		return rules
-	}
-	if !s.heeds(now, m, a.Pause, &g, queued) {
-		return rules
-	}
-	switch a.Drain = true; {
-	case g.Rate == 0:
-		g = Guess{Marks: [8]Mark{m}, Level: m, Hits: 1, Tokens: tokens, Plateau: firstPlateau}
-		if g.Rate = t.recent.rate(tokens, t.cost); s.strays { // so a fall from here is doubted at once
-			g.Peak = g.Rate
-		}
-	case m.Requests < g.Marks[0].Requests+1:
-		g.Streak++
-		a.Pause = max(a.Pause, g.rest(t))
-	default:
-		floor := 0.0
-		if s.slack { // it would have accepted more, had it been asked
-			floor = t.recent.long[unitOf(tokens)] / longSpan
-			if !g.Marks[1].At.IsZero() && tokens == g.Tokens {
-				floor = max(floor, g.Rate*min(1, 0.8*g.factor(m)))
-			}
-		}
-		g.survey(m, tokens, s.slack)
-		g.countSlots(m, s.above > 1)
-		if fallen := g.measure(m, tokens, max(floor, 0.8*g.Steady)); fallen {
-			s.try(now, a.Pause)
-		}
-	}
-	g.At, s.slack, s.above = now, false, 0
-	return rules.guessing(now, g, g.factor(g.Marks[0]))
-}
-
-// served takes note of an attempt that was not refused.
-func (s *guesser) served(rules *Rules, t *Ticket) {
-	if level := rules.Guess.Level.InFlight; t.receipt.InFlight > level+level/50 && t.receipt.At.After(rules.Guess.At) {
-		s.above++
-	}
-}
-
-// forget returns rules without a guess that nothing has put to the test for long.
-func (s *guesser) forget(now time.Time, rules *Rules) *Rules {
-	if g := &rules.Guess; g.Rate > 0 && now.Sub(s.recent.at) > idleMemory && now.Sub(g.At) > idleMemory {
-		return rules.guessing(now, Guess{}, 0)
-	}
-	return rules
-}
-
-func markOf(t *Ticket) Mark {
+// markBefore returns where the ledger stood just before it admitted t.
+func markBefore(t *Ticket) Mark {
 	r := &t.receipt
-	return Mark{r.Books, r.At, r.Spent[GuessedRequests] - 1, r.Spent[GuessedTokens] - t.cost[Tokens], r.InFlight - 1}
-}
-
-// since returns the calls accepted since an earlier mark, their number or their tokens, and the seconds.
-func (m Mark) since(from Mark, tokens bool) (calls, amount, span float64) {
-	if calls, span = m.Requests-from.Requests, m.At.Sub(from.At).Seconds(); tokens {
-		return calls, m.Tokens - from.Tokens, span
-	}
-	return calls, calls, span
-}
-
-// measure begins a new episode at m, with a rate of at least floor. It reports whether the rate has
-// fallen far enough to be doubted, and has been put back for a trial.
-func (g *Guess) measure(m Mark, tokens bool, floor float64) (fallen bool) {
-	factor, from := g.factor(m), g.Marks[0]
-	for _, older := range g.Marks[1:] {
-		if scant := m.Requests-from.Requests < enoughCalls || m.At.Sub(from.At).Seconds() < enoughTime; scant && !older.At.IsZero() {
-			from = older
-		}
-	}
-	calls, amount, span := m.since(from, tokens)
-	rate := max(1, amount) / span
-	_, longAmount, longTime := m.since(g.oldest(), tokens)
-	long := longAmount / longTime
-	if fallen = tokens == g.Tokens && max(rate, floor) < 0.75*g.Peak && long < 0.85*g.Peak; fallen {
-		floor = g.Peak
-	}
-	if fallen || tokens != g.Tokens {
-		g.Peak = 0
-	}
-	g.Peak = max(g.Peak, long)
-	if longTime >= longSpan { // a sliding window frees calls in lumps, so a lean stretch says little
-		floor = max(floor, 0.85*long)
-	}
-	rose := rate > 1.3*g.Rate && tokens == g.Tokens
-	// A quota with little memory lost what the slow part of the episode left unused, and refused
-	// only the pace at its end.
-	end := 0.0
-	if tokens == g.Tokens {
-		end = g.Rate * factor
-	}
-	if factor > 1 && end > rate {
-		rate *= min(math.Pow(end/rate, 0.7), 1.2)
-	}
-	rate = max(rate, floor)
-
-	copy(g.Marks[1:], g.Marks[:])
-	g.Marks[0], g.Streak, g.Rate, g.Tokens = m, 0, rate, tokens
-	g.Plateau = min(plateauPerCall*calls, max(longPlateau, calls/span*plateauSpan))
-	if rose { // perhaps on the way, and so far above the average
-		g.Plateau = max(firstPlateau, g.Plateau/factor)
-	}
-	if span > longestMemory && end > rate { // the limit may be anywhere between the two
-		g.Plateau = max(firstPlateau, min(g.Plateau, sweepCalls*rate/(end-rate)))
-	}
-	if g.Slots > 0 {
-		g.Plateau, g.Peak = max(g.Plateau, longPlateau/2), 0
-	}
-	return fallen && g.Slots == 0
-}
-
-// survey keeps Steady up to date. A sliding window frees calls in the lumps in which it took them, and a
-// pace that followed each lean stretch down and each lump up would keep it so.
-func (g *Guess) survey(m Mark, tokens, slack bool) {
-	switch _, amount, span := m.since(g.Anchor, tokens); {
-	case slack, tokens != g.Tokens, g.Anchor.At.IsZero(), g.Anchor.Books != m.Books:
-		g.Anchor, g.Steady = m, 0
-	case span >= longSpan:
-		g.Anchor, g.Steady = m, amount/span
+	return Mark{
+		Books:    r.Books,
+		At:       r.At,
+		Requests: r.Spent[GuessedRequests] - 1,
+		Tokens:   r.Spent[GuessedTokens] - t.cost[Tokens],
+		InFlight: r.InFlight - 1,
 	}
 }
 
-// oldest returns the oldest mark that is kept.
-func (g *Guess) oldest() Mark {
-	i := len(g.Marks) - 1
-	for g.Marks[i].At.IsZero() {
-		i--
+// rateSince returns the requests or tokens a second that were accepted since an earlier mark.
+func (m Mark) rateSince(from Mark, tokens bool) float64 {
+	accepted := m.Requests - from.Requests
+	if tokens {
+		accepted = m.Tokens - from.Tokens
 	}
-	return g.Marks[i]
+	elapsed := m.At.Sub(from.At).Seconds()
+	if elapsed <= 0 {
+		return 0
+	}
+	return accepted / elapsed
 }
 
-// countSlots sees whether a limit on calls in flight would explain the refusals up to m. It takes
-// three at one level, far enough apart that the calls in flight were not the same ones, and
-// that level not exceeded in between.
-func (g *Guess) countSlots(m Mark, exceeded bool) {
-	level, probing := g.Level.InFlight, g.Slots > 0 && g.factor(m) > 1
-	slack := level / 50
-	if probing || level >= 10 { // calls sent together can overtake each other
-		slack++
+// observation is what one replica has seen between the last refusal that it heeded and a new one.
+type observation struct {
+	mark   Mark
+	tokens bool // the refusal named a limit on tokens
+	// expected says that it was a lone refusal, of a pace that had passed the rate.
+	expected bool
+	// busy says that the quota was wanted all along, so that the provider accepted all that it would.
+	busy bool
+	// recentRate is what the provider accepted in the last few seconds, a second.
+	recentRate float64
+	// seldomAbove says that few calls were accepted with as many in flight as at the last refusal.
+	seldomAbove bool
+}
+
+// after returns the guess that follows from o. The provider must have accepted something since the
+// latest mark, if there is one.
+func (g *Guess) after(o *observation) Guess {
+	next := Guess{Marks: [2]Mark{o.mark, o.mark}, Tokens: o.tokens, Rate: o.recentRate, Plateau: trustPerCall}
+	if g.Rate == 0 || g.Tokens != o.tokens {
+		return next
 	}
+	next.Slots = g.slotsAfter(o)
+
+	from := g.Marks[anchor]
+	measured := o.mark.rateSince(from, o.tokens)
+	if !o.busy {
+		// The provider might have accepted more, had it been asked.
+		next.Rate = max(measured, o.recentRate)
+		return next
+	}
+	calls := o.mark.Requests - from.Requests
+	if calls < fullTrust {
+		next.Marks[anchor] = from
+	}
+	next.Rate = max(measured, steepestFall*g.Rate)
+	// If the pace had grown far before it was refused, the limit may lie anywhere up to that pace.
+	growth := max(1, g.growth(o.mark))
+	next.Plateau = max(trustPerCall, min(trustPerCall*calls, fullTrust)/(growth*growth))
+	return next
+}
+
+// slotsAfter returns the limit on calls in flight that o shows, or zero if the pace explains it better.
+func (g *Guess) slotsAfter(o *observation) int {
+	level := o.mark.InFlight
+	near := func(other int) bool {
+		return other > 0 && float64(min(level, other)) >= sameLevel*float64(max(level, other))
+	}
+	before := g.Marks[latest]
+	turnedOver := o.mark.Requests-before.Requests >= float64(level)
 	switch {
-	case g.Slots > 0 && m.InFlight > level+level/50:
-		g.Level, g.Slots = m, m.InFlight
-	case exceeded, m.InFlight < level-slack, m.InFlight > level+slack, g.Slots > 0 && !probing && m.InFlight < level-level/50:
-		g.Level, g.Hits, g.Slots = m, 1, 0
-	case g.Slots > 0:
-		if !probing {
-			g.Slots = max(1, min(g.Slots, m.InFlight))
-		}
-	default:
-		if g.Hits++; g.Hits >= 3 && m.Requests-g.Level.Requests >= float64(level) {
-			g.Slots = level
-		}
+	case g.Slots > 0 && o.expected && (level > g.Slots || near(g.Slots)):
+		// It was one slot too many that was refused.
+		return max(level, g.Slots)
+	case near(g.Slots), near(before.InFlight) && turnedOver && o.seldomAbove:
+		return level
 	}
+	return 0
+}
+
+// growth returns the pace that is due at m, as a multiple of the rate. It is flat as it passes 1.
+func (g *Guess) growth(m Mark) float64 {
+	byCalls := (m.Requests - g.Marks[latest].Requests) / g.Plateau
+	byTime := m.At.Sub(g.At).Seconds() / shortestPlateau.Seconds()
+	x := max(0, min(byCalls, byTime)) - 1
+	return min(1+undershoot*x*x*x, mostGrowth)
 }
 
 // settled reports whether the guess is good enough to turn callers away by.
-func (g *Guess) settled() bool { return g.Plateau >= longPlateau/2 }
+func (g *Guess) settled() bool { return g.Plateau >= fullTrust/2 }
 
-// factor returns the pace that is due at m, as a multiple of the limit. It follows a cubic that is
-// flat as it crosses the limit, as TCP's congestion window does.
-func (g *Guess) factor(m Mark) float64 {
-	calls, amount, _ := m.since(g.Marks[0], g.Tokens)
-	x := max(0, min(calls/g.Plateau, m.At.Sub(g.At).Seconds()/shortestPlateau)) - 1
-	return min(1+undershoot*x*x*x, max(freeFactor, amount/g.Rate/growthTime), mostFactor)
-}
-
-// rest returns the pause after yet another refusal in a row, as in a window that is spent.
-func (g *Guess) rest(t *Ticket) time.Duration {
-	gap := 1 / g.Rate
-	if g.Tokens {
-		gap *= t.cost[Tokens]
+// limits returns the rule and the slots that enforce growth times the guess. A call is taken to be of
+// the given size.
+func (g *Guess) limits(growth, callSize float64) (pace Rule, slots int) {
+	pace = Rule{
+		Unit:   unitOf(g.Tokens),
+		Limit:  g.Rate * growth * secondsPerMinute,
+		Period: time.Minute,
+		Burst:  guessedBurst*callSize + g.Rate*growth*timerSlack.Seconds(),
 	}
-	return seconds(min(max(gap, 0.05)*math.Pow(3, float64(g.Streak)), max(20*gap, 2), 30))
+	if g.Slots == 0 {
+		return pace, 0
+	}
+	// The pace stays as a guard, in case it was the limit after all.
+	pace.Limit *= paceOverSlots
+	pace.Burst *= paceOverSlots
+	return pace, max(g.Slots, int(math.Ceil(float64(g.Slots)*growth)))
 }
 
-func (g *Guess) meter() int {
-	if g.Tokens {
+// timerSlack is how late a timer may fire without any of a guessed pace being lost.
+const timerSlack = 20 * time.Millisecond
+
+// unitOf returns the unit of a guessed limit, which is on either tokens or requests.
+func unitOf(tokens bool) Unit {
+	if tokens {
+		return Tokens
+	}
+	return Requests
+}
+
+// guessedMeter returns the guessed meter that counts a unit.
+func guessedMeter(u Unit) int {
+	if u.isTokens() {
 		return GuessedTokens
 	}
 	return GuessedRequests
 }
 
-// limits returns the rule and the slots that are factor times the guess.
-func (g *Guess) limits(factor float64) (pace Rule, slots int) {
-	rate, calls := g.Rate*factor, 1.0
-	if g.Slots > 0 { // the pace is then only a guard, in case it was the limit after all
-		rate, calls, slots = 2*rate, 4, max(g.Slots, int(math.Ceil(float64(g.Slots)*factor)))
-	}
-	// The bucket holds a little more, so that a late timer loses nothing.
-	return Rule{Unit: unitOf(g.Tokens), Limit: 60 * rate, Period: time.Minute, Burst: calls + rate*0.02}, slots
+// withGuess returns rules that hold g, and enforce pace and slots in place of any earlier guess.
+func (r *Rules) withGuess(now time.Time, g *Guess, pace Rule, slots int) *Rules {
+	next := r.withoutGuess(now)
+	next.Guess = *g
+	next.Meters[guessedMeter(pace.Unit)] = pace
+	next.GuessedSlots = slots
+	return next
 }
 
-// guessing returns rules that hold g and enforce factor times its limit.
-func (r *Rules) guessing(now time.Time, g Guess, factor float64) *Rules {
-	r = r.revise(now)
-	r.Guess, r.GuessedSlots = g, 0
-	r.Meters[GuessedRequests], r.Meters[GuessedTokens] = Rule{Unit: Requests}, Rule{Unit: Tokens}
-	if g.Rate > 0 {
-		r.Meters[g.meter()], r.GuessedSlots = g.limits(factor)
-	}
-	return r
-}
-
-// explains reports whether t was refused by an allowance that was not known when it was admitted.
-func explains(allowances *Allowances, t *Ticket) bool {
-	for i := 0; allowances != nil && i < len(allowances); i++ {
-		if allowances[i].Limit > 0 && t.rules.Meters[Stated+i].Limit != allowances[i].Limit {
-			return true
-		}
-	}
-	return false
+func (r *Rules) withoutGuess(now time.Time) *Rules {
+	next := r.revise(now)
+	next.Guess = Guess{}
+	next.Meters[GuessedRequests] = Rule{Unit: Requests}
+	next.Meters[GuessedTokens] = Rule{Unit: Tokens}
+	next.GuessedSlots = 0
+	return next
 }

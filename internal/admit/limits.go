@@ -14,7 +14,8 @@ type Limits struct {
 	RPM         int // calls a minute
 	RPD         int // calls a day
 	TPM         int // tokens a minute
-	// Burst is how many of a minute's requests may go at once. Zero means a second's worth.
+	// Burst is how many of a minute's requests may go at once. Zero means as many as the provider says
+	// that it takes, or a second's worth if it does not say.
 	Burst int
 
 	MaxWaiting int   // attempts in the queue
@@ -25,7 +26,7 @@ type Limits struct {
 func (l Limits) rules() *Rules {
 	rpm, rpd, tpm := float64(l.RPM), float64(l.RPD), float64(l.TPM)
 	r := &Rules{Concurrency: l.Concurrency}
-	r.Meters[RPM] = Rule{Unit: Calls, Limit: rpm, Period: time.Minute, Burst: l.burst(rpm), Window: true}
+	r.Meters[RPM] = Rule{Unit: Calls, Limit: rpm, Period: time.Minute, Burst: l.burst(0), Window: true}
 	r.Meters[RPD] = Rule{Unit: Calls, Limit: rpd, Period: day, Burst: rpd, Window: true}
 	r.Meters[TPM] = Rule{Unit: Tokens, Limit: tpm, Period: time.Minute, Burst: tpm}
 
@@ -38,11 +39,27 @@ func (l Limits) rules() *Rules {
 	return r
 }
 
-// burst returns how many requests may go at once under a limit of rpm a minute. The default is a
-// second's worth, because providers may enforce a minute's limit by the second.
-func (l Limits) burst(rpm float64) float64 {
+// burst returns how many requests may go at once under RPM, if the provider states a burst, or else zero.
+// The least is a second's worth, because providers may enforce a minute's limit by the second.
+func (l Limits) burst(stated float64) float64 {
+	rpm := float64(l.RPM)
 	if l.Burst > 0 {
 		return min(float64(l.Burst), rpm)
 	}
-	return max(1, math.Floor(rpm/secondsPerMinute))
+	return max(1, math.Floor(rpm/secondsPerMinute), min(stated, rpm))
+}
+
+// fitBurst returns rules in which the burst under RPM suits what the provider states.
+func (l Limits) fitBurst(rules *Rules) *Rules {
+	var statedBurst float64
+	if stated := &rules.Meters[Stated+ratelimit.Requests]; !stated.longTerm() {
+		statedBurst = stated.Burst
+	}
+	burst := l.burst(statedBurst)
+	if rules.Meters[RPM].Burst == burst {
+		return rules
+	}
+	next := *rules
+	next.Meters[RPM].Burst = burst
+	return &next
 }

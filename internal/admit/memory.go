@@ -131,7 +131,7 @@ func (l *Memory) applyReadingsLocked(now time.Time, rules *Rules, a *Amendment) 
 			m.newestReading = a.Receipt.Number
 			refill := now.Sub(a.Receipt.At).Seconds() * r.Rate()
 			spentSince := m.spent - a.Receipt.Spent[i]
-			m.syncTo(remaining+refill-spentSince, r)
+			m.syncTo(remaining+refill-spentSince, a.Receipt.InFlight-1, r)
 		}
 	}
 }

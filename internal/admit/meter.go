@@ -131,15 +131,19 @@ func (m *meter) lowerTo(remaining float64, r *Rule) {
 	}
 }
 
-// syncTo sets the bucket to what the provider says is remaining, whether that is more or less.
-func (m *meter) syncTo(remaining float64, r *Rule) {
-	// The bucket that paces a minute's requests is far smaller than the provider's allowance. It is
-	// only ever lowered, or every reply would fill it and nothing would be paced.
-	if r.Unit == Requests && !r.longTerm() {
-		m.lowerTo(remaining, r)
+// syncTo sets the bucket to what the provider says is remaining, whether that is more or less. others is
+// the number of attempts that were in flight before the one that brought the reading.
+func (m *meter) syncTo(remaining float64, others int, r *Rule) {
+	if r.Unit != Requests {
+		m.used = usedWhenLeft(remaining, r)
 		return
 	}
-	m.used = usedWhenLeft(remaining, r)
+	m.lowerTo(remaining, r)
+	// A bucket that a window backs is there to pace, and would pace nothing if every reply filled it.
+	if !r.Window {
+		// Requests that are sent together can overtake each other, so the reading may lack the others.
+		m.used = min(m.used, usedWhenLeft(remaining-float64(others), r))
+	}
 }
 
 // usedWhenLeft returns how much of r's bucket is in use when it holds remaining, or as near to that

@@ -30,13 +30,16 @@ type waiter struct {
 	ticket  Ticket
 	refusal Refusal
 
-	// These are its indices in flow.oldest, flow.newest and queue.byDeadline.
+	// These are its indices in lineup.oldest, lineup.newest and queue.byDeadline.
 	oldestIndex, newestIndex, deadlineIndex int
 }
 
 func (w *waiter) queued() bool { return w.flow != nil }
 
-// queue orders waiters by class, then fairly between callers, then by arrival. Every operation takes
+// pastHalfway reports whether w has used up half of its patience.
+func (w *waiter) pastHalfway(now time.Time) bool { return w.deadline.Sub(now) < w.Patience/2 }
+
+// queue orders waiters by class, then fairly between callers, then as each flow does. Every operation takes
 // logarithmic time, amortised. It has no lock of its own, and leaves its bounds to the gate.
 type queue struct {
 	classes    [NumClasses]fairQueue
@@ -90,7 +93,7 @@ func (q *queue) serve(w *waiter) {
 
 // head returns the waiter whose turn it is, or nil if the queue is empty. The turn belongs to the
 // highest class with waiters, unless a lower one is overdue and has been passed over more often.
-func (q *queue) head() *waiter {
+func (q *queue) head(now time.Time) *waiter {
 	const none = NumClasses
 	next := none
 	for class := range NumClasses {
@@ -105,7 +108,18 @@ func (q *queue) head() *waiter {
 	if next == none {
 		return nil
 	}
-	return q.classes[next].head()
+	return q.classes[next].head(now)
+}
+
+// stand notes that a's turn comes too late, so that if it is hurried its flow is standing. It reports
+// whether that is news.
+func (q *queue) stand(a *Ask) bool {
+	f := q.classes[a.Class].flows[a.Caller]
+	if !a.Hurried || f == nil || f.len() == 0 || f.standing {
+		return false
+	}
+	f.standing = true
+	return true
 }
 
 // costAbove returns the likely cost of all the waiters whose priority is higher than class.
@@ -126,12 +140,12 @@ func (q *queue) ahead(a *Ask) Cost {
 }
 
 // victim returns the waiter to evict from a full queue in favour of a, or nil if a should be refused
-// instead. That is the newest waiter of the longest flow in the lowest class, and never one whose
+// instead. That is the last waiter of the longest flow in the lowest class, and never one whose
 // class is higher than a's.
 func (q *queue) victim(a *Ask) *waiter {
 	for lower := NumClasses - 1; lower > a.Class; lower-- {
 		if longest := q.classes[lower].byLength.top(); longest != nil {
-			return longest.newest.top()
+			return longest.last()
 		}
 	}
 	return q.classes[a.Class].victim(a)

@@ -38,7 +38,7 @@ func (l *line) join(n int, class Class, caller string, weight, tokens float64) (
 
 // next serves the head of the queue and returns it.
 func (l *line) next() *waiter {
-	w := l.head()
+	w := l.head(time.Time{})
 	l.serve(w)
 	return w
 }
@@ -67,7 +67,7 @@ func TestLowerClassesGetOneTurnInTwenty(t *testing.T) {
 	for class := range NumClasses {
 		l.join(1000, class, "", 1, 10)
 	}
-	if l.head().Class != High {
+	if l.head(time.Time{}).Class != High {
 		t.Error("high is not first")
 	}
 	var turns [NumClasses]int
@@ -103,7 +103,7 @@ func TestARetryKeepsItsPlace(t *testing.T) {
 		t.Errorf("%v calls are ahead of a newcomer", ahead[Calls])
 	}
 	l.add(retry)
-	if l.head() != retry {
+	if l.head(time.Time{}) != retry {
 		t.Error("it is not at the head")
 	}
 }
@@ -160,7 +160,7 @@ func TestQueueTotalsMatchItsWaiters(t *testing.T) {
 						n++
 					}
 				}
-				if l.len() != n || l.bytes != int64(10*n) || (l.head() == nil) != (n == 0) {
+				if l.len() != n || l.bytes != int64(10*n) || (l.head(time.Time{}) == nil) != (n == 0) {
 					t.Fatalf("%d waiting, but the queue has %d and %d bytes", n, l.len(), l.bytes)
 				}
 				for i := range l.classes {

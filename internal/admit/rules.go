@@ -55,7 +55,7 @@ func (r *Rule) longTerm() bool { return r.Period > time.Minute }
 // Rate returns what the bucket gains in a second.
 func (r *Rule) Rate() float64 {
 	rate := rateMargin * r.Limit / r.Period.Seconds()
-	if oneAtATime := r.Window && r.Burst < 2; oneAtATime {
+	if oneAtATime := r.Burst <= 1; oneAtATime {
 		gap := 1/rate + gapMargin.Seconds()
 		return 1 / gap
 	}

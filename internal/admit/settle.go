@@ -1,6 +1,10 @@
 package admit
 
-import "time"
+import (
+	"time"
+
+	"github.com/weir/weir/internal/wire/ratelimit"
+)
 
 // holdSmoothing is the weight of the newest attempt in the moving average Gate.holdSeconds.
 const holdSmoothing = 1.0 / 16
@@ -24,7 +28,10 @@ type Outcome struct {
 func (g *Gate) Hear(now time.Time, t *Ticket, allowances *Allowances) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.amendLocked(now, Amendment{Receipt: t.receipt}, allowances)
+	before := g.rules
+	amendment := Amendment{Receipt: t.receipt}
+	g.hearLocked(now, allowances, &amendment)
+	g.amendLocked(now, before, amendment)
 }
 
 // Settle frees the attempt's slot, corrects its reservation and learns from its outcome.
@@ -51,16 +58,17 @@ func (g *Gate) Settle(now time.Time, t *Ticket, o Outcome) {
 		held := now.Sub(t.receipt.At).Seconds()
 		g.holdSeconds += (held - g.holdSeconds) * holdSmoothing
 	}
+	before := g.rules
+	g.hearLocked(now, o.Allowances, &amendment)
 	switch {
-	case o.Refused && !explains(o.Allowances, t):
-		// No newly stated limit accounts for this refusal, so it is evidence of an unstated one.
-		backlogged := g.queue.len() > 0
-		g.rules = g.guess.refused(now, g.rules, t, o.Tokens, backlogged, &amendment)
-		g.reopenLocked()
+	case o.Refused && explains(&o, t):
+		g.guess.recent.remove(now, t.receipt.At, t.cost)
+	case o.Refused:
+		g.rules = g.guess.refuse(now, g.rules, t, &o, &amendment)
 	case accepted:
-		g.guess.served(g.rules, t)
+		g.guess.accept(g.rules, t)
 	}
-	g.amendLocked(now, amendment, o.Allowances)
+	g.amendLocked(now, before, amendment)
 }
 
 // Return gives back a ticket whose attempt was never sent.
@@ -77,21 +85,25 @@ func (g *Gate) releaseLocked(t *Ticket) {
 	}
 }
 
-// amendLocked sends a to the ledger, along with what allowances say if they are not nil, and then
-// wakes the queue. It releases g.mu meanwhile.
-func (g *Gate) amendLocked(now time.Time, a Amendment, allowances *Allowances) {
-	before := g.rules
+// hearLocked puts the allowances in force, unless they are nil, and notes their readings in a.
+func (g *Gate) hearLocked(now time.Time, allowances *Allowances, a *Amendment) {
 	if allowances != nil {
-		g.rules = g.stated.hear(now, g.rules, allowances, g.limits, &a)
+		g.setRulesLocked(g.stated.hear(now, g.rules, allowances, g.limits, a))
 	}
+}
+
+// amendLocked sends a to the ledger, and then wakes the queue. before are the rules that were in force
+// until a's news came. It releases g.mu meanwhile.
+func (g *Gate) amendLocked(now time.Time, before *Rules, a Amendment) {
 	rules := g.rules
 
 	g.mu.Unlock()
 	g.ledger.Amend(now, rules, a)
 	g.mu.Lock()
 
-	callRefunded := a.Delta[Calls] < 0
-	if rules != before || callRefunded {
+	requestRefunded := a.Delta[Requests] < 0
+	mayHaveRisen := a.Read[ratelimit.Requests] && !a.Refused
+	if rules != before || requestRefunded || mayHaveRisen {
 		g.reopenLocked()
 	}
 	for i := range g.used {

@@ -20,15 +20,15 @@ func TestStatedRule(t *testing.T) {
 		burst  float64
 		window bool
 	}{
-		{"requests go a second's worth at once", Requests, 5000, 4999, 12 * time.Millisecond, minute, 83, true},
-		{"and at least one", Requests, 3, 2, 20 * s, minute, 1, true},
-		{"what remains bounds the burst", Requests, 6000, 9, 10 * time.Millisecond, minute, 100, true},
+		{"what remains may go at once", Requests, 5000, 4999, 12 * time.Millisecond, minute, 5000, false},
+		{"however little that is", Requests, 3, 2, 20 * s, minute, 3, false},
+		{"what remains bounds the burst", Requests, 6000, 9, 10 * time.Millisecond, minute, 100, false},
 		{"tokens go a minute's worth at once", Tokens, 30000, 29000, 2 * s, minute, 30000, false},
 		{"a bucket far smaller than its limit", Tokens, 4_500_000, 75_000, s, minute, 150_000, false},
 		{"a daily allowance", Requests, 1000, 999, 86400 * time.Millisecond, day, 1000, false},
 		{"a spent daily allowance", Requests, 50, 0, 6 * time.Hour, 6 * time.Hour, 50, false},
 		{"a minute's limit in debt", Tokens, 30000, 0, 65 * s, minute, 30000, false},
-		{"a counter that resets each minute", Tokens, 30000, 29000, 50 * s, minute, 30000, true},
+		{"a counter that resets each minute", Tokens, 30000, 29000, 50 * s, minute, 30000, false},
 		{"no reset", Tokens, 30000, 100, -1, minute, 30000, false},
 		{"only a limit", Tokens, 30000, -1, -1, minute, 30000, false},
 		{"nothing left and nothing to wait for", Tokens, 6000, 0, 0, minute, 100, false},

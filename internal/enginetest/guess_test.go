@@ -1,6 +1,7 @@
 package enginetest
 
 import (
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -106,4 +107,13 @@ func TestSilentLimit(t *testing.T) {
 		WantAllWhole(t, r.Crowd(1000, 2*second, Plain))
 		Equal(t, "longest wait", longestWait(r), 0)
 	})
+}
+
+// far puts p so far away that a request and its reply each take lag.
+func far(p http.RoundTripper, lag time.Duration) RoundTripFunc {
+	return func(req *http.Request) (*http.Response, error) {
+		time.Sleep(lag)
+		defer time.Sleep(lag)
+		return p.RoundTrip(req)
+	}
 }

@@ -25,7 +25,7 @@ func TestQuotas(t *testing.T) {
 			"configured, against a window", weir.Limits{RPM: new(120)},
 			weirtest.Quota{RPM: 120, Window: weirtest.SlidingWindow, Hints: weirtest.Silent}, 0, 150 * second,
 		},
-		{"configured is a ceiling", weir.Limits{RPM: new(120)}, weirtest.Quota{RPM: 10_000}, 0, 150 * second},
+		{"a configured burst is a ceiling", weir.Limits{RPM: new(120), Burst: new(2)}, weirtest.Quota{RPM: 10_000}, 0, 150 * second},
 		{"the provider's is lower", weir.Limits{RPM: new(6000)}, weirtest.Quota{RPM: 120, Burst: 2}, 2, 150 * second},
 		{"stated requests", weir.Limits{}, weirtest.Quota{RPM: 120, Burst: 2}, 2, 150 * second},
 		{"stated tokens", weir.Limits{}, weirtest.Quota{TPM: 40_000}, 0, 175 * second},

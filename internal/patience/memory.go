@@ -1,0 +1,130 @@
+package patience
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// suspectAfter hang-ups give a first figure, and sureAfter make it safe to refuse calls by.
+	suspectAfter = 3
+	sureAfter    = 32
+	// hangUpTTL is how long a hang-up counts. Calls that are refused early never hang up, so this is also
+	// how often a figure is put to the test.
+	hangUpTTL = 5 * time.Minute
+	// maxCallers bounds the callers that are remembered.
+	maxCallers = 4096
+	// A call has outlasted a hang-up once it has waited longer by this part, which allows for a caller's
+	// clock starting before ours.
+	marginDivisor = 10
+)
+
+// Caller stands for the calls that are taken to have one patience.
+type Caller uint64
+
+// Learned is a caller's patience, as far as hang-ups show. The zero Learned is none.
+type Learned struct {
+	Length time.Duration
+	// Sure says that so many calls have hung up, with none waiting longer, that the next will do so too.
+	Sure bool
+}
+
+// Disproof returns how long a call has to wait to show that its caller is more patient than that.
+func (l Learned) Disproof() time.Duration { return outlasting(l.Length) }
+
+func outlasting(hangUp time.Duration) time.Duration { return hangUp + hangUp/marginDivisor + 1 }
+
+// Memory learns each caller's patience from its hang-ups: it is the median of the latest ones.
+//
+// People also hang up because they have changed their minds, and one caller's calls may differ in patience.
+// So a call that is still waited for erases every hang-up that it has outlasted. What is learned can
+// therefore err only towards patience, for which nobody is refused.
+//
+// The zero Memory is empty, and safe for concurrent use.
+type Memory struct {
+	mu      sync.Mutex // guards callers
+	callers map[Caller]*hangUps
+}
+
+// hangUps are one caller's latest, oldest first, while waiting for each goal.
+type hangUps [NumGoals][]hangUp
+
+type hangUp struct {
+	at    time.Time
+	after time.Duration
+}
+
+// HungUp notes that a call was given up after so long, while it was waiting for goal.
+func (m *Memory) HungUp(now time.Time, c Caller, goal Goal, after time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h := m.callers[c]
+	if h == nil {
+		m.makeRoomLocked()
+		h = new(hangUps)
+		m.callers[c] = h
+	}
+	if len(h[goal]) == sureAfter {
+		h[goal] = slices.Delete(h[goal], 0, 1)
+	}
+	h[goal] = append(h[goal], hangUp{at: now, after: after})
+}
+
+// makeRoomLocked forgets an arbitrary caller if there are too many. It is soon learned again if it matters.
+func (m *Memory) makeRoomLocked() {
+	if m.callers == nil {
+		m.callers = map[Caller]*hangUps{}
+	}
+	if len(m.callers) < maxCallers {
+		return
+	}
+	for c := range maps.Keys(m.callers) {
+		delete(m.callers, c)
+		return
+	}
+}
+
+// Waited notes that a call's caller was still there after waiting so long for each goal.
+func (m *Memory) Waited(c Caller, waited [NumGoals]time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h := m.callers[c]
+	if h == nil {
+		return
+	}
+	for goal := range h {
+		h[goal] = slices.DeleteFunc(h[goal], func(u hangUp) bool { return outlasting(u.after) <= waited[goal] })
+	}
+}
+
+// Of returns what has been learned of a caller's patience for each goal.
+func (m *Memory) Of(now time.Time, c Caller) (learned [NumGoals]Learned) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h := m.callers[c]
+	if h == nil {
+		return learned
+	}
+	for goal := range h {
+		h[goal] = slices.DeleteFunc(h[goal], func(u hangUp) bool { return now.Sub(u.at) > hangUpTTL })
+		learned[goal] = learn(h[goal])
+	}
+	if len(h[FirstContent])+len(h[End]) == 0 {
+		delete(m.callers, c)
+	}
+	return learned
+}
+
+func learn(recent []hangUp) Learned {
+	if len(recent) < suspectAfter {
+		return Learned{}
+	}
+	lengths := make([]time.Duration, 0, sureAfter)
+	for _, u := range recent {
+		lengths = append(lengths, u.after)
+	}
+	slices.Sort(lengths)
+	return Learned{Length: lengths[len(lengths)/2], Sure: len(recent) == sureAfter}
+}
