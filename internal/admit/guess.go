@@ -94,8 +94,6 @@ func (m Mark) rateSince(from Mark, tokens bool) float64 {
 type observation struct {
 	mark   Mark
 	tokens bool // the refusal named a limit on tokens
-	// expected says that it was a lone refusal, of a pace that had passed the rate.
-	expected bool
 	// busy says that the quota was wanted all along, so that the provider accepted all that it would.
 	busy bool
 	// recentRate is what the provider accepted in the last few seconds, a second.
@@ -134,16 +132,14 @@ func (g *Guess) after(o *observation) Guess {
 // slotsAfter returns the limit on calls in flight that o shows, or zero if the pace explains it better.
 func (g *Guess) slotsAfter(o *observation) int {
 	level := o.mark.InFlight
-	near := func(other int) bool {
-		return other > 0 && float64(min(level, other)) >= sameLevel*float64(max(level, other))
-	}
 	before := g.Marks[latest]
+	asBefore := float64(min(level, before.InFlight)) >= sameLevel*float64(max(level, before.InFlight))
 	turnedOver := o.mark.Requests-before.Requests >= float64(level)
 	switch {
-	case g.Slots > 0 && o.expected && (level > g.Slots || near(g.Slots)):
-		// It was one slot too many that was refused.
+	case g.Slots > 0 && g.growth(o.mark) > 1 && level >= g.Slots-1:
+		// The slots had grown past the guess, and it was the one too many that was refused.
 		return max(level, g.Slots)
-	case near(g.Slots), near(before.InFlight) && turnedOver && o.seldomAbove:
+	case g.Slots == 0 && asBefore && turnedOver && o.seldomAbove:
 		return level
 	}
 	return 0
@@ -195,6 +191,10 @@ func guessedMeter(u Unit) int {
 		return GuessedTokens
 	}
 	return GuessedRequests
+}
+
+func (r *Rules) hasGuess() bool {
+	return r.Meters[GuessedRequests].active() || r.Meters[GuessedTokens].active()
 }
 
 // withGuess returns rules that hold g, and enforce pace and slots in place of any earlier guess.

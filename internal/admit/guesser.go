@@ -15,7 +15,7 @@ const (
 	longestRest  = 5 * time.Second
 
 	// seldom is the share of accepted calls below which a number in flight counts as seldom accepted.
-	seldom = 0.25
+	seldom = 0.1
 	// paceStep is the least rise in the pace that is worth new rules.
 	paceStep = 1.005
 	// A guess is dropped once the pace is outgrown times its rate, and nobody waits for it.
@@ -120,42 +120,51 @@ func (s *guesser) accept(rules *Rules, t *Ticket) {
 	}
 }
 
-// count adds the refusal of t to the run. It reports false for old news, which is a refusal that was on
-// its way when the quota was paused.
-func (s *guesser) count(now time.Time, t *Ticket, hinted bool) bool {
-	s.recent.remove(now, t.receipt.At, t.cost)
-	between := 0.0 // the calls accepted since the refusal before
-	if t.serial > s.lastRefused {
-		between = float64(t.serial - s.lastRefused - 1)
-		s.lastRefused = t.serial
+// acceptedBefore returns how many calls were accepted between the last that was refused and t, which has
+// been refused too.
+func (s *guesser) acceptedBefore(t *Ticket) float64 {
+	if t.serial < s.lastRefused {
+		return 0
 	}
-	if !t.receipt.At.After(s.pausedAt) {
-		return false
-	}
+	between := t.serial - s.lastRefused - 1
+	s.lastRefused = t.serial
+	return float64(between)
+}
 
-	offset := between
-	if hinted {
-		offset /= callsPerHintedRefusal
-		s.pausedAt = now
-	}
+// extendRun adds the refusal of t to the run, less so many accepted calls.
+func (s *guesser) extendRun(t *Ticket, accepted float64) {
 	level := t.receipt.InFlight - 1
-	if offset >= s.run || between > 0 && s.run >= tellingRun {
+	if beginsAnew := accepted >= s.run || accepted > 0 && s.run >= tellingRun; beginsAnew {
 		s.runLevel = level
 	}
 	s.runLevel = min(s.runLevel, level)
-	s.run = min(max(0, s.run-offset)+1, tellingRun)
-	return true
+	s.run = min(max(0, s.run-accepted)+1, tellingRun)
+}
+
+// isOldNews reports whether t was already on its way when Weir last reacted to a refusal. A queue that was
+// let loose with nothing to pace it is news even so, or that would happen again after every pause.
+func (s *guesser) isOldNews(rules *Rules, t *Ticket) bool {
+	if letLoose := t.Queued && !rules.hasGuess() && s.pending == nil; letLoose {
+		return false
+	}
+	return !t.receipt.At.After(s.pausedAt) || t.receipt.At.Before(rules.Guess.At)
 }
 
 // refuse learns from a 429 for t that no stated limit explains. It returns the rules that follow, and adds
 // its own demands to a.
 func (s *guesser) refuse(now time.Time, rules *Rules, t *Ticket, o *Outcome, a *Amendment) *Rules {
-	hinted := o.Pause > 0
-	fresh := s.count(now, t, hinted)
-	if !fresh || t.receipt.At.Before(rules.Guess.At) {
+	accepted := s.acceptedBefore(t)
+	if s.isOldNews(rules, t) {
 		a.Drain = true // Its refund must not undo what the first refusal did.
 		return rules
 	}
+	hinted := o.Pause > 0
+	if hinted {
+		accepted /= callsPerHintedRefusal
+		s.pausedAt = now
+	}
+	s.extendRun(t, accepted)
+
 	if stray := !hinted && s.run <= 1; !stray {
 		if next := rules.withHiddenBurst(now, t, o); next != rules {
 			s.pausedAt = now
@@ -179,7 +188,6 @@ func (s *guesser) refuse(now time.Time, rules *Rules, t *Ticket, o *Outcome, a *
 	s.pending = &observation{
 		mark:        mark,
 		tokens:      o.Tokens,
-		expected:    expected,
 		busy:        !s.episode.idled,
 		seldomAbove: float64(s.episode.above) < seldom*float64(s.episode.accepted),
 	}

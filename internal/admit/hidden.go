@@ -43,6 +43,6 @@ func (r *Rules) withHiddenBurst(now time.Time, t *Ticket, o *Outcome) *Rules {
 }
 
 func (r *Rules) hiddenBurstIsStale(now time.Time) bool {
-	hasHiddenBurst := r.Guess.Rate == 0 && (r.Meters[GuessedRequests].active() || r.Meters[GuessedTokens].active())
+	hasHiddenBurst := r.Guess.Rate == 0 && r.hasGuess()
 	return hasHiddenBurst && now.Sub(r.Guess.At) > hiddenBurstTTL
 }

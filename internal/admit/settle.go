@@ -60,13 +60,13 @@ func (g *Gate) Settle(now time.Time, t *Ticket, o Outcome) {
 	}
 	before := g.rules
 	g.hearLocked(now, o.Allowances, &amendment)
-	switch {
-	case o.Refused && explains(&o, t):
-		g.guess.recent.remove(now, t.receipt.At, t.cost)
-	case o.Refused:
-		g.rules = g.guess.refuse(now, g.rules, t, &o, &amendment)
-	case accepted:
+	if accepted {
 		g.guess.accept(g.rules, t)
+	} else {
+		g.guess.recent.remove(now, t.receipt.At, t.cost)
+	}
+	if o.Refused && !explains(&o, t) {
+		g.rules = g.guess.refuse(now, g.rules, t, &o, &amendment)
 	}
 	g.amendLocked(now, before, amendment)
 }
