@@ -108,7 +108,7 @@ func (c *call) queue(now time.Time, gate *admit.Gate, l *lane, ask admit.Ask, wa
 		}
 		now = c.now()
 		waited := max(now.Sub(c.in.arrived), by.disproof)
-		c.transport.hangUps.Waited(c.account.peers, [...]time.Duration{waited, waited})
+		c.transport.hangUps.Waited(now, c.account.peers, [...]time.Duration{waited, waited})
 	}
 }
 
@@ -148,5 +148,5 @@ func (c *call) notePatience(now time.Time, f *failure, firstContent time.Time) {
 			return
 		}
 	}
-	memory.Waited(c.account.peers, waited)
+	memory.Waited(now, c.account.peers, waited)
 }

@@ -13,7 +13,8 @@
 // through as much as B + L in one period, which either kind of window would refuse. A window alone
 // lets all of L through at once, which a small bucket would refuse. So a meter is a token bucket and,
 // where its [Rule] asks for one, a sliding window as well. Traffic that passes both is safe however
-// the provider counts.
+// the provider counts. Configured limits are enforced so. A stated one has only the bucket, since
+// every reply says what is really left, and a refusal says how long to wait.
 //
 // Limits come from three sources: they are configured ([Limits]), stated by the provider in headers,
 // or guessed from its refusals ([Guess]). Each source has meters of its own. An attempt takes a
@@ -32,7 +33,8 @@
 //
 // The head comes from the highest [Class] that has waiters, except that a class which has been passed
 // over many times in a row gets one turn. Within a class, callers share tokens in proportion to their
-// weights, by start-time fair queueing.
+// weights, by start-time fair queueing. Within a caller's share the oldest goes first, until the queue
+// stands for longer than that caller waits; see flow.
 //
 // Ideally all waiting callers would be served at once, each at a rate in proportion to its weight.
 // Each would then have had the same service per unit of weight; call that amount the virtual time V.

@@ -112,6 +112,9 @@ func (g *Guess) after(o *observation) Guess {
 	next.Slots = g.slotsAfter(o)
 
 	from := g.Marks[anchor]
+	if from.At.IsZero() {
+		from = g.Marks[latest] // The first release's first guess has only the one.
+	}
 	measured := o.mark.rateSince(from, o.tokens)
 	if !o.busy {
 		// The provider might have accepted more, had it been asked.

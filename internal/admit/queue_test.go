@@ -2,6 +2,7 @@ package admit
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 type line struct {
 	queue
 	arrivals uint64
+	hurried  bool // of those who join next
 }
 
 func newLine() *line { return &line{queue: newQueue()} }
@@ -22,12 +24,13 @@ func (l *line) join(n int, class Class, caller string, weight, tokens float64) (
 	for range n {
 		l.arrivals++
 		last = &waiter{Ask: Ask{
-			Likely: Cost{Calls: 1, Tokens: tokens},
-			Bytes:  10,
-			Class:  class,
-			Caller: caller,
-			Weight: weight,
-			Place:  l.arrivals,
+			Likely:  Cost{Calls: 1, Tokens: tokens},
+			Bytes:   10,
+			Class:   class,
+			Caller:  caller,
+			Weight:  weight,
+			Place:   l.arrivals,
+			Hurried: l.hurried,
 		}}
 		// Multiplying by a prime scatters the deadlines, so that their order is not that of arrival.
 		last.deadline = time.Unix(int64(l.arrivals*7919%1000), 0)
@@ -108,6 +111,27 @@ func TestARetryKeepsItsPlace(t *testing.T) {
 	}
 }
 
+func TestAStandingFlowServesItsHurriedWaitersNewestFirst(t *testing.T) {
+	l := newLine()
+	l.join(3, Normal, "", 1, 10)
+	l.hurried = true
+	last := l.join(3, Normal, "", 1, 10)
+	other := l.join(2, Normal, "other", 1, 10)
+	l.stand(&last.Ask)
+	if l.victim(&Ask{Class: Normal, Place: 99, Hurried: true}).Place != 4 {
+		t.Error("the oldest hurried waiter should give way to a newcomer")
+	}
+
+	var order []uint64
+	for l.len() > 0 {
+		order = append(order, l.next().Place)
+	}
+	// The other caller has every second turn, in order. The rest alternate between hurried and patient.
+	if want := []uint64{6, 7, 1, other.Place, 5, 2, 4, 3}; !slices.Equal(order, want) {
+		t.Errorf("served %v, want %v", order, want)
+	}
+}
+
 func TestVictim(t *testing.T) {
 	l := newLine()
 	l.join(1, Normal, "small", 1, 10)
@@ -138,7 +162,13 @@ func TestQueueTotalsMatchItsWaiters(t *testing.T) {
 				class := Class(rapid.IntRange(0, 2).Draw(t, "class"))
 				caller := rapid.StringMatching("[a-d]").Draw(t, "caller")
 				tokens := rapid.Float64Range(0, 1e6).Draw(t, "tokens")
+				l.hurried = rapid.Bool().Draw(t, "hurried")
 				waiting = append(waiting, l.join(1, class, caller, 1, tokens))
+			},
+			"stand": func(t *rapid.T) {
+				if l.len() > 0 {
+					l.stand(&rapid.SampledFrom(waiting).Draw(t, "waiter").Ask)
+				}
 			},
 			"serve": func(*rapid.T) {
 				if l.len() > 0 {
@@ -185,5 +215,32 @@ func BenchmarkQueue(b *testing.B) {
 				l.join(1, w.Class, w.Caller, 1, 100)
 			}
 		})
+	}
+}
+
+// BenchmarkStandingQueue has 100,000 hurried calls wait at a gate. One operation is an arrival, with its
+// estimate and its shedding, and a turn.
+func BenchmarkStandingQueue(b *testing.B) {
+	const waiting, callers = 100_000, 100
+	g := newGate(Limits{RPM: 60_000})
+	g.dispatching = true // The benchmark takes the turns itself.
+	now := time.Now()
+	a := ask(100, time.Hour)
+	a.Hurried = true
+	arrive := func() {
+		a.Place++
+		a.Caller = strconv.Itoa(int(a.Place % callers))
+		g.enqueueLocked(now, a)
+		g.queue.stand(&a)
+	}
+	for range waiting {
+		arrive()
+	}
+	for b.Loop() {
+		arrive()
+		g.queue.serve(g.queue.head(now))
+	}
+	if g.queue.len() != waiting {
+		b.Fatalf("%d are waiting", g.queue.len())
 	}
 }

@@ -41,3 +41,27 @@ func TestStatedRule(t *testing.T) {
 		}
 	}
 }
+
+func TestAWindowAboutToResetIsNoSmallBucket(t *testing.T) {
+	early := statedRule(Rule{Unit: Requests}, ratelimit.Allowance{Limit: 300, Remaining: 200, Reset: 40 * time.Second}, Limits{})
+	late := statedRule(early, ratelimit.Allowance{Limit: 300, Remaining: 0, Reset: 2 * time.Second}, Limits{})
+	if late.Burst != 300 {
+		t.Errorf("%+v", late)
+	}
+}
+
+func TestAStricterReplicaIsDeferredTo(t *testing.T) {
+	var allowances Allowances
+	allowances[ratelimit.Requests] = ratelimit.Allowance{Limit: 300, Remaining: 299, Reset: 200 * time.Millisecond}
+	var mine, theirs stated
+	own := mine.hear(epoch, Limits{}.rules(), &allowances, Limits{}, new(Amendment))
+	strict := theirs.hear(epoch, own, &allowances, Limits{Burst: 5}, new(Amendment))
+	mine.adopt(epoch, own, strict)
+
+	for after, want := range map[time.Duration]float64{time.Minute: 5, deferFor: 300} {
+		rules := mine.hear(epoch.Add(after), strict, &allowances, Limits{}, new(Amendment))
+		if got := rules.Meters[Stated+ratelimit.Requests].Burst; got != want {
+			t.Errorf("after %v the burst is %v, want %v", after, got, want)
+		}
+	}
+}

@@ -1,8 +1,10 @@
 package enginetest
 
 import (
+	"math"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -115,5 +117,45 @@ func far(p http.RoundTripper, lag time.Duration) RoundTripFunc {
 		time.Sleep(lag)
 		defer time.Sleep(lag)
 		return p.RoundTrip(req)
+	}
+}
+
+// Each provider is offered more than it takes, from a cold start, by callers who wait.
+func TestEachKindOfSilentLimitIsFound(t *testing.T) {
+	slots := func(spread float64) weirtest.Config {
+		return weirtest.Config{Quota: weirtest.Quota{Concurrency: 8, Hints: weirtest.Silent}, FirstToken: 500 * ms, Spread: spread}
+	}
+	twenty := func(_, _, _ int) int { return 20 }
+	quota := func(q weirtest.Quota) weirtest.Config {
+		return weirtest.Config{Quota: q, FirstToken: 500 * ms, Spread: 0.5}
+	}
+	for _, tt := range []struct {
+		name        string
+		provider    weirtest.Config
+		lag, gap    time.Duration
+		span        time.Duration
+		possible    float64 // answers a minute
+		mostRefused float64
+	}{
+		{"a second's bucket", quota(silent(300)), 30 * ms, 130 * ms, 2 * minute, 300, 0.05},
+		{"a minute's bucket", quota(weirtest.Quota{RPM: 300, Hints: weirtest.Silent}), 30 * ms, 100 * ms, 3 * minute, 400, 0.05},
+		{"a fast bucket", quota(silent(1800)), ms, 22 * ms, minute, 1800, 0.08},
+		{"a window", quota(weirtest.Quota{RPM: 300, Window: weirtest.FixedWindow, Hints: weirtest.Silent}), 30 * ms, 130 * ms, 5 * minute, 300, 0.15},
+		{"a window that names its wait", quota(weirtest.Quota{RPM: 300, Window: weirtest.FixedWindow, Hints: weirtest.RetryAfterOnly}), 30 * ms, 130 * ms, 5 * minute, 300, 0.1},
+		{"a bucket that names its wait", quota(weirtest.Quota{RPM: 300, Burst: 5, Hints: weirtest.RetryAfterOnly}), 30 * ms, 130 * ms, 3 * minute, 300, 0.05},
+		{"tokens", quota(weirtest.Quota{TPM: 6000, Charge: twenty, Hints: weirtest.RetryAfterOnly}), 30 * ms, 100 * ms, 3 * minute, 400, 0.05},
+		{"slots", slots(0), ms, 25 * ms, minute, 960, 0.1},
+		{"slots held for varying times", slots(0.7), ms, 25 * ms, minute, 960 / math.Exp(0.7*0.7/2), 0.1},
+	} {
+		Virtual(t, tt.name, func(t *testing.T) {
+			p := weirtest.New(tt.provider)
+			r := NewRig(t, weir.Policy{}, far(p, tt.lag))
+			var wg sync.WaitGroup
+			wg.Go(func() { r.Crowd(int(tt.span/tt.gap), tt.gap, Plain) })
+			rate, refused := observe(p, tt.span)
+			wg.Wait()
+			Between(t, "share of the possible pace", rate/tt.possible, 0.9, 1.1)
+			Between(t, "share refused", refused, 0, tt.mostRefused)
+		})
 	}
 }

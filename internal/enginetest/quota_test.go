@@ -1,7 +1,11 @@
 package enginetest
 
 import (
+	"net/http"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -123,4 +127,77 @@ func TestInputOnTheServerTeachesNothing(t *testing.T) {
 		WantAllWhole(t, r.Crowd(4, 0, Prompt(20_000)))
 		Equal(t, "longest wait", longestWait(r), 0)
 	})
+}
+
+func TestWhereThereIsRoomCallsGoAtOnce(t *testing.T) {
+	for _, tt := range []struct {
+		name   string
+		limits weir.Limits
+		quota  weirtest.Quota
+	}{
+		{"requests", weir.Limits{}, weirtest.Quota{RPM: 500}},
+		{"a window", weir.Limits{}, weirtest.Quota{RPM: 500, Window: weirtest.FixedWindow}},
+		{"tokens", weir.Limits{}, weirtest.Quota{TPM: 500_000}},
+		{"under a configured rpm", weir.Limits{RPM: new(200)}, weirtest.Quota{RPM: 500}},
+	} {
+		Virtual(t, tt.name, func(t *testing.T) {
+			r := NewRig(t, weir.Policy{Limits: tt.limits}, weirtest.New(weirtest.Config{Quota: tt.quota, FirstToken: second}))
+			r.Chat(Plain)
+			WantAllWhole(t, r.Crowd(100, 0, Prompt(500)))
+			Equal(t, "longest wait", longestWait(r), 0)
+		})
+	}
+	Virtual(t, "but no minute holds more than a configured rpm", func(t *testing.T) {
+		r := NewRig(t, weir.Policy{Limits: weir.Limits{RPM: new(120)}}, weirtest.New(weirtest.Config{Quota: weirtest.Quota{RPM: 10_000}}))
+		WantAllWhole(t, r.Crowd(300, 100*ms, Plain))
+		sent := r.Sent()
+		for i := 120; i < len(sent); i++ {
+			Between(t, "time for 121 calls", sent[i].At-sent[i-120].At, minute, 2*minute)
+		}
+	})
+}
+
+// hiding gives p a second, smaller bucket that its headers say nothing of. It holds burst calls, gains one
+// in each gap, and its refusals name the unit.
+func hiding(p http.RoundTripper, burst int, gap time.Duration, unit string, refusals *atomic.Int64) RoundTripFunc {
+	var mu sync.Mutex // guards the rest
+	var full time.Time
+	var last http.Header
+	return func(req *http.Request) (*http.Response, error) {
+		time.Sleep(30 * ms)
+		mu.Lock()
+		defer mu.Unlock()
+		backlog := max(0, time.Until(full))
+		if backlog > time.Duration(burst-1)*gap {
+			refusals.Add(1)
+			resp, err := Canned(429, `{"error":{"message":"Rate limit reached for `+unit+`.","type":"`+unit+`"}}`)(req)
+			resp.Header = last.Clone()
+			resp.Header.Set("Retry-After", "1")
+			return resp, err
+		}
+		full = time.Now().Add(backlog + gap)
+		resp, err := p.RoundTrip(req)
+		last = resp.Header.Clone()
+		return resp, err
+	}
+}
+
+func TestAHiddenBurstIsLearnedAndKeptTo(t *testing.T) {
+	const tokensPerCall = 520
+	for unit, quota := range map[string]weirtest.Quota{"requests": {RPM: 300}, "tokens": {TPM: 300 * tokensPerCall}} {
+		Virtual(t, unit, func(t *testing.T) {
+			var refusals atomic.Int64
+			r := NewRig(t, weir.Policy{}, hiding(weirtest.New(weirtest.Config{Quota: quota}), 50, 200*ms, unit, &refusals))
+			WantAllWhole(t, r.Crowd(100, 0, Prompt(500)))
+			Between(t, "refused at first", int(refusals.Swap(0)), 50, 52)
+
+			time.Sleep(minute)
+			began := time.Now()
+			replies := r.Crowd(100, 0, Prompt(500))
+			Between(t, "refused the next time", int(refusals.Load()), 0, 0)
+			Between(t, "took", time.Since(began), 10*second, 13*second)
+			atOnce := slices.DeleteFunc(replies, func(r Reply) bool { return r.Took > 100*ms })
+			Between(t, "sent at once", len(atOnce), 40, 50)
+		})
+	}
 }

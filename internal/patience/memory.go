@@ -1,7 +1,6 @@
 package patience
 
 import (
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -39,8 +38,8 @@ func outlasting(hangUp time.Duration) time.Duration { return hangUp + hangUp/mar
 // Memory learns each caller's patience from its hang-ups: it is the median of the latest ones.
 //
 // People also hang up because they have changed their minds, and one caller's calls may differ in patience.
-// So a call that is still waited for erases every hang-up that it has outlasted. What is learned can
-// therefore err only towards patience, for which nobody is refused.
+// So a call that is still waited for erases every hang-up that it has outlasted, and for a while after
+// that no figure is sure.
 //
 // The zero Memory is empty, and safe for concurrent use.
 type Memory struct {
@@ -48,8 +47,14 @@ type Memory struct {
 	callers map[Caller]*hangUps
 }
 
-// hangUps are one caller's latest, oldest first, while waiting for each goal.
-type hangUps [NumGoals][]hangUp
+// hangUps are one caller's, while waiting for each goal.
+type hangUps [NumGoals]evidence
+
+type evidence struct {
+	recent []hangUp // oldest first
+	// unsureUntil leaves time for a more patient call to show itself, and remembers that one has.
+	unsureUntil time.Time
+}
 
 type hangUp struct {
 	at    time.Time
@@ -66,10 +71,14 @@ func (m *Memory) HungUp(now time.Time, c Caller, goal Goal, after time.Duration)
 		h = new(hangUps)
 		m.callers[c] = h
 	}
-	if len(h[goal]) == sureAfter {
-		h[goal] = slices.Delete(h[goal], 0, 1)
+	e := &h[goal]
+	if trial := now.Add(after); len(e.recent) == 0 && trial.After(e.unsureUntil) {
+		e.unsureUntil = trial
 	}
-	h[goal] = append(h[goal], hangUp{at: now, after: after})
+	if len(e.recent) == sureAfter {
+		e.recent = slices.Delete(e.recent, 0, 1)
+	}
+	e.recent = append(e.recent, hangUp{at: now, after: after})
 }
 
 // makeRoomLocked forgets an arbitrary caller if there are too many. It is soon learned again if it matters.
@@ -80,14 +89,14 @@ func (m *Memory) makeRoomLocked() {
 	if len(m.callers) < maxCallers {
 		return
 	}
-	for c := range maps.Keys(m.callers) {
+	for c := range m.callers {
 		delete(m.callers, c)
 		return
 	}
 }
 
 // Waited notes that a call's caller was still there after waiting so long for each goal.
-func (m *Memory) Waited(c Caller, waited [NumGoals]time.Duration) {
+func (m *Memory) Waited(now time.Time, c Caller, waited [NumGoals]time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	h := m.callers[c]
@@ -95,7 +104,12 @@ func (m *Memory) Waited(c Caller, waited [NumGoals]time.Duration) {
 		return
 	}
 	for goal := range h {
-		h[goal] = slices.DeleteFunc(h[goal], func(u hangUp) bool { return outlasting(u.after) <= waited[goal] })
+		e := &h[goal]
+		before := len(e.recent)
+		e.recent = slices.DeleteFunc(e.recent, func(u hangUp) bool { return outlasting(u.after) <= waited[goal] })
+		if len(e.recent) < before {
+			e.unsureUntil = now.Add(hangUpTTL)
+		}
 	}
 }
 
@@ -107,24 +121,28 @@ func (m *Memory) Of(now time.Time, c Caller) (learned [NumGoals]Learned) {
 	if h == nil {
 		return learned
 	}
+	worthKeeping := false
 	for goal := range h {
-		h[goal] = slices.DeleteFunc(h[goal], func(u hangUp) bool { return now.Sub(u.at) > hangUpTTL })
-		learned[goal] = learn(h[goal])
+		e := &h[goal]
+		e.recent = slices.DeleteFunc(e.recent, func(u hangUp) bool { return now.Sub(u.at) > hangUpTTL })
+		learned[goal] = e.learn(now)
+		worthKeeping = worthKeeping || len(e.recent) > 0 || now.Before(e.unsureUntil)
 	}
-	if len(h[FirstContent])+len(h[End]) == 0 {
+	if !worthKeeping {
 		delete(m.callers, c)
 	}
 	return learned
 }
 
-func learn(recent []hangUp) Learned {
-	if len(recent) < suspectAfter {
+func (e *evidence) learn(now time.Time) Learned {
+	if len(e.recent) < suspectAfter {
 		return Learned{}
 	}
 	lengths := make([]time.Duration, 0, sureAfter)
-	for _, u := range recent {
+	for _, u := range e.recent {
 		lengths = append(lengths, u.after)
 	}
 	slices.Sort(lengths)
-	return Learned{Length: lengths[len(lengths)/2], Sure: len(recent) == sureAfter}
+	sure := len(lengths) == sureAfter && !now.Before(e.unsureUntil)
+	return Learned{Length: lengths[len(lengths)/2], Sure: sure}
 }
