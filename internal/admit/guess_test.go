@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/weir/weir/internal/wire/ratelimit"
 )
 
 var epoch = time.Unix(1000, 0).UTC()
@@ -101,6 +103,80 @@ func TestAProviderThatRefusesEverythingIsAskedEverMoreSeldom(t *testing.T) {
 			if got := waits[tellingRun-1+i]; got != want*time.Millisecond {
 				t.Fatalf("waits: %v", waits)
 			}
+		}
+	})
+}
+
+// send makes an attempt that takes a millisecond and ends with o.
+func send(t *testing.T, g *Gate, o Outcome) {
+	ticket, _ := g.Admit(t.Context(), time.Now(), ask(0, time.Minute))
+	time.Sleep(time.Millisecond)
+	o.Charged = ticket.cost
+	g.Settle(time.Now(), &ticket, o)
+}
+
+func TestRefusalsThatNameAWaitNeedNotComeInARow(t *testing.T) {
+	for between, wantGuess := range map[int]bool{5: true, 60: false} {
+		synctest.Test(t, func(t *testing.T) {
+			g := newGate(Limits{})
+			for range 2 * tellingRun {
+				send(t, g, Outcome{Refused: true, Pause: time.Second})
+				for range between {
+					send(t, g, Outcome{})
+				}
+				if g.rules.hasGuess() {
+					break
+				}
+			}
+			if g.rules.hasGuess() != wantGuess {
+				t.Errorf("with %d accepted between refusals: %+v", between, g.rules.Guess)
+			}
+		})
+	}
+}
+
+func TestAGuessOutlivesTheLedgersCounts(t *testing.T) {
+	guess := Guess{Marks: [2]Mark{at(0, 0, 0), at(0, 0, 0)}, At: epoch, Rate: 5, Plateau: 64}
+	rules := Limits{}.rules().withGuess(epoch, &guess, Rule{Unit: Requests}, 0)
+	ticket := Ticket{receipt: Receipt{Books: 2, At: epoch.Add(time.Minute)}}
+	ticket.receipt.Spent[GuessedRequests] = 1e6
+
+	rules = new(guesser).admit(ticket.receipt.At, rules, &ticket, true)
+	if pace := rules.Meters[GuessedRequests].Limit; math.Abs(pace-0.95*300) > 0.01 {
+		t.Errorf("the pace is %v a minute, as if another ledger's calls had all come since the refusal", pace)
+	}
+}
+
+func TestAHiddenBurstIsHalvedUntilItFits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(Limits{})
+		var allowances Allowances
+		allowances[ratelimit.Requests] = ratelimit.Allowance{Limit: 600, Remaining: 500, Reset: 10 * time.Second}
+		burstAfter := func(o Outcome) float64 {
+			o.Allowances = &allowances
+			send(t, g, o)
+			return g.Status(time.Now()).Rules.Meters[GuessedRequests].Burst
+		}
+
+		if got := burstAfter(Outcome{Refused: true}); got != 0 {
+			t.Errorf("a stray refusal left a burst of %v", got)
+		}
+		for _, want := range []float64{90, 45, 22.5, 11.25, 10} {
+			if got := burstAfter(Outcome{Refused: true, Pause: time.Second}); got != want {
+				t.Fatalf("the burst is %v, want %v", got, want)
+			}
+		}
+		time.Sleep(hiddenBurstTTL + time.Second)
+		if got := burstAfter(Outcome{}); got != 0 {
+			t.Errorf("long after, the burst is still %v", got)
+		}
+
+		for range 20 {
+			burstAfter(Outcome{})
+			burstAfter(Outcome{Refused: true, Pause: time.Second})
+		}
+		if g.rules.Guess.Rate == 0 {
+			t.Error("refusals that no burst explains have led to no guess at the rate")
 		}
 	})
 }

@@ -31,7 +31,6 @@ type guesser struct {
 	admitted uint64 // the serial number of the latest ticket
 
 	run         float64   // refusals, less the calls accepted among them
-	runLevel    int       // the fewest calls in flight at any refusal of that run
 	lastRefused uint64    // the highest serial number that has been refused
 	pausedAt    time.Time // of the latest pause; attempts admitted before it are old news
 
@@ -131,16 +130,6 @@ func (s *guesser) acceptedBefore(t *Ticket) float64 {
 	return float64(between)
 }
 
-// extendRun adds the refusal of t to the run, less so many accepted calls.
-func (s *guesser) extendRun(t *Ticket, accepted float64) {
-	level := t.receipt.InFlight - 1
-	if beginsAnew := accepted >= s.run || accepted > 0 && s.run >= tellingRun; beginsAnew {
-		s.runLevel = level
-	}
-	s.runLevel = min(s.runLevel, level)
-	s.run = min(max(0, s.run-accepted)+1, tellingRun)
-}
-
 // isOldNews reports whether t was already on its way when Weir last reacted to a refusal. A queue that was
 // let loose with nothing to pace it is news even so, or that would happen again after every pause.
 func (s *guesser) isOldNews(rules *Rules, t *Ticket) bool {
@@ -163,7 +152,7 @@ func (s *guesser) refuse(now time.Time, rules *Rules, t *Ticket, o *Outcome, a *
 		accepted /= callsPerHintedRefusal
 		s.pausedAt = now
 	}
-	s.extendRun(t, accepted)
+	s.run = min(max(0, s.run-accepted)+1, tellingRun)
 
 	if stray := !hinted && s.run <= 1; !stray {
 		if next := rules.withHiddenBurst(now, t, o); next != rules {
@@ -184,7 +173,6 @@ func (s *guesser) refuse(now time.Time, rules *Rules, t *Ticket, o *Outcome, a *
 		return rules
 	}
 
-	mark.InFlight = s.runLevel
 	s.pending = &observation{
 		mark:        mark,
 		tokens:      o.Tokens,
