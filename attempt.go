@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/internal/estimate"
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/outbound"
+	"github.com/weir/weir/internal/slow"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/fault"
@@ -38,10 +39,11 @@ const (
 //   - settle gives the holdings back, exactly once. For a stream that is when the body ends.
 //
 // Only fetch may run on another goroutine than the caller's. It changes nothing outside the attempt and
-// its lane, so two attempts of one call can fetch at once.
+// its lane, so several attempts of one call can fetch at once.
 type attempt struct {
 	call        *call
 	candidate   *candidate
+	number      int // from 1, and shared with no other attempt that the call has sent
 	role        Role
 	hasFallback bool // another model was at hand when it began
 	askUsage    bool // Weir adds a request for usage to the caller's
@@ -58,6 +60,9 @@ type attempt struct {
 	result       result
 	hasContent   atomic.Bool // read by the call while fetch runs
 	firstContent time.Time   // of a stream
+
+	timing      slow.Ticket
+	readingTime atomic.Int64 // the nanoseconds for which a stream has waited for the provider since its first content
 }
 
 // result is what fetch has found: a failure, or else a response whose body is whole, a stream, or for a
@@ -163,6 +168,12 @@ func (a *attempt) repeatable() bool {
 
 func (a *attempt) triage(f *failure) diagnosis { return triage(&f.Fault, a.repeatable(), a.askUsage) }
 
+// depart starts all that runs from the moment of sending. It comes just before fetch.
+func (a *attempt) depart() {
+	a.startTimeouts()
+	a.startTiming()
+}
+
 // startTimeouts starts those that run from the moment of sending.
 func (a *attempt) startTimeouts() {
 	in := &a.call.in
@@ -189,7 +200,6 @@ func (a *attempt) startTimeouts() {
 // fetch sends the request and fills in the result.
 func (a *attempt) fetch() {
 	r := &a.result
-	a.startTimeouts()
 	resp, err := a.provider().sender.RoundTrip(a.request)
 	a.request = nil
 	if err != nil {

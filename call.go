@@ -34,10 +34,19 @@ type call struct {
 // totals is what a call has taken so far, over all its attempts.
 type totals struct {
 	attempts int
+	numbered int           // the highest number that an attempt has
 	role     Role          // of the attempt that was last acted on
 	queued   time.Duration // spent waiting for quota or a breaker, or out a 429, which max_wait bounds
 	waited   time.Duration // that and other backoff
 	usage    Usage
+}
+
+// discount takes back an attempt that was never sent. Its number is used again, unless a later one is out.
+func (t *totals) discount(number int) {
+	t.attempts--
+	if number == t.numbered {
+		t.numbered--
+	}
 }
 
 func (t *totals) addQueued(d time.Duration) {
@@ -92,22 +101,30 @@ func (c *call) run() (*http.Response, *failure) {
 		if f == nil {
 			return resp, nil
 		}
-
-		switch a.triage(f) {
-		case callerLeft, requestAtFault, unsafeToRepeat:
+		if goesOn := c.react(a, f); !goesOn {
 			return nil, f
-		case usageRefused:
-			k.refusedUsage = true
-			k.move(k.state, f)
-			c.emit(c.now(), k, f, Event{Kind: EventRetry})
-		case wrongModel:
-			c.routing.noteFailure(k, f)
-			c.ruleOut(k, f)
-		case mayBeCured:
-			c.routing.noteFailure(k, f)
-			c.retryOrLeave(a, f)
 		}
 	}
+}
+
+// react acts on the failure of an attempt, and reports whether another attempt could help.
+func (c *call) react(a *attempt, f *failure) (goesOn bool) {
+	k := a.candidate
+	switch a.triage(f) {
+	case callerLeft, requestAtFault, unsafeToRepeat:
+		return false
+	case usageRefused:
+		k.refusedUsage = true
+		k.move(k.state, f)
+		c.emit(c.now(), k, f, Event{Kind: EventRetry})
+	case wrongModel:
+		c.routing.noteFailure(k, f)
+		c.ruleOut(k, f)
+	case mayBeCured:
+		c.routing.noteFailure(k, f)
+		c.retryOrLeave(a, f)
+	}
+	return true
 }
 
 // pick returns the candidate to try next. If all are out of service it waits out a blip. It returns nil
@@ -118,11 +135,8 @@ func (c *call) pick() *candidate {
 		if c.in.ctx.Err() != nil || c.deadline.left(now) <= 0 {
 			return nil
 		}
-		for k := range c.routing.all() {
-			c.hearReplicas(now, k)
-			if k.atHand(now) {
-				return c.turnTo(now, k)
-			}
+		if k := c.bestAtHand(now); k != nil {
+			return c.turnTo(now, k)
 		}
 		if k := c.routing.soonestWithRoom(now); k != nil {
 			return c.turnTo(now, k)
@@ -133,6 +147,23 @@ func (c *call) pick() *candidate {
 		}
 		c.awaitBreaker(now, k, outlook)
 	}
+}
+
+// bestAtHand returns the first candidate at hand, or nil. One that is too slow to take the call comes last.
+func (c *call) bestAtHand(now time.Time) *candidate {
+	var firstSlow *candidate
+	for k := range c.routing.all() {
+		c.hearReplicas(now, k)
+		if !k.atHand(now) {
+			continue
+		}
+		if !c.routing.avoids(now, k) {
+			return k
+		}
+		c.announceSpeed(now, k)
+		firstSlow = cmp.Or(firstSlow, k)
+	}
+	return firstSlow
 }
 
 // turnTo makes k the current candidate, and reports a fallback if another was.

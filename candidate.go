@@ -99,6 +99,8 @@ func (k *candidate) obstacle(now time.Time) *failure {
 	}
 	outlook := k.lane.breaker.Look(now, false)
 	switch {
+	case k.atHand(now) && k.lane.isSlow(now):
+		return tooSlow(k.lane)
 	case outlook.Wait == 0:
 		return noRoom(k.lane, admit.TooLate)
 	case outlook.State == breaker.Parked:

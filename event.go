@@ -28,7 +28,8 @@ type Event struct {
 	Vendor string
 	// Key is the start of a digest of the caller's key, if the model was called with that.
 	Key string
-	// Attempt is the number of attempts that the call has made so far, on all models.
+	// Attempt is the number of attempts that the call has made so far, on all models. For an
+	// EventAttempt it is that attempt's own number, so those that run side by side differ.
 	Attempt int
 	// Role says why an attempt was made. For a call it is that of the attempt that ended it.
 	Role Role
@@ -102,12 +103,14 @@ type EventKind string
 
 // The kinds of event.
 const (
-	EventAttempt  EventKind = "attempt"  // an attempt has ended
-	EventRetry    EventKind = "retry"    // the same model will be tried again
-	EventFallback EventKind = "fallback" // the call leaves or skips a model for another
-	EventBreaker  EventKind = "breaker"  // a model's breaker has changed state
-	EventBudget   EventKind = "budget"   // a client's budget has reached another level
-	EventCall     EventKind = "call"     // a call has ended; exactly one for each
+	EventAttempt   EventKind = "attempt"   // an attempt has ended
+	EventRetry     EventKind = "retry"     // the same model will be tried again
+	EventFallback  EventKind = "fallback"  // the call leaves or skips a model for another
+	EventBreaker   EventKind = "breaker"   // a model's breaker has changed state
+	EventSlow      EventKind = "slow"      // a model has become far slower than its own past
+	EventRecovered EventKind = "recovered" // it is slow no longer
+	EventBudget    EventKind = "budget"    // a client's budget has reached another level
+	EventCall      EventKind = "call"      // a call has ended; exactly one for each
 )
 
 // BreakerState is whether a model is in service.

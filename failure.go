@@ -25,6 +25,7 @@ const (
 	codeQueueFull   = "queue_full"
 	codeRateLimited = "rate_limited"
 	codeCircuitOpen = "circuit_open"
+	codeSlow        = "slow"
 	codeDeadline    = "deadline_exceeded"
 	codeTimeout     = "upstream_timeout"
 	codeFailed      = "upstream_failed"
@@ -99,6 +100,12 @@ func circuitOpen(l *lane) *failure {
 	return newFailure(fault.Transient, fault.OfModel, http.StatusServiceUnavailable, codeCircuitOpen, message)
 }
 
+// tooSlow is why a call leaves a slow model. No call fails with it, since a slow model is better than none.
+func tooSlow(l *lane) *failure {
+	message := fmt.Sprintf("%q is far slower than usual", l.key.model)
+	return newFailure(fault.Stalled, fault.OfModel, 0, codeSlow, message)
+}
+
 // broken is the failure of a provider that gave no usable reply.
 func broken(cause string) *failure { return fromWire(wire.Broken(cause)) }
 
@@ -149,7 +156,7 @@ func (f *failure) reason() string { return cmp.Or(f.code, string(f.Verdict)) }
 // or Weir's reason for making none.
 func (f *failure) fallbackReason() string {
 	switch f.code {
-	case codeCircuitOpen, codeQueueFull, codeUnsupported, codeBudget:
+	case codeCircuitOpen, codeSlow, codeQueueFull, codeUnsupported, codeBudget:
 		return f.code
 	}
 	return string(f.Verdict)

@@ -43,6 +43,8 @@ func (a *attempt) acquire(now time.Time, wait queueWait) denial {
 		}
 	}
 	a.call.totals.attempts++
+	a.call.totals.numbered++
+	a.number = a.call.totals.numbered
 	a.makeRequest()
 	return denial{}
 }
@@ -87,7 +89,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 	}
 	now := c.now()
 	if f.neverSent() {
-		c.totals.attempts--
+		c.totals.discount(a.number)
 	}
 	if f == nil {
 		k.lane.answerTimes.add(a.began, a.firstContent, now)
@@ -108,6 +110,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 
 	e := Event{
 		Kind:     EventAttempt,
+		Attempt:  a.number,
 		Role:     a.role,
 		Verdict:  OK,
 		Status:   a.result.status,
@@ -120,6 +123,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 	}
 	c.emit(now, k, f, e)
 	a.reportToBreaker(now, f)
+	a.endTiming(now, f, tokens.Output)
 }
 
 // tokensUsed returns the attempt's tokens, as reported or else estimated. processed is false if the

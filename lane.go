@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/health"
 	"github.com/weir/weir/internal/lru"
 	"github.com/weir/weir/internal/retry"
+	"github.com/weir/weir/internal/slow"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/format"
 )
@@ -60,6 +61,9 @@ type laneState struct {
 	estimator   estimate.Estimator
 	health      health.Record
 	answerTimes answerTimes
+
+	speed         slow.Monitor
+	announcedSlow atomic.Bool // what OnEvent was last told of it
 
 	refusesUsage *atomic.Bool // shared by the lanes of a configured provider
 }

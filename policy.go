@@ -24,6 +24,7 @@ type Policy struct {
 	Timeouts Timeouts `yaml:"timeouts"`
 	Retry    Retry    `yaml:"retry"`
 	Breaker  Breaker  `yaml:"breaker"`
+	Slow     Slow     `yaml:"slow"`
 	Hedge    Hedge    `yaml:"hedge"`
 
 	// Rules are tried in order on every failure, before Weir's own judgement. A model's rules
@@ -115,8 +116,9 @@ const (
 // Breaker says when a model is taken out of service.
 //
 // The default form opens once ten attempts in a row, in the order sent, have failed, and probes
-// after 1 s, doubling to 30 s. Setting ConsecutiveFailures or FailureRate chooses a textbook form
-// instead. Those count a call once, when its retries on the model are spent.
+// after 1 s, doubling to 5 s, or to 30 s if probes take over a second to fail.
+// Setting ConsecutiveFailures or FailureRate chooses a textbook form instead. Those count a call
+// once, when its retries on the model are spent.
 type Breaker struct {
 	Disabled *bool `yaml:"disabled"`
 	// ConsecutiveFailures opens the breaker after that many failed calls in a row.
@@ -128,6 +130,14 @@ type Breaker struct {
 	OpenFor *time.Duration `yaml:"open_for"`
 	// HalfOpenCalls is how many probes it then lets through, all of which must pass. The default is 1.
 	HalfOpenCalls *int `yaml:"half_open_calls"`
+}
+
+// Slow is the defence against a model that gives no error, but is far slower than its own recent past.
+// Where another model is at hand, new calls go there, and an overdue call gets a second attempt there
+// beside its first. Both are billed.
+type Slow struct {
+	// Disabled keeps the model from ever being found slow.
+	Disabled *bool `yaml:"disabled"`
 }
 
 // Hedge starts a second attempt beside a slow one on the same model, and keeps the first to commit.

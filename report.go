@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"time"
@@ -22,7 +23,7 @@ func (c *call) emit(now time.Time, k *candidate, f *failure, e Event) {
 	e.Operation = c.in.facts.Operation
 	e.Stream = c.in.facts.Stream
 	e.Client = c.in.options.client
-	e.Attempt = c.totals.attempts
+	e.Attempt = cmp.Or(e.Attempt, c.totals.attempts)
 	if route := c.routing.route; route != nil {
 		e.Route = route.name
 	}

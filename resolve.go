@@ -82,6 +82,7 @@ func defaultPolicy() Policy {
 			Budget:       new(0.5),
 		},
 		Breaker: Breaker{Disabled: new(false)},
+		Slow:    Slow{Disabled: new(false)},
 	}
 }
 

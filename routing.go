@@ -139,10 +139,10 @@ func (r *routing) roleOf(k *candidate) Role {
 	return RoleFirst
 }
 
-// hasFallback reports whether a candidate other than k is at hand.
+// hasFallback reports whether a candidate other than k is at hand, and not too slow to take the call.
 func (r *routing) hasFallback(now time.Time, k *candidate) bool {
 	for other := range r.all() {
-		if other != k && other.atHand(now) {
+		if other != k && other.atHand(now) && !r.avoids(now, other) {
 			return true
 		}
 	}
@@ -191,18 +191,24 @@ func (r *routing) soonestToRecover(now time.Time) (best *candidate, outlook brea
 // turnTo makes k the current candidate. If that is a fallback, it returns the one that is left and why.
 func (r *routing) turnTo(now time.Time, k *candidate) (from *candidate, why *failure) {
 	from = cmp.Or(r.current, r.first())
-	r.current = k
-	if k == r.first() {
-		r.diverted = nil
-	}
 	if from == k {
+		r.current = k
 		return nil, nil
 	}
 	why = from.obstacle(now)
-	if from == r.first() {
+	r.moveTo(k, from, why)
+	return from, why
+}
+
+// moveTo makes k the current candidate in place of another, which is left for a reason.
+func (r *routing) moveTo(k, from *candidate, why *failure) {
+	r.current = k
+	switch r.first() {
+	case k:
+		r.diverted = nil
+	case from:
 		r.diverted = why
 	}
-	return from, why
 }
 
 // fallbackReason returns the code for why the call left its first candidate, or "" if it did not.

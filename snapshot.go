@@ -45,7 +45,9 @@ type ModelStatus struct {
 	// Key is the start of a digest of the caller's key. It is empty under a configured key.
 	Key     string       `json:"key,omitempty"`
 	Breaker BreakerState `json:"breaker"`
-	Priced  bool         `json:"priced"`
+	// Slow is set while the model is far slower than its own recent past.
+	Slow   bool `json:"slow"`
+	Priced bool `json:"priced"`
 
 	// The rest describes the model's quota, which it shares with the others of its Group.
 	Group    string `json:"group,omitempty"`
@@ -121,6 +123,7 @@ func (l *lane) status(now time.Time) ModelStatus {
 		Provider: l.providerName(),
 		Key:      l.keyName,
 		Breaker:  BreakerState(state),
+		Slow:     l.isSlow(now),
 		Priced:   l.model.Price != nil,
 		Group:    l.model.Limits.Group,
 		InFlight: quota.InFlight,

@@ -115,6 +115,7 @@ func (s *stream) holdBack() *failure {
 	a.exchange.Clear(watchdog.Deadline, watchdog.FirstToken)
 	a.firstContent = a.call.now()
 	a.hasContent.Store(s.events.Progress() > 0)
+	a.timeFirstContent()
 
 	// The caller of a job in the background needs its ID at once, to be able to reach it.
 	holdsWhole := a.call.routing.route.wholeStreams && !a.call.in.facts.Background
@@ -158,17 +159,20 @@ func (s *stream) readOrTimeOut() *failure {
 	if s.events.Ended() {
 		timeout = linger
 	}
-	idleSince := a.call.now().Add(-s.idle)
+	began := a.call.now()
+	idleSince := began.Add(-s.idle)
 	progress := s.events.Progress()
 
 	a.exchange.Start(watchdog.Idle, idleSince, timeout)
 	f := s.read()
 	a.exchange.Clear(watchdog.Idle)
 
+	waited := a.call.now().Sub(began)
+	a.readingTime.Add(int64(waited))
 	if s.events.Progress() > progress {
 		s.idle = 0
 	} else {
-		s.idle = a.call.now().Sub(idleSince)
+		s.idle += waited
 	}
 	return f
 }

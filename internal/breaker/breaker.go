@@ -6,7 +6,8 @@
 // what is due is worked out from the time that the caller hands in.
 //
 // The default form opens after a run of failed attempts, and doubles its cooldown with each failed
-// probe. The textbook forms count calls rather than attempts, and have a fixed cooldown.
+// probe, though not far if probes fail quickly. The textbook forms count calls rather than attempts,
+// and have a fixed cooldown.
 //
 // A caller is alone if it has no other model to turn to. Refusing it helps nobody, so the default
 // form probes sooner for it, and has it wait through the first seconds of an outage.
@@ -21,6 +22,10 @@ const (
 	// The cooldown of the default form doubles from the first of these to the second.
 	firstCooldown = time.Second
 	maxCooldown   = 30 * time.Second
+	// A probe that fails within quickFailure has cost its caller little, so the next is at most
+	// maxCooldownQuick later.
+	quickFailure     = time.Second
+	maxCooldownQuick = 5 * time.Second
 
 	// The cooldown of a parked model does likewise, under every form.
 	firstParkedCooldown = 10 * time.Second
@@ -278,9 +283,18 @@ func (b *Breaker) openLocked(now time.Time) Change {
 	case b.settings.textbook():
 		cooldown = b.settings.OpenFor
 	case b.state == HalfOpen:
-		cooldown = min(2*max(b.cooldown, firstCooldown), maxCooldown)
+		cooldown = min(2*max(b.cooldown, firstCooldown), b.longestCooldownLocked(now))
 	}
 	return b.enterLocked(now, Open, cooldown)
+}
+
+// longestCooldownLocked bounds the cooldown after a probe that has just failed.
+func (b *Breaker) longestCooldownLocked(now time.Time) time.Duration {
+	probeTook := now.Sub(b.cooldownBegan)
+	if !b.stalled && probeTook <= quickFailure {
+		return maxCooldownQuick
+	}
+	return maxCooldown
 }
 
 // enterLocked begins a new generation in a state.

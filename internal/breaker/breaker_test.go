@@ -54,18 +54,24 @@ func (r *rig) pass(d time.Duration) { r.now = r.now.Add(d) }
 
 func TestDefaultSchedule(t *testing.T) {
 	for _, tt := range []struct {
-		alone     bool
-		cooldowns []time.Duration
+		alone      bool
+		outcome    Outcome
+		probeTakes time.Duration
+		cooldowns  []time.Duration
 	}{
-		{alone: false, cooldowns: []time.Duration{1, 2, 4, 8, 16, 30, 30}},
-		{alone: true, cooldowns: []time.Duration{1, 2, 4, 5, 5}},
+		{outcome: Failure, probeTakes: time.Second, cooldowns: []time.Duration{1, 2, 4, 5, 5}},
+		{outcome: Failure, probeTakes: 2 * time.Second, cooldowns: []time.Duration{1, 2, 4, 8, 16, 30, 30}},
+		{outcome: Stall, cooldowns: []time.Duration{1, 2, 4, 8, 16, 30, 30}},
+		{alone: true, outcome: Stall, cooldowns: []time.Duration{1, 2, 4, 5, 5}},
 	} {
 		r := newRig(t, Settings{})
 		r.alone = tt.alone
 		r.calls(failuresToOpen, Failure)
 		for i, cooldown := range tt.cooldowns {
 			if i > 0 {
-				r.calls(1, Failure)
+				probe := r.permit()
+				r.pass(tt.probeTakes)
+				r.Report(r.now, probe, tt.outcome)
 			}
 			r.want(Open, cooldown*time.Second)
 			r.pass(cooldown * time.Second)
