@@ -124,6 +124,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 	c.emit(now, k, f, e)
 	a.reportToBreaker(now, f)
 	a.endTiming(now, f, tokens.Output)
+	c.announceSpeed(now, k)
 }
 
 // tokensUsed returns the attempt's tokens, as reported or else estimated. processed is false if the

@@ -161,6 +161,7 @@ func inheritState(now time.Time, m *model, settings breaker.Settings, old *lane)
 		before, _ := old.breaker.Status()
 		state.breaker.Doubt(now, before)
 		state.lastNews.Store(old.lastNews.Load())
+		state.announcedSlow.Store(old.announcedSlow.Load()) // Those who were told of it hear that it is over.
 	}
 	return state
 }

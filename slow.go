@@ -115,7 +115,6 @@ func (a *attempt) endTiming(now time.Time, f *failure, output int) {
 	default:
 		monitor.Forget(&a.timing) // Errors and timeouts are the breaker's matter.
 	}
-	a.call.announceSpeed(now, a.candidate)
 }
 
 // announceSpeed tells OnEvent if k's model has become slow, or has stopped being so, since it was last told.

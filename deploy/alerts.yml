@@ -21,6 +21,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A model's key, credit or daily quota is gone.
+      - alert: WeirModelSlow
+        expr: max by (model) (weir_model_slow) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A model is far slower than usual.
       - alert: WeirQueueSlow
         expr: histogram_quantile(0.95, sum by (model, le) (rate(weir_queue_wait_seconds_bucket[5m]))) > 30
         for: 10m

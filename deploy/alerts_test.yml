@@ -9,6 +9,7 @@ tests:
       - {series: 'weir_breaker_state{model="down",state="closed"}', values: 0x20}
       - {series: 'weir_breaker_state{model="broke",state="closed"}', values: 0x20}
       - {series: 'weir_breaker_state{model="broke",state="parked"}', values: 1x20}
+      - {series: 'weir_model_slow{model="crawling"}', values: 1x20}
       - {series: 'weir_budget_usd{client="k"}', values: 10x20}
       - {series: 'weir_budget_spent_usd{client="k"}', values: 0+1x20}
     promql_expr_test:
@@ -18,4 +19,5 @@ tests:
           - {labels: '{alertname="WeirCallsFailing",route="chat"}', value: 1}
           - {labels: '{alertname="WeirBreakerOpen",model="down"}', value: 1}
           - {labels: '{alertname="WeirModelParked",model="broke"}', value: 1}
+          - {labels: '{alertname="WeirModelSlow",model="crawling"}', value: 1}
           - {labels: '{alertname="WeirBudgetNearlySpent",client="k"}', value: 1}

@@ -18,6 +18,7 @@ type gauges struct {
 	queueDepth *prometheus.GaugeVec
 	paused     *prometheus.GaugeVec
 	breaker    *prometheus.GaugeVec
+	slow       *prometheus.GaugeVec
 	limit      *prometheus.GaugeVec
 	remaining  *prometheus.GaugeVec
 
@@ -37,6 +38,8 @@ func newGauges() *gauges {
 			"How long the model's quota is known to admit nothing.", "model", "provider"),
 		breaker: newGauge("weir_breaker_state",
 			"1 for the state that the model's breaker is in.", "model", "provider", "state"),
+		slow: newGauge("weir_model_slow",
+			"1 while the model is far slower than its own recent past.", "model", "provider"),
 		limit: newGauge("weir_limit",
 			"A limit in force: configured, stated in headers, or guessed from refusals.",
 			"model", "provider", "unit", "source", "period"),
@@ -59,7 +62,7 @@ func newGauge(name, help string, labels ...string) *prometheus.GaugeVec {
 
 func (g *gauges) vectors() []*prometheus.GaugeVec {
 	return []*prometheus.GaugeVec{
-		g.inFlight, g.queueDepth, g.paused, g.breaker, g.limit, g.remaining,
+		g.inFlight, g.queueDepth, g.paused, g.breaker, g.slow, g.limit, g.remaining,
 		g.budget, g.spent, g.clientQueueDepth,
 	}
 }
@@ -106,17 +109,21 @@ type modelLabels struct{ model, provider string }
 func (g *gauges) setModel(l modelLabels, m weir.ModelStatus) {
 	g.paused.WithLabelValues(l.model, l.provider).Set(m.Paused.Seconds())
 	for _, state := range breakerStates {
-		value := 0.0
-		if state == m.Breaker {
-			value = 1
-		}
-		g.breaker.WithLabelValues(l.model, l.provider, string(state)).Set(value)
+		g.breaker.WithLabelValues(l.model, l.provider, string(state)).Set(oneIf(state == m.Breaker))
 	}
+	g.slow.WithLabelValues(l.model, l.provider).Set(oneIf(m.Slow))
 	for _, limit := range m.Limits {
 		labels := []string{l.model, l.provider, limit.Unit, limit.Source, limit.Period.String()}
 		g.limit.WithLabelValues(labels...).Set(limit.Limit)
 		g.remaining.WithLabelValues(labels...).Set(limit.Remaining)
 	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 func (g *gauges) setClient(c weir.ClientStatus) {

@@ -33,12 +33,13 @@ const (
 // to [Collector.Watch]. It is safe for concurrent use.
 type Collector struct {
 	// The counters have all the labels of a subject.
-	calls    *prometheus.CounterVec
-	rescued  *prometheus.CounterVec
-	attempts *prometheus.CounterVec
-	tokens   *prometheus.CounterVec
-	cost     *prometheus.CounterVec
-	unpriced *prometheus.CounterVec
+	calls     *prometheus.CounterVec
+	rescued   *prometheus.CounterVec
+	fallbacks *prometheus.CounterVec
+	attempts  *prometheus.CounterVec
+	tokens    *prometheus.CounterVec
+	cost      *prometheus.CounterVec
+	unpriced  *prometheus.CounterVec
 
 	// The histograms have only model and provider, because every bucket is a series of its own.
 	duration   *prometheus.HistogramVec
@@ -58,6 +59,8 @@ func New() *Collector {
 			"Calls that have ended, by outcome: ok, a verdict, or the code of Weir's own error.", "outcome"),
 		rescued: newCounter("weir_calls_rescued_total",
 			"Calls answered by a retry, a fallback or a hedge.", "role"),
+		fallbacks: newCounter("weir_fallbacks_total",
+			"Times that a call left or skipped the model for another, by reason, such as slow or circuit_open.", "reason"),
 		attempts: newCounter("weir_attempts_total",
 			"Attempts that have ended.", "role", "verdict"),
 		tokens: newCounter("weir_tokens_total",
@@ -103,6 +106,8 @@ func (c *Collector) Observe(_ context.Context, e weir.Event) {
 		c.countAttempt(s, &e)
 		c.countTokens(s, &e.Usage)
 		c.countCost(s, &e)
+	case weir.EventFallback:
+		c.seriesOf(&e).counter(c.fallbacks, e.Reason).Inc()
 	case weir.EventCall:
 		c.countCall(c.seriesOf(&e), &e)
 	}
@@ -166,7 +171,7 @@ func (c *Collector) countCost(s *series, e *weir.Event) {
 
 func (c *Collector) vectors() []prometheus.Collector {
 	return []prometheus.Collector{
-		c.calls, c.rescued, c.attempts, c.tokens, c.cost, c.unpriced,
+		c.calls, c.rescued, c.fallbacks, c.attempts, c.tokens, c.cost, c.unpriced,
 		c.duration, c.firstToken, c.wait,
 	}
 }

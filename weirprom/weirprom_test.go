@@ -70,6 +70,7 @@ weir_cost_usd_total{estimated="false",model="m",role="first"} 0.016
 weir_first_token_seconds_sum{model="m"} 2
 weir_queue_wait_seconds_count{model="m"} 3
 weir_queue_depth{model="m"} 0
+weir_model_slow{model="m"} 0
 weir_breaker_state{model="m",state="closed"} 1
 weir_limit{model="m",period="1m0s",source="stated",unit="tokens"} 9000
 weir_budget_spent_usd{client="k"} 0.032
@@ -82,6 +83,15 @@ weir_unpriced_tokens_total{model="<b>\"\n"} `) {
 			t.Error("an unpriced model has a cost")
 		}
 	})
+}
+
+func TestFallbacksAreCountedByReason(t *testing.T) {
+	metrics := weirprom.New()
+	metrics.Observe(t.Context(), weir.Event{Kind: weir.EventFallback, Model: "m", Reason: "slow"})
+	const want = `weir_fallbacks_total{client="",model="m",provider="",reason="slow",route=""} 1`
+	if !strings.Contains(scrape(t, metrics), want) {
+		t.Errorf("no %s", want)
+	}
 }
 
 func TestLabelsAreBounded(t *testing.T) {

@@ -29,6 +29,7 @@ const (
 const (
 	kindModelFailing = "model_failing"
 	kindModelParked  = "model_parked"
+	kindModelSlow    = "model_slow"
 	kindBudget80     = "budget_80"
 	kindBudget100    = "budget_100"
 	kindRedisLost    = "redis_lost"

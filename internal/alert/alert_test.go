@@ -99,6 +99,13 @@ func TestIncidents(t *testing.T) {
 		want(t, in.after(0, gist), `["firing","model_failing","m"]`)
 		want(t, in.after(time.Minute, gist), `["resolved","model_failing","m"]`)
 	})
+	scenario(t, "slowness lasts until the model has recovered", Webhook, func(t *testing.T, in *inbox) {
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventSlow, Model: "m", Verdict: weir.Stalled})
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventAttempt, Model: "m", Verdict: weir.OK})
+		want(t, in.after(time.Hour, gist), `["firing","model_slow","m"]`)
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventRecovered, Model: "m"})
+		want(t, in.after(2*time.Minute, gist), `["resolved","model_slow","m"]`)
+	})
 	scenario(t, "spent retries last until an answer", Webhook, func(t *testing.T, in *inbox) {
 		in.Observe(t.Context(), failed)
 		want(t, in.after(time.Hour, "status"), "firing")

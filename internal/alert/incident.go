@@ -22,8 +22,11 @@ type key struct{ kind, subject string }
 
 func failingKey(model string) key { return key{kind: kindModelFailing, subject: model} }
 func parkedKey(model string) key  { return key{kind: kindModelParked, subject: model} }
+func slowKey(model string) key    { return key{kind: kindModelSlow, subject: model} }
 
-func (k key) isAboutModel() bool { return k.kind == kindModelFailing || k.kind == kindModelParked }
+func (k key) isAboutModel() bool {
+	return k.kind == kindModelFailing || k.kind == kindModelParked || k.kind == kindModelSlow
+}
 
 // alertID depends on nothing but the key, so that every replica gives an incident the same one.
 func (k key) alertID() string {

@@ -66,6 +66,11 @@ func (n *Notifier) Observe(_ context.Context, e weir.Event) {
 	switch {
 	case e.Kind == weir.EventBudget:
 		n.budgetChangedLocked(&e)
+	case e.Kind == weir.EventSlow:
+		n.openLocked(slowKey(e.Model), severityWarning,
+			"Model %q is far slower than usual. Calls that have another model are going there.", e.Model)
+	case e.Kind == weir.EventRecovered:
+		n.healthyLocked(slowKey(e.Model))
 	case e.Breaker == weir.BreakerParked:
 		i := n.openLocked(parkedKey(e.Model), severityCritical,
 			"Model %q is out of service, for its key, credit or daily quota: %s.", e.Model, e.Cause)

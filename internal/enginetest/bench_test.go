@@ -85,6 +85,18 @@ func BenchmarkEngine(b *testing.B) {
 	}
 }
 
+// BenchmarkEngineWithFallback adds the cost of being ready to start a second attempt.
+func BenchmarkEngineWithFallback(b *testing.B) {
+	config := Pair(weir.Policy{}, 2)
+	config.Base = instant
+	engine, _ := weir.New(config)
+	body := []byte(Prompt(250))
+	b.ReportAllocs()
+	for b.Loop() {
+		roundTrip(b, engine, ChatPath, body)
+	}
+}
+
 func TestAllocations(t *testing.T) {
 	engine, _ := weir.New(weir.Config{Base: instant})
 	count := func(through http.RoundTripper) float64 {

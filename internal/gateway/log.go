@@ -8,8 +8,8 @@ import (
 	"github.com/weir/weir"
 )
 
-// Log returns an event hook that writes a line for each retry, fallback, change of a breaker and
-// failed call. Attempts and answered calls are logged at the debug level.
+// Log returns an event hook that writes a line for each retry, fallback, change of a model's state
+// and failed call. Attempts and answered calls are logged at the debug level.
 func Log(log *slog.Logger) func(context.Context, weir.Event) {
 	return func(ctx context.Context, e weir.Event) {
 		level := logLevel(&e)
@@ -36,7 +36,7 @@ func logLevel(e *weir.Event) slog.Level {
 	}
 	outOfService := e.Breaker == weir.BreakerOpen || e.Breaker == weir.BreakerParked
 	budgetRunningOut := e.Budget.Level > 0
-	if outOfService || budgetRunningOut {
+	if outOfService || budgetRunningOut || e.Kind == weir.EventSlow {
 		return slog.LevelWarn
 	}
 	return slog.LevelInfo

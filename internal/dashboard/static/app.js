@@ -100,6 +100,7 @@ function condition(model, points) {
   const recent = points.slice(-8), failed = sum(recent, (p) => p.failed), all = failed + sum(recent, (p) => p.ok);
   if (model.breaker === "parked") return ["Parked", "bad", "is parked: its key, credit or daily quota is gone"];
   if (model.breaker !== "closed") return ["Breaker open", "bad", "is down, and Weir is probing it"];
+  if (model.slow) return ["Slow", "warn", "is far slower than usual, so calls that have another model are going there"];
   if (model.paused_ns > 2e9) return [`Paused for ${span(model.paused_ns / 1e9)}`, "warn", "has no quota for now, so calls are queueing"];
   if (failed > 2 && failed > all / 10) return [`${percent(failed, all)} failing`, "warn", "is failing at times, and Weir is retrying"];
   if (model.waiting > 2) return ["At its limit", "warn", "is at its limit, so calls are queueing"];
