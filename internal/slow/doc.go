@@ -5,8 +5,8 @@
 //
 // Its answers are late (pace.go). An answer is late if it takes far longer than one of its length did at
 // the model's recent best. When most of the latest are late, the calls in flight are limited to half of
-// what they were. Each quick answer raises the limit by one and each late one lowers it by one, so a model
-// that has room for some of its traffic keeps that much.
+// what they were. Each quick answer raises the limit by one, and a late one holds it to half of what was in
+// flight when it was sent. So a model that has room for some of its traffic keeps that much.
 //
 // Or it is silent (silence.go). Several calls have waited longer than nine in ten usually do, one of them
 // was sent twice that long ago, and none that was sent after them has been answered. The model is then

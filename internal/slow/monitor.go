@@ -42,6 +42,7 @@ type Ticket struct {
 	number  uint64 // its place in the order sent, from 1
 	sent    time.Time
 	long    time.Duration // what is a long wait for it
+	load    int           // the attempts in flight once it was sent
 	probe   bool
 }
 
@@ -113,6 +114,7 @@ func (m *Monitor) Send(now time.Time, r Request) Ticket {
 		m.makeProbeLocked(now, &t)
 	}
 	m.inFlight++
+	t.load = m.inFlight
 	if !m.hasRoomLocked() {
 		m.lastTrouble = now
 	}
@@ -176,7 +178,7 @@ func (m *Monitor) Answered(now time.Time, t *Ticket, a Answer) {
 	m.lateAnswers <<= 1
 	if grade == late {
 		m.lateAnswers |= 1
-		m.lateLocked(now)
+		m.lateLocked(now, t)
 		return
 	}
 
@@ -186,7 +188,7 @@ func (m *Monitor) Answered(now time.Time, t *Ticket, a Answer) {
 		return
 	}
 	// A limit that is far from used has not been shown to be too low.
-	if limitInUse := 2*(m.inFlight+1) >= m.limit; grade == quick && limitInUse {
+	if limitInUse := 2*t.load > m.limit; grade == quick && limitInUse {
 		m.limit++
 	}
 	if now.Sub(m.lastTrouble) >= calmPeriod {
@@ -194,10 +196,12 @@ func (m *Monitor) Answered(now time.Time, t *Ticket, a Answer) {
 	}
 }
 
-func (m *Monitor) lateLocked(now time.Time) {
+func (m *Monitor) lateLocked(now time.Time, t *Ticket) {
 	switch {
 	case m.state == limited:
-		m.limit = max(0, m.limit-1)
+		// The cut is from the load that made this answer late. A whole queue of late answers then makes
+		// one cut, and does not leave the model idle.
+		m.limit = min(m.limit, t.load/2)
 		m.lastTrouble = now
 	case m.state == well && bits.OnesCount8(m.lateAnswers) >= enoughLate:
 		m.slowDownLocked(now, limited)
