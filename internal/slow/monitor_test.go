@@ -313,3 +313,110 @@ func TestOneProbeInTwentyIsPatient(t *testing.T) {
 	}
 	r.want("probes with a second attempt", rescued, 38)
 }
+
+func TestAFastModelIsAllowedAMargin(t *testing.T) {
+	r := cold(t)
+	r.calls(10, time.Millisecond, 1)
+	r.calls(8, second, 1)
+	r.wantSlow(false)
+}
+
+func TestOneLongWaitDoesNotSetTheStandard(t *testing.T) {
+	r := warm(t)
+	r.calls(1, 15*usual, 15*usualTokens)
+	r.calls(13, usual, usualTokens)
+	r.send(3, Request{})
+	r.wantSlowAfter(2 * usual)
+}
+
+func TestAFamiliarCapIsAllowedNoMore(t *testing.T) {
+	r := cold(t)
+	capped := Request{Cap: 10 * usualTokens}
+	tickets := r.send(10, capped)
+	r.pass(usual)
+	r.answer(usualTokens, tickets...)
+	r.send(3, capped)
+	r.wantSlowAfter(2 * usual)
+}
+
+func TestACrowdThatGivesUpLeavesRoomForAPatientCaller(t *testing.T) {
+	r := cold(t)
+	crowd := r.send(maxWitnesses, Request{})
+	r.pass(3 * second)
+	r.giveUp(crowd)
+	r.send(1, Request{})
+	r.pass(10 * second)
+	r.wantSlow(false)
+}
+
+func TestFirstContentEndsAStallIfItIsOnTime(t *testing.T) {
+	r := cold(t)
+	tickets := r.send(3, Request{Stream: true})
+	r.pass(4 * second)
+	r.giveUp(tickets)
+	r.wantSlowAfter(4 * second)
+	probeWithContentAfter := func(d time.Duration) {
+		r.pass(5 * second)
+		probe := r.Send(r.now, Request{Stream: true})
+		r.pass(d)
+		r.FirstContent(r.now, &probe)
+		r.Forget(&probe)
+	}
+	probeWithContentAfter(2 * second)
+	r.want("room after late content", r.room(), 0)
+	probeWithContentAfter(second)
+	r.want("room after timely content", r.room(), 1)
+
+	// The impatience of those callers no longer hurries a probe.
+	r.pass(5 * second)
+	probe := r.send(2, Request{Stream: true})[1]
+	r.pass(10 * second)
+	r.want("second attempts", r.secondAttempts(probe), 0)
+}
+
+func TestProbesThatTakeLongToTellAreFurtherApart(t *testing.T) {
+	r := cold(t)
+	r.send(3, Request{})
+	r.wantSlowAfter(30 * second)
+	r.pass(5 * second)
+	probe := r.Send(r.now, Request{})
+	r.pass(5 * second)
+	if !r.TakeSecondAttempt(r.now, &probe, 5*second) {
+		t.Error("no second attempt when half of the caller's time has gone")
+	}
+	r.pass(25*second - 1)
+	if r.Admits(r.now) {
+		t.Error("a probe too soon")
+	}
+}
+
+func TestALimitedModel(t *testing.T) {
+	r := warm(t)
+	bystanders := r.send(20, Request{})
+	r.calls(5, lateAfter+1, usualTokens)
+	waiting := r.send(2, Request{})[1]
+	r.pass(2*usual - 1)
+	r.want("second attempts before a call is overdue", r.secondAttempts(waiting), 0)
+	r.pass(1)
+	r.want("second attempts once it is", r.secondAttempts(waiting), 1)
+
+	r.giveUp(bystanders[:19])
+	r.calls(11, usual, usualTokens)
+	r.answer(usualTokens, bystanders[19])
+	r.calls(5, usual, usualTokens)
+	r.wantSlow(true) // The late answer began the calm period anew.
+}
+
+func TestSavingsAreBounded(t *testing.T) {
+	var b budget
+	for range 100_000 {
+		b.earn()
+	}
+	spent := 0
+	for b.spend() {
+		spent++
+	}
+	if spent != 1000 {
+		t.Errorf("%d second attempts, want 1000", spent)
+	}
+}
