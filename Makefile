@@ -33,9 +33,9 @@ dist:
 bench:
 	go test -run '^$$' -bench . ./internal/enginetest ./internal/admit ./internal/wire/...
 
-# The scheduling benchmark. TRACE names a CSV file to replay in place of generated traffic.
+# The scheduling benchmark, at ten seeds. TRACE names a CSV file to replay in place of generated traffic.
 schedule:
-	cd internal/schedule && go test -run Table -timeout 0 -table -replay "$(abspath $(TRACE))"
+	cd internal/schedule && go test -run Standards -timeout 0 -seeds 10 -table -replay "$(abspath $(TRACE))"
 
 soak:
 	go test ./internal/gateway -run Soak -v -timeout 30m -soak 1000000

@@ -9,18 +9,28 @@ import (
 	"github.com/weir/weir/internal/clock"
 )
 
-func TestDemo(t *testing.T) {
+func TestTheDemoShowsWhatItSays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		trials, err := Demo(t.Context(), clock.Fast(demoSpeed))
+		results, err := playDemo(t.Context(), clock.Fast(demoSpeed))
 		if err != nil {
 			t.Fatal(err)
 		}
-		bare, plain, weir := trials[0], trials[1], trials[2]
-		if bare.Answered > 300 || bare.Silent == 0 || plain.Silent == 0 || plain.Provider.Refused < 500 {
-			t.Errorf("the provider is too kind: %+v, %+v", bare.Provider, plain.Provider)
-		}
-		if weir.Answered < 585 || weir.Silent != 0 || weir.Provider.Refused > 6 {
-			t.Errorf("Weir answered %d and passed off %d: %+v", weir.Answered, weir.Silent, weir.Provider)
+		for _, r := range results {
+			sdk, weir := r.Without, r.With
+			var holds bool
+			switch r.Name {
+			case "overload":
+				aboutAsMany := weir.Answered >= sdk.Answered-2
+				fewInVain := 100*weir.InVain <= 3*weir.Calls
+				holds = sdk.Answered < 90 && aboutAsMany && fewInVain
+			case "slow":
+				holds = weir.Answered >= 99 && weir.P95 < sdk.P95/2
+			default:
+				holds = weir.Answered >= max(99, sdk.Answered)
+			}
+			if !holds {
+				t.Errorf("%s: the SDK has %v, and Weir %v", r.Name, sdk.Cells(), weir.Cells())
+			}
 		}
 	})
 }
@@ -35,8 +45,8 @@ func TestShowDemo(t *testing.T) {
 		if took := time.Since(began); took > 20*time.Second {
 			t.Errorf("the demo took %v of virtual time", took)
 		}
-		if !strings.Contains(out.String(), "Plain retries") {
-			t.Errorf("the table is missing:\n%s", &out)
+		if strings.Count(out.String(), "Plain SDK") != len(demoScenes) {
+			t.Errorf("a scene is missing:\n%s", &out)
 		}
 	})
 }

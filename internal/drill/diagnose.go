@@ -52,7 +52,27 @@ func (p *Plan) diagnose(s *scenario, seen *symptoms, o *Outcome) []Finding {
 			Text:    fmt.Sprintf("Answers took %v at the p95. %s", p95.Round(time.Second), describeTimeouts(model)),
 		})
 	}
+	if s.slow && p95 > slowP95 {
+		f := p.explainSlowness()
+		f.Text = fmt.Sprintf("Answers took %v at the p95, %s", p95.Round(time.Second), f.Text)
+		findings = merge(findings, f)
+	}
 	return findings
+}
+
+// explainSlowness names the setting that left calls on the first model while it was slow. The finding's
+// text ends a sentence.
+func (p *Plan) explainSlowness() Finding {
+	name := p.firstModel()
+	model := p.Config.Models[name]
+	switch {
+	case len(p.chain) == 1:
+		return Finding{Setting: modelSetting(name, "fallback"), Text: "with no other model to go to."}
+	case *model.Slow.Disabled:
+		return Finding{Setting: modelSetting(name, "slow.disabled"), Text: "on a model that is never left for being slow."}
+	default:
+		return Finding{Setting: modelSetting(name, "timeouts"), Text: "on the slow model. " + describeTimeouts(model)}
+	}
 }
 
 // merge adds f to the findings, or its text to the finding that already names its setting.
@@ -91,8 +111,19 @@ func (p *Plan) explain(s *scenario, why symptom, calls int) Finding {
 	dailyLimit := orZero(model.Limits.RPD)
 	overDailyLimit := dailyLimit > 0 && calls > dailyLimit
 	nowhereToGo := s.outage && len(p.chain) == 1
+	foundNoRoom := why.cause == causeRateLimited || why.cause == causeLeftQueue || why.cause == causeThrottled
+	patience := s.patience(p.Patience)
 
 	switch {
+	case s.impatient && foundNoRoom && !overDailyLimit:
+		// No wait or number of retries would have helped, because the callers do not stay for them.
+		return blame("fallback", "found no quota in the %v that their callers wait. More quota or another model would serve them.", patience)
+	case s.impatient && why.cause == causeAbandoned:
+		return blame("queue.max_wait", "were still being answered when their callers left after %v.", patience)
+	case s.slow && why.cause == causeAbandoned:
+		f := p.explainSlowness()
+		f.Text = fmt.Sprintf("lost their callers after %v, %s", patience, f.Text)
+		return f
 	case why.cause == causeCutOff:
 		return Finding{
 			Setting: "routes." + cmp.Or(p.route, "NAME") + ".stream",
@@ -102,14 +133,14 @@ func (p *Plan) explain(s *scenario, why symptom, calls int) Finding {
 	case why.cause == causeCircuitOpen && !s.outage:
 		return blame("breaker", "were refused by an open breaker. %s", describeLockout(model.Breaker))
 	case why.cause == causeAbandoned:
-		return blame("timeouts", "hung until their callers left after %v. %s", p.Patience, describeTimeouts(model))
+		return blame("timeouts", "hung until their callers left after %v. %s", patience, describeTimeouts(model))
 	case why.cause == causeDeadline:
 		return blame("deadline", "ran out of their %v. %s", *model.Deadline, describeTimeouts(model))
 	case why.cause == causeQueueFull:
 		return blame("queue.max_requests", "found the queue of %d full.", *model.Queue.MaxRequests)
 	case why.cause == causeLeftQueue:
 		return blame("queue.max_wait",
-			"waited until their callers left after %v. A shorter wait would have told them sooner.", p.Patience)
+			"waited until their callers left after %v. A shorter wait would have told them sooner.", patience)
 	case why.cause == causeRateLimited && overDailyLimit:
 		return blame("limits.rpd", "came after the day's %d had been used.", dailyLimit)
 	case why.cause == causeRateLimited:

@@ -6,7 +6,7 @@
 //
 //   - weir drill is [Plan.Run]. It plays each scenario against the user's configuration, and returns
 //     a [Report] that names the setting behind each bad result.
-//   - weir demo is [ShowDemo], which compares three clients on one fixed scenario.
+//   - weir demo is [ShowDemo], which plays a few of the scenarios with nothing configured.
 //   - weir demo --serve is [Show], whose traffic does not end and whose providers the user breaks
 //     from the dashboard.
 //

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir"
@@ -16,6 +17,13 @@ import (
 type simulatedModel struct {
 	provider *weirtest.Provider
 	price    *weir.Price // nil if the configuration gives none
+	// planned counts the calls that got as far as the provider's quota.
+	planned *atomic.Int64
+}
+
+// billed returns the number of calls that the provider began to answer.
+func (m simulatedModel) billed() int {
+	return int(m.planned.Load()) - m.provider.Stats().Refused
 }
 
 // drill plays one scenario twice at the same time: straight to the first model, and through the
@@ -33,13 +41,14 @@ func (p *Plan) drill(ctx context.Context, clk clock.Clock, s *scenario) (Result,
 	defer engine.Close()
 
 	direct := p.simulate(p.firstModel(), s)
-	sdk := Plain{Base: direct.provider, Retries: sdkRetries}
+	sdk := Plain{Base: direct.provider}
 
 	arrivals := s.traffic(p.Trace, p.Rate, p.Duration)
+	patience := s.patience(p.Patience)
 	var without, with Outcome
 	var wg sync.WaitGroup
-	wg.Go(func() { without = Play(ctx, clk, sdk, p.Model, arrivals, p.Patience) })
-	wg.Go(func() { with = Play(ctx, clk, engine, p.Model, arrivals, p.Patience) })
+	wg.Go(func() { without = Play(ctx, clk, sdk, p.Model, arrivals, patience) })
+	wg.Go(func() { with = Play(ctx, clk, engine, p.Model, arrivals, patience) })
 	wg.Wait()
 
 	return Result{
@@ -103,7 +112,22 @@ func (p *Plan) simulate(name string, s *scenario) simulatedModel {
 	if name == p.firstModel() {
 		s.apply(&config, p.Rate, p.Duration)
 	}
-	return simulatedModel{provider: weirtest.New(config), price: model.Price}
+	planned := countPlans(&config)
+	return simulatedModel{provider: weirtest.New(config), price: model.Price, planned: planned}
+}
+
+// countPlans makes a simulator count the answers that it plans, which it does just before it asks its quota.
+func countPlans(config *weirtest.Config) *atomic.Int64 {
+	count := new(atomic.Int64)
+	adjust := config.Plan
+	config.Plan = func(call weirtest.Call, plan weirtest.Plan) weirtest.Plan {
+		count.Add(1)
+		if adjust == nil {
+			return plan
+		}
+		return adjust(call, plan)
+	}
+	return count
 }
 
 // missedThresholds describes each threshold that the outcome missed.

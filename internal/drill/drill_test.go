@@ -66,8 +66,8 @@ models: {"<b>": {provider: p, price: {input: 1, output: 1}}, spare: {provider: q
 routes: {chat: {models: ["<b>", spare], stream: whole}}`)
 
 	for _, d := range report.Drills {
-		// An SDK's retries can be enough for a provider that is only flaky.
-		if d.Without.Answered == 100 && d.Name != "flaky" {
+		// An SDK's retries can be enough for a provider that is only flaky, and a slow one fails no call.
+		if d.Without.Answered == 100 && d.Name != "flaky" && d.Name != "slow" {
 			t.Errorf("%s: no call failed without Weir: %v", d.Name, d.Without.Cells())
 		}
 		if (d.Without.Broken > 0) != (d.Name == "cut") {
@@ -84,11 +84,11 @@ routes: {chat: {models: ["<b>", spare], stream: whole}}`)
 		t.Fatal(err)
 	}
 
-	if table := render(t, report.Table); strings.Count(table, "100.0%") < 6 {
-		t.Errorf("the table does not show six drills fully answered:\n%s", table)
+	if table := render(t, report.Table); strings.Count(table, "100.0%") < 8 {
+		t.Errorf("the table does not show eight drills fully answered:\n%s", table)
 	}
 	percentages := gjson.Get(render(t, report.JSON), "drills.#.with_weir.answered_percent").Raw
-	if percentages != "[100,100,100,100,100,100]" {
+	if percentages != "[100,100,100,100,100,100,100,100]" {
 		t.Errorf("the JSON has %s percent answered", percentages)
 	}
 	html := render(t, report.HTML)
@@ -114,6 +114,7 @@ func TestTheSettingIsNamed(t *testing.T) {
 			says:    "50% of 10 calls, open for 30s, locks out",
 		},
 		{drill: "flaky", model: "retry: {max_retries: 0}", setting: "models.m.retry.max_retries", says: "0 retries"},
+		{drill: "overload", model: "name: m", setting: "models.m.fallback", says: "no quota in the 30s"},
 		{drill: "outage", model: "name: m", setting: "models.m.fallback", says: "no other model"},
 		{drill: "blackhole", model: "name: m", setting: "models.m.timeouts", says: "attempt is 10m0s"},
 		{drill: "blackhole", model: "deadline: 20s", setting: "models.m.deadline", says: "20s"},

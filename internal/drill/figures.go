@@ -10,15 +10,16 @@ import (
 // timelineSlices is the number of equal parts into which a drill's time is divided.
 const timelineSlices = 30
 
-// Figures are how one client fared in one drill. Wasted and Cost are counted by the providers, and
-// the rest by the callers.
+// Figures are how one client fared in one drill. InVain, Wasted and Cost are counted by the
+// providers, and the rest by the callers.
 type Figures struct {
 	Calls    int      `json:"calls"`
 	Answered float64  `json:"answered_percent"`
 	Broken   int      `json:"broken_but_passed_as_whole"`
 	P50      float64  `json:"p50_seconds"`
 	P95      float64  `json:"p95_seconds"`
-	Wasted   int      `json:"wasted_calls"` // calls to providers, beyond one for each answer
+	InVain   int      `json:"billed_in_vain"` // calls that a provider began to answer, beyond one for each answer
+	Wasted   int      `json:"wasted_calls"`   // calls to providers, beyond one for each answer
 	Cost     weir.USD `json:"cost"`
 	Unpriced bool     `json:"unpriced"` // whether Cost leaves out a model that was used and has no price
 	Timeline []Slice  `json:"timeline"`
@@ -42,9 +43,11 @@ func newFigures(o *Outcome, span time.Duration, models ...simulatedModel) Figure
 		Timeline: timeline(o, span),
 	}
 	providerCalls := 0
+	billedCalls := 0
 	for _, m := range models {
 		stats := m.provider.Stats()
 		providerCalls += stats.Calls
+		billedCalls += m.billed()
 		switch {
 		case m.price != nil:
 			f.Cost += m.price.Cost(weir.Usage{Input: stats.InputTokens, Output: stats.OutputTokens})
@@ -52,6 +55,7 @@ func newFigures(o *Outcome, span time.Duration, models ...simulatedModel) Figure
 			f.Unpriced = true
 		}
 	}
+	f.InVain = billedCalls - o.Answered
 	f.Wasted = providerCalls - o.Answered
 	return f
 }
@@ -78,20 +82,24 @@ func timeline(o *Outcome, span time.Duration) []Slice {
 
 // Columns returns the titles of [Figures.Cells].
 func (*Report) Columns() []string {
-	return []string{"Answered", "Broken unseen", "p50", "p95", "Wasted calls", "Cost"}
+	return []string{"Answered", "Broken unseen", "p50", "p95", "Billed in vain", "Cost"}
 }
 
 // Cells returns the figures as the table and the page show them.
 func (f Figures) Cells() []string {
 	return []string{
-		fmt.Sprintf("%.1f%%", f.Answered),
+		percentCell(f.Answered),
 		fmt.Sprint(f.Broken),
-		fmt.Sprintf("%.1f s", f.P50),
-		fmt.Sprintf("%.1f s", f.P95),
-		fmt.Sprint(f.Wasted),
+		secondsCell(f.P50),
+		secondsCell(f.P95),
+		fmt.Sprint(f.InVain),
 		f.costCell(),
 	}
 }
+
+func percentCell(percent float64) string { return fmt.Sprintf("%.1f%%", percent) }
+
+func secondsCell(seconds float64) string { return fmt.Sprintf("%.1f s", seconds) }
 
 func (f Figures) costCell() string {
 	known := fmt.Sprintf("$%.2f", f.Cost.Dollars())

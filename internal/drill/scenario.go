@@ -10,6 +10,15 @@ import (
 // surgeFactor is how many times the usual traffic arrives during a surge.
 const surgeFactor = 10
 
+// In an overload the provider allows this share of the traffic, and callers leave after this long.
+const (
+	overloadShare    = 2.0 / 3
+	overloadPatience = 30 * time.Second
+)
+
+// slowFactor is how many times longer a slow provider takes.
+const slowFactor = 15
+
 // A scenario is one way for the first model to misbehave. The other models stay healthy.
 type scenario struct {
 	name  string
@@ -21,10 +30,14 @@ type scenario struct {
 	// These shape the traffic.
 	surge       bool // It is multiplied by surgeFactor for a while.
 	allStreamed bool // Every call is streamed, where otherwise every second one is.
+	impatient   bool // Callers leave after overloadPatience, if the plan's patience is longer.
 
 	// These tell the diagnosis when a breaker is right to open.
 	outage bool // The provider serves nothing for a while, so a breaker should open.
 	flaky  bool // The provider still serves most calls, so a breaker should stay closed.
+
+	// slow tells the diagnosis that late answers are the provider's doing, though it gives no error.
+	slow bool
 }
 
 // scenarios are all the drills, in the order of the report.
@@ -48,6 +61,17 @@ var scenarios = []scenario{
 				RPM:   max(1, int(math.Round(0.75*rate))),
 				Burst: max(2, int(rate/20)), // three seconds of traffic
 				Hints: weirtest.Silent,
+			}
+		},
+	},
+	{
+		name:      "overload",
+		story:     "The provider allows two thirds of the traffic, and callers hang up within 30 s.",
+		impatient: true,
+		apply: func(c *weirtest.Config, rate float64, _ time.Duration) {
+			c.Quota = weirtest.Quota{
+				RPM:   max(1, int(math.Round(overloadShare*rate))),
+				Burst: max(2, int(rate/6)), // ten seconds of traffic
 			}
 		},
 	},
@@ -76,6 +100,21 @@ var scenarios = []scenario{
 		},
 	},
 	{
+		name:  "slow",
+		story: "Answers take 15 times as long, with no error, for the middle third of the time.",
+		slow:  true,
+		apply: func(c *weirtest.Config, _ float64, span time.Duration) {
+			c.Plan = func(call weirtest.Call, plan weirtest.Plan) weirtest.Plan {
+				inMiddleThird := call.Elapsed >= span/3 && call.Elapsed < 2*span/3
+				if inMiddleThird {
+					plan.FirstToken *= slowFactor
+					plan.Duration *= slowFactor
+				}
+				return plan
+			}
+		},
+	},
+	{
 		name:        "cut",
 		story:       "One stream in five ends early as if all were well, half of them after their first words.",
 		allStreamed: true,
@@ -95,6 +134,14 @@ func Names() []string {
 		names[i] = s.name
 	}
 	return names
+}
+
+// patience returns how long the scenario's callers wait, where the plan's would wait for so long.
+func (s *scenario) patience(planned time.Duration) time.Duration {
+	if s.impatient {
+		return min(planned, overloadPatience)
+	}
+	return planned
 }
 
 // traffic returns the scenario's arrivals, taken from a trace at so many calls a minute to fill span.

@@ -1,10 +1,11 @@
 package schedule
 
 import (
-	"io"
+	"context"
+	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -13,105 +14,111 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/drill"
 	"github.com/weir/weir/internal/retry"
-	"github.com/weir/weir/weirtest"
 )
 
-const maxWait = 2 * time.Minute // Weir's default
+const (
+	primaryHost = "primary"
+	backupHost  = "backup"
+	modelName   = "chat"
+)
 
-// duration is how long an answer takes: from 1 s, up to 60 s for 1,000 tokens.
-func duration(output int) time.Duration {
-	return time.Second + 59*time.Millisecond*time.Duration(min(output, 1000))
+// A client makes the way from the callers to a network's providers.
+type client func(*testing.T, network) http.RoundTripper
+
+// plainSDK knows only the primary, as an SDK does.
+func plainSDK(_ *testing.T, providers network) http.RoundTripper {
+	return drill.Plain{Base: providers}
 }
 
-// result is how one client fared.
-type result struct {
-	answered float64       // share of the requests
-	refused  float64       // share of the calls to the provider
-	rate     float64       // answers a minute, up to the start of the last
-	wait     time.Duration // p95, of the answered
-}
-
-func newResult(requests int, waits []time.Duration, last time.Duration, refused float64) result {
-	slices.Sort(waits)
-	n := float64(len(waits))
-	return result{n / float64(requests), refused, n / last.Minutes(), waits[(len(waits)-1)*95/100]}
-}
-
-// network delays each way by 20 to 40 ms, so that calls arrive unevenly and refusals come late.
-type network struct {
-	random   *retry.Source
-	provider *weirtest.Provider
-}
-
-func (n *network) travel() {
-	time.Sleep(time.Duration((1 + n.random.Float64()) * float64(20*time.Millisecond)))
-}
-
-func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
-	n.travel()
-	defer n.travel()
-	return n.provider.RoundTrip(r)
-}
-
-// client makes the way to a provider.
-type client func(*testing.T, http.RoundTripper) http.RoundTripper
-
-func backoff(_ *testing.T, base http.RoundTripper) http.RoundTripper {
-	return drill.Plain{Base: base, Retries: 10} // as many as Weir's max_throttled
-}
-
-func engine(limits weir.Limits) client {
-	return func(t *testing.T, base http.RoundTripper) http.RoundTripper {
-		transport, err := weir.New(weir.Config{Base: base, Defaults: weir.Policy{Limits: limits, Queue: weir.Queue{MaxRequests: new(0)}}})
-		if err != nil {
-			t.Fatal(err)
+// throughWeir has nothing configured, but for a route where there is a backup.
+func throughWeir(t *testing.T, providers network) http.RoundTripper {
+	config := weir.Config{Base: providers}
+	if providers[backupHost] != nil {
+		config.Providers = map[string]weir.Provider{
+			"primary": {BaseURL: "http://" + primaryHost + "/v1"},
+			"backup":  {BaseURL: "http://" + backupHost + "/v1"},
 		}
-		return transport
+		config.Models = map[string]weir.Model{"first": {Provider: "primary"}, "second": {Provider: "backup"}}
+		config.Routes = map[string]weir.Route{modelName: {Models: []string{"first", "second"}}}
 	}
+	transport, err := weir.New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { transport.Close() })
+	return transport
 }
 
-// run replays arrivals on virtual time.
-func run(t *testing.T, seed uint64, c client, q weirtest.Quota, arrivals []drill.Arrival) (r result) {
-	synctest.Test(t, func(t *testing.T) {
-		provider := weirtest.New(weirtest.Config{Quota: q, Plan: func(c weirtest.Call, p weirtest.Plan) weirtest.Plan {
-			p.OutputTokens, _ = strconv.Atoi(c.Header.Get("Output"))
-			p.Duration = duration(p.OutputTokens)
-			return p
-		}})
-		random := retry.NewSource(seed)
-		transport := c(t, &network{random, provider})
-		time.Sleep(17 * time.Second) // traffic does not begin with a minute of the clock
+// An outcome is how one call ended.
+type outcome struct {
+	call
+	answered bool // whole, and before its caller left
+	took     time.Duration
+}
 
-		var mu sync.Mutex // guards waits and last
-		var waits []time.Duration
-		var last time.Duration
-		var wg sync.WaitGroup
-		start := time.Now()
-		for _, a := range arrivals {
-			time.Sleep(time.Until(start.Add(a.At)))
-			wg.Go(func() {
-				if q.TPM == 0 {
-					a.Input = 1 // nothing counts it, and it takes time to read
-				}
-				req := a.Request(retry.WithSource(t.Context(), random), "m")
-				req.Header.Set("Output", strconv.Itoa(a.Output))
-				resp, err := transport.RoundTrip(req)
-				if err != nil {
-					t.Error(err)
-					return
-				}
-				defer resp.Body.Close()
-				if _, err := io.Copy(io.Discard, resp.Body); err == nil && resp.StatusCode == http.StatusOK {
-					mu.Lock()
-					defer mu.Unlock()
-					sent := time.Since(start) - duration(a.Output)
-					waits, last = append(waits, sent-a.At), max(last, sent)
-				}
-			})
+// play sends a scene's calls through a client, on virtual time.
+func play(t *testing.T, s scene, newClient client, seed uint64) figures {
+	var result figures
+	synctest.Test(t, func(t *testing.T) {
+		random := retry.NewSource(seed)
+		// A fixed window follows the clock's minutes, and traffic may begin anywhere in one.
+		time.Sleep(time.Duration(random.Float64() * float64(time.Minute)))
+
+		providers := network{primaryHost: newProvider(s.primary, random)}
+		if s.backup {
+			providers[backupHost] = newProvider(behaviour{}, random)
 		}
-		wg.Wait()
-		stats := provider.Stats()
-		r = newResult(len(arrivals), waits, last, float64(stats.Refused)/float64(stats.Calls))
+		transport := newClient(t, providers)
+		ctx := retry.WithSource(t.Context(), random)
+
+		outcomes := make([]outcome, len(s.calls))
+		var callers sync.WaitGroup
+		start := time.Now()
+		for i, c := range s.calls {
+			if s.primary.quota.TPM == 0 {
+				c.Input = 1 // Nothing counts it, and it takes real time to read.
+			}
+			time.Sleep(time.Until(start.Add(c.At)))
+			callers.Go(func() { outcomes[i] = send(ctx, transport, c) })
+		}
+		callers.Wait()
+		synctest.Wait() // Attempts that were cancelled are billed as they unwind.
+		result = measure(s, outcomes, providers.billed())
 	})
-	return r
+	return result
+}
+
+// send makes a call, and waits for as long as its caller would.
+func send(ctx context.Context, transport http.RoundTripper, c call) outcome {
+	ctx, hangUp := context.WithCancel(weir.WithClient(ctx, c.caller.name))
+	defer hangUp()
+	if c.caller.statesDeadline {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.caller.patience)
+		defer cancel()
+	} else {
+		timer := time.AfterFunc(c.caller.patience, hangUp)
+		defer timer.Stop()
+	}
+
+	req := newRequest(ctx, c)
+	began := time.Now()
+	whole := drill.Answers(transport, req)
+	return outcome{call: c, answered: whole && ctx.Err() == nil, took: time.Since(began)}
+}
+
+// newRequest returns a call as a chat request. It has no output cap, which would give away the answer's length.
+func newRequest(ctx context.Context, c call) *http.Request {
+	const (
+		url      = "http://" + primaryHost + "/v1/chat/completions"
+		oneToken = "abc "
+	)
+	// The times make each prompt differ from the others, as real ones do.
+	prompt := fmt.Sprint(c.At, c.usual, strings.Repeat(oneToken, c.Input))
+	body := fmt.Sprintf(`{"model":"%s","stream":%t,"messages":[{"role":"user","content":"%s"}]}`, modelName, c.Stream, prompt)
+	// There can be no error, because the method and the URL are valid constants.
+	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
+	req.Header.Set(answerTokensHeader, strconv.Itoa(c.Output))
+	req.Header.Set(usualTimeHeader, strconv.FormatInt(int64(c.usual), 10))
+	return req
 }
