@@ -15,6 +15,7 @@ type flow struct {
 	start      float64 // the virtual time at which its next waiter is due
 
 	patient, hurried lineup
+	freshest         indexedHeap[waiter] // the hurried waiters again, in the order of a standing queue
 	standing         bool
 	servedHurried    bool // its last turn went to a hurried waiter
 
@@ -36,6 +37,7 @@ func newFlow(a *Ask, start float64) *flow {
 		start:      start,
 		patient:    newLineup(),
 		hurried:    newLineup(),
+		freshest:   indexedHeap[waiter]{less: isFresher, index: func(w *waiter) *int { return &w.freshIndex }},
 	}
 }
 
@@ -48,6 +50,13 @@ func newLineup() lineup {
 
 func isOlder(a, b *waiter) bool { return a.Place < b.Place }
 func isNewer(a, b *waiter) bool { return a.Place > b.Place }
+
+func isFresher(a, b *waiter) bool {
+	if a.freshAt.Equal(b.freshAt) {
+		return isNewer(a, b)
+	}
+	return a.freshAt.After(b.freshAt)
+}
 
 func (l *lineup) len() int { return l.oldest.Len() }
 
@@ -77,6 +86,9 @@ func (f *flow) add(w *waiter) {
 	l.oldest.add(w)
 	l.newest.add(w)
 	l.likely.add(w.Likely)
+	if w.Hurried {
+		f.freshest.add(w)
+	}
 }
 
 func (f *flow) remove(w *waiter) {
@@ -84,6 +96,9 @@ func (f *flow) remove(w *waiter) {
 	l.oldest.remove(w)
 	l.newest.remove(w)
 	l.likely.sub(w.Likely)
+	if w.Hurried {
+		f.freshest.remove(w)
+	}
 	if f.hurried.len() == 0 {
 		f.standing = false
 	}
@@ -99,7 +114,7 @@ func (f *flow) head(now time.Time) *waiter {
 	if patient != nil && (f.servedHurried || patient.pastHalfway(now)) {
 		return patient
 	}
-	return f.hurried.newest.top()
+	return f.freshest.top()
 }
 
 // last returns the waiter that would be served last. The flow must not be empty.

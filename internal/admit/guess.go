@@ -13,8 +13,10 @@ const (
 	// calls after which a measurement begins anew.
 	trustPerCall = 2
 	fullTrust    = 64
-	// shortestPlateau keeps a high rate from growing faster than refusals can come back.
+	// shortestPlateau keeps a high rate from growing faster than refusals can come back, and
+	// longestPlateau keeps a low one from standing for minutes.
 	shortestPlateau = 500 * time.Millisecond
+	longestPlateau  = 13 * time.Second
 	// steepestFall is the least part of the rate that one refusal leaves. A window that is spent accepts
 	// next to nothing for a while, and that is no measure of it.
 	steepestFall = 0.5
@@ -128,7 +130,8 @@ func (g *Guess) after(o *observation) Guess {
 	next.Rate = max(measured, steepestFall*g.Rate)
 	// If the pace had grown far before it was refused, the limit may lie anywhere up to that pace.
 	growth := max(1, g.growth(o.mark))
-	next.Plateau = max(trustPerCall, min(trustPerCall*calls, fullTrust)/(growth*growth))
+	trust := min(trustPerCall*calls, fullTrust, o.mark.rateSince(from, false)*longestPlateau.Seconds())
+	next.Plateau = max(trustPerCall, trust/(growth*growth))
 	return next
 }
 

@@ -24,14 +24,17 @@ const maxPassedOver = 19
 type waiter struct {
 	Ask
 	deadline time.Time // when its Patience runs out
-	flow     *flow     // nil once it has left the queue
+	// freshAt is when it joined, less a penalty for its tokens. A standing queue serves the latest first.
+	// So where tokens are short, a small call beats a large one of about its age, as it would at the provider.
+	freshAt time.Time
+	flow    *flow // nil once it has left the queue
 
 	done    chan struct{}
 	ticket  Ticket
 	refusal Refusal
 
-	// These are its indices in lineup.oldest, lineup.newest and queue.byDeadline.
-	oldestIndex, newestIndex, deadlineIndex int
+	// These are its indices in lineup.oldest, lineup.newest, flow.freshest and queue.byDeadline.
+	oldestIndex, newestIndex, freshIndex, deadlineIndex int
 }
 
 func (w *waiter) queued() bool { return w.flow != nil }

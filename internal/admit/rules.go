@@ -130,3 +130,13 @@ func (r *Rules) clip(c Cost) Cost {
 	}
 	return c
 }
+
+// timeToEarn returns how long the slowest limit on tokens takes to make room for c.
+func (r *Rules) timeToEarn(c Cost) (d time.Duration) {
+	for i := range r.Meters {
+		if rule := &r.Meters[i]; rule.active() && rule.Unit.isTokens() {
+			d = max(d, seconds(c[rule.Unit]/rule.Rate()))
+		}
+	}
+	return d
+}

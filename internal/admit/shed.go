@@ -2,6 +2,9 @@ package admit
 
 import "time"
 
+// sizePenalty is how much older a waiter counts as, for each second that the quota takes to earn its tokens.
+const sizePenalty = 4
+
 // enqueueLocked puts a in the queue, and refuses others if it has the better claim to their place.
 // If a may not wait, it returns a nil waiter and the reason.
 func (g *Gate) enqueueLocked(now time.Time, a Ask) (*waiter, Refusal) {
@@ -22,6 +25,7 @@ func (g *Gate) enqueueLocked(now time.Time, a Ask) (*waiter, Refusal) {
 	}
 
 	w := &waiter{Ask: a, deadline: now.Add(a.Patience), done: make(chan struct{})}
+	w.freshAt = now.Add(-sizePenalty * g.rules.timeToEarn(a.Likely))
 	g.queue.add(w)
 	g.shedLocked(now, w)
 	if g.queue.head(now) == w {

@@ -115,8 +115,8 @@ func statedUnit(allowance int) Unit {
 
 const (
 	// spareShare of a stated bucket of tokens is left untouched. A saturated quota runs with its bucket
-	// empty, where any estimate that is too low would be refused. The spare costs a few seconds, once.
-	spareShare = 0.08
+	// empty, where any estimate that is too low would be refused. The spare costs about a second, once.
+	spareShare = 0.02
 
 	// longestMinuteReset is the most seconds that a limit by the minute takes to refill, with a little
 	// to allow for rounding.
