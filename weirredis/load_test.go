@@ -21,7 +21,7 @@ import (
 
 const (
 	loadSpan       = 6 * time.Minute
-	loadGap        = time.Second // between calls
+	loadGap        = time.Second / 3 // between calls
 	loadPatience   = 30 * time.Second
 	loadAnswerTime = 2 * time.Second
 )
@@ -161,7 +161,7 @@ func (l load) playBoth(t *testing.T) map[string]felt {
 
 func TestTwoReplicasShedAsOneDoes(t *testing.T) {
 	// The quota carries two thirds of the calls, and nearly all of it must become answers.
-	rationed := weirtest.Config{Quota: weirtest.Quota{RPM: 40, Burst: 10}, FirstToken: loadAnswerTime}
+	rationed := weirtest.Config{Quota: weirtest.Quota{RPM: 120, Burst: 30}, FirstToken: loadAnswerTime}
 	for who, f := range (load{rationed}).playBoth(t) {
 		if f.answered < 65 || f.inVain > 3 || f.median > loadAnswerTime+5*time.Second {
 			t.Errorf("%s: %+v", who, f)

@@ -16,7 +16,7 @@ const (
 	// shortestPlateau keeps a high rate from growing faster than refusals can come back, and
 	// longestPlateau keeps a low one from standing for minutes.
 	shortestPlateau = 500 * time.Millisecond
-	longestPlateau  = 13 * time.Second
+	longestPlateau  = 15 * time.Second
 	// steepestFall is the least part of the rate that one refusal leaves. A window that is spent accepts
 	// next to nothing for a while, and that is no measure of it.
 	steepestFall = 0.5

@@ -46,14 +46,14 @@ func TestTheNextGuess(t *testing.T) {
 	}{
 		{"the first is the recent rate", Guess{}, observation{mark: at(9, 50, 8), recentRate: 7}, 7, 2, 0, false},
 		{"so is the first in tokens", paced, observation{mark: at(9, 50, 8), tokens: true, busy: true, recentRate: 700}, 700, 2, 0, false},
-		{"accepted over time", paced, observation{mark: at(16, 64, 8), busy: true}, 4, 52, 0, false},
+		{"accepted over time", paced, observation{mark: at(16, 64, 8), busy: true}, 4, 60, 0, false},
 		{"few calls are trusted little", paced, observation{mark: at(1, 4, 8), busy: true}, 4, 8, 0, true},
 		{"as is a pace that had grown far", paced, observation{mark: at(32, 320, 8), busy: true}, 10, 64 / 4.2 / 4.2, 0, false},
 		{"it falls by half at most", paced, observation{mark: at(50, 1, 8), busy: true}, 2.5, 2, 0, true},
 		{"idle time is no measure", paced, observation{mark: at(64, 64, 8), recentRate: 6}, 6, 2, 0, false},
 
-		{"refusals at a level seldom accepted", paced, observation{mark: at(16, 64, 8), busy: true, seldomAbove: true}, 4, 52, 8, false},
-		{"but not at another level", paced, observation{mark: at(16, 64, 12), busy: true, seldomAbove: true}, 4, 52, 0, false},
+		{"refusals at a level seldom accepted", paced, observation{mark: at(16, 64, 8), busy: true, seldomAbove: true}, 4, 60, 8, false},
+		{"but not at another level", paced, observation{mark: at(16, 64, 12), busy: true, seldomAbove: true}, 4, 60, 0, false},
 		{"nor with the same calls in flight", paced, observation{mark: at(1, 4, 8), busy: true, seldomAbove: true}, 4, 8, 0, true},
 		{"one slot too many", slotted, observation{mark: at(13, 65, 7), busy: true}, 5, 64, 8, false},
 		{"more slots than before", slotted, observation{mark: at(13, 65, 9), busy: true}, 5, 64, 9, false},
