@@ -138,8 +138,7 @@ func (m *Monitor) longWaitLocked(r Request) time.Duration {
 	long := past.long()
 	if asksForMore := !r.Stream && r.Cap > past.largestCap; asksForMore {
 		// The past says nothing of such a request, which may well use all that it asks for.
-		expected, _ := m.pace.expected(r.Cap)
-		long = max(long, expected)
+		long = max(long, m.pace.atMost(r.Cap))
 	}
 	return long + times(r.Input, perInputToken)
 }

@@ -10,8 +10,8 @@ const (
 	// The rig's model usually takes usual for an answer of usualTokens.
 	usual       = 2 * second
 	usualTokens = 100
-	// lateAfter is when such an answer is late: its estimate is twice usual.
-	lateAfter = 11 * second
+	// lateAfter is when such an answer is late: 2.5 times usual, and a second more.
+	lateAfter = 6 * second
 )
 
 // rig drives a monitor along a timeline.
@@ -124,6 +124,24 @@ func TestLateAnswers(t *testing.T) {
 	r.wantSlow(false)
 	r.calls(1, lateAfter+1, usualTokens)
 	r.wantSlow(true)
+}
+
+// The estimate is at its lowest, about half of the truth, for a length between two extremes that were seen.
+func TestAHealthyAnswerOfAnyLengthIsNotLate(t *testing.T) {
+	const (
+		fixed    = 10 * second
+		perToken = 10 * time.Millisecond
+	)
+	r := cold(t)
+	for _, tokens := range []int{1, 20_000, 1000, 10, 10_000} {
+		took := fixed + times(tokens, perToken)
+		tickets := r.send(batchSize, Request{})
+		r.pass(took)
+		r.answer(tokens, tickets...)
+		if r.lateAnswers != 0 {
+			t.Fatalf("an answer of %d tokens in %v was late", tokens, took)
+		}
+	}
 }
 
 func TestALongPromptIsAllowedFor(t *testing.T) {

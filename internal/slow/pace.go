@@ -31,9 +31,10 @@ const (
 // pace is how long a model's answers take at its recent best. The zero pace knows nothing.
 //
 // An answer takes some fixed time, and some time for each token. No batch can have a mean time below the
-// first, or a time per token below the second. So the lowest seen of each gives a generous estimate for an
-// answer of any length, whichever lengths have been seen. The best is used, and not the average, because an
-// average would follow a queue that grows slowly.
+// first, or a time per token below the second. Each of those two figures covers a whole answer, so their sum
+// would count a usual answer twice, and hide a queue. The estimate is the larger of them. It is at least half
+// of the true time, whichever lengths have been seen, and lateFactor allows for more than that. The best
+// batch is used, and not the average, because an average would follow a queue that grows slowly.
 type pace struct {
 	batch          batch // not yet full
 	current, older best
@@ -87,7 +88,14 @@ func (p *pace) add(now time.Time, took time.Duration, tokens int) {
 // expected returns the time for an answer of so many output tokens, unless nothing is known yet.
 func (p *pace) expected(tokens int) (d time.Duration, known bool) {
 	b := p.current.merge(p.older)
-	return b.perAnswer + times(tokens, b.perToken), b.known
+	return max(b.perAnswer, times(tokens, b.perToken)), b.known
+}
+
+// atMost returns a time that an answer of so many output tokens does not pass at the model's best. It is zero
+// if nothing is known yet.
+func (p *pace) atMost(tokens int) time.Duration {
+	b := p.current.merge(p.older)
+	return b.perAnswer + times(tokens, b.perToken)
 }
 
 // grade judges an answer. With no past to compare it with, any is quick.
