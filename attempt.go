@@ -17,7 +17,6 @@ import (
 	"github.com/weir/weir/internal/slow"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire"
-	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/ratelimit"
 )
@@ -25,8 +24,6 @@ import (
 const (
 	// maxErrorBody is how much of a provider's error is kept.
 	maxErrorBody = 1 << 20
-	// maxNetworkError is how much of the text of a network error goes into a message.
-	maxNetworkError = 200
 	// defaultFirstToken applies where no first_token timeout is set and another model is at hand.
 	defaultFirstToken = 5 * time.Minute
 )
@@ -86,7 +83,7 @@ func newAttempt(c *call, k *candidate, role Role, hasFallback bool) *attempt {
 	if k.lane.metered {
 		a.role = role
 		a.forecast = k.lane.estimator.Forecast(a.facts(), k.lane.target.MaxTokens)
-		a.askUsage = a.mayAskUsage() && k.lane.needsUsage()
+		a.askUsage = a.mayAskUsage() && (k.lane.needsUsage() || c.account.countsTokens())
 	}
 	return a
 }
@@ -147,7 +144,11 @@ func (a *attempt) passBodyThrough(out *http.Request) {
 		delete(out.Header, "Accept-Encoding")
 	}
 	if in.bodyTaken && in.hasBody() {
-		out.Body, _ = in.request.GetBody() // repeatable has seen that there is one.
+		body, err := in.request.GetBody() // repeatable has seen that there is one.
+		if err != nil {
+			body = outbound.Unreadable(err) // The attempt fails, and does not go out empty.
+		}
+		out.Body = body
 	}
 	in.bodyTaken = true
 }
@@ -227,6 +228,7 @@ func (a *attempt) readReply() *failure {
 		}
 	}()
 	r.allowances, r.hasAllowances = ratelimit.Read(resp.Header, a.call.now())
+	a.checkCapCounts()
 
 	body, err := outbound.Decoded(resp)
 	switch {
@@ -273,47 +275,6 @@ func (a *attempt) judgeWhole(body []byte) *failure {
 	var f *wire.Failure
 	r.whole, r.answer, f = a.candidate.plan.Reply(r.resp.Header, body, a.call.now())
 	return a.attribute(f)
-}
-
-// interruption explains an error from the network.
-func (a *attempt) interruption(err error) *failure {
-	if a.call.in.ctx.Err() != nil {
-		return abandoned(causeCallerLeft)
-	}
-	if expiry, ok := a.exchange.TimedOut(err); ok {
-		return timedOut(expiry)
-	}
-	text := err.Error()
-	return broken("the connection to the provider failed: " + text[:min(len(text), maxNetworkError)])
-}
-
-// attribute decides whose matter a provider's failure is, from what the provider cannot know: who chose
-// the key, the model and the words of the request. It returns nil for nil.
-func (a *attempt) attribute(judged *wire.Failure) *failure {
-	if judged == nil {
-		return nil
-	}
-	f := fromWire(judged)
-	k := a.candidate
-	switch {
-	case f.Refused == fault.RefusedKey && k.callerKey:
-		f.reclassify(fault.CallerFault, fault.OfCaller)
-	case f.Refused == fault.RefusedModel && k.model().isWildcard():
-		// The name is the caller's own text.
-		f.reclassify(fault.CallerFault, fault.OfRequest)
-	case f.Verdict == fault.CallerFault && k.plan.Translated():
-		// The caller never wrote what was refused.
-		f.reclassify(fault.CallerFault, fault.OfPairing)
-	case k.lane.health.Excuse(f.Doubt):
-		// Something in front of this model has taken exception to this prompt.
-		f.reclassify(fault.CallerFault, fault.OfPairing)
-	case f.Refused == fault.RefusedKey:
-		// The key is the operator's, so the caller can neither mend it nor be shown the provider's words.
-		f.Cause = fmt.Sprintf("provider %q refused the configured key (%s)", k.lane.providerName(), f.Cause)
-		f.Status = http.StatusBadGateway
-		f.code = codeCredentials
-	}
-	return f
 }
 
 // finish acts on the result. It returns the caller's response or, having settled the attempt, a failure.

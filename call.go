@@ -135,6 +135,7 @@ func (c *call) pick() *candidate {
 		if c.in.ctx.Err() != nil || c.deadline.left(now) <= 0 {
 			return nil
 		}
+		c.consultBreakers(now)
 		if k := c.bestAtHand(now); k != nil {
 			return c.turnTo(now, k)
 		}
@@ -153,7 +154,6 @@ func (c *call) pick() *candidate {
 func (c *call) bestAtHand(now time.Time) *candidate {
 	var firstSlow *candidate
 	for k := range c.routing.all() {
-		c.hearReplicas(now, k)
 		if !k.atHand(now) {
 			continue
 		}
@@ -267,8 +267,12 @@ func (c *call) retryOrLeave(a *attempt, f *failure) {
 		c.deadline.set(c.in.ctx, c.deadline.own.Add(now.Sub(a.firstContent)))
 	}
 
+	c.consultBreakers(now)
 	s := c.assess(now, k, f)
 	reason := shouldRetry(s)
+	if unused := s.retriesLeft && reason != retryAllowed; unused && f.Verdict != fault.Throttled {
+		k.lane.retries.Refund()
+	}
 	k.move(stateAfter(reason, s, k.state), f)
 	k.notBefore = now.Add(s.backoff)
 
@@ -292,7 +296,7 @@ func (c *call) retryOrLeave(a *attempt, f *failure) {
 func (c *call) assess(now time.Time, k *candidate, f *failure) setback {
 	s := setback{
 		verdict:       f.Verdict,
-		scope:         f.Scope,
+		unsent:        f.unsent,
 		noRetry:       f.NoRetry,
 		hint:          f.Wait,
 		hasFallback:   c.routing.hasFallback(now, k),
@@ -300,12 +304,13 @@ func (c *call) assess(now time.Time, k *candidate, f *failure) setback {
 		queueTimeLeft: c.queueTimeLeft(now, k),
 		spillTimeLeft: k.spillTimeLeft(),
 	}
-	outlook := k.lane.breaker.Look(now, !s.hasFallback)
+	outlook := k.outlook(now, !s.hasFallback)
 	s.breakerOpen = outlook.Wait > 0 && outlook.Ride == nil
 	s.backoff, s.retriesLeft = k.nextRetry(now, retry.Failure{
 		Verdict:  f.Verdict,
 		Hinted:   f.Wait > 0 && k.lane.metered,
 		Fallback: s.hasFallback,
+		Caller:   c.callerID(),
 		Random:   retry.Random(c.in.ctx),
 	})
 	if !k.lane.metered {
@@ -325,7 +330,11 @@ func (c *call) ruleOut(k *candidate, why *failure) {
 		if other.state != setAside || c.routing.hasFallback(now, other) {
 			continue
 		}
-		backoff, again := other.nextRetry(now, retry.Failure{Verdict: other.failure.Verdict, Random: retry.Random(c.in.ctx)})
+		backoff, again := other.nextRetry(now, retry.Failure{
+			Verdict: other.failure.Verdict,
+			Caller:  c.callerID(),
+			Random:  retry.Random(c.in.ctx),
+		})
 		other.notBefore = now.Add(backoff)
 		next := spent
 		if again && backoff < c.deadline.left(now) {

@@ -44,6 +44,8 @@ type candidate struct {
 	home      bool // its provider is the one that the caller wrote the request for
 	callerKey bool // the caller's key is sent, so a refusal of the key is the caller's matter
 
+	exempt bool // its breaker holds back only calls that are unlike this one
+
 	state   candidateState
 	failure *failure // why it last did not serve, or nil
 
@@ -75,8 +77,25 @@ func (k *candidate) atHand(now time.Time) bool {
 	if k.state != eligible {
 		return false
 	}
-	inService := k.lane.breaker.Look(now, false).Wait == 0
-	return inService && k.lane.gate.Closed(now) <= max(0, k.spillTimeLeft())
+	inService := k.outlook(now, false).Wait == 0
+	return inService && k.lane.closedFor(now) <= max(0, k.spillTimeLeft())
+}
+
+// outlook returns what this call can expect of k's breaker. alone means that no other model is at hand.
+func (k *candidate) outlook(now time.Time, alone bool) breaker.Outlook {
+	if k.exempt {
+		return breaker.Outlook{State: breaker.Closed}
+	}
+	return k.lane.breaker.Look(now, alone)
+}
+
+// allow asks k's breaker for a permit.
+func (k *candidate) allow(now time.Time, alone bool) (breaker.Permit, breaker.Change, bool) {
+	if k.exempt {
+		permit, change := k.lane.breaker.Exempt(now)
+		return permit, change, true
+	}
+	return k.lane.breaker.Allow(now, alone)
 }
 
 // spillTimeLeft returns how much longer the call may wait for k while another model is at hand.
@@ -87,8 +106,8 @@ func (k *candidate) reopens(now time.Time) time.Duration {
 	return max(0,
 		k.roomAt.Sub(now),
 		k.notBefore.Sub(now),
-		k.lane.gate.Closed(now),
-		k.lane.breaker.Look(now, true).Wait,
+		k.lane.closedFor(now),
+		k.outlook(now, true).Wait,
 	)
 }
 
@@ -97,7 +116,7 @@ func (k *candidate) obstacle(now time.Time) *failure {
 	if k.failure != nil {
 		return k.failure
 	}
-	outlook := k.lane.breaker.Look(now, false)
+	outlook := k.outlook(now, false)
 	switch {
 	case k.atHand(now) && k.lane.isSlow(now):
 		return tooSlow(k.lane)

@@ -78,6 +78,9 @@ func newAccount(cat *catalog, in *inbound, arrival uint64) account {
 	return a
 }
 
+// countsTokens reports whether the client has a limit on tokens.
+func (a *account) countsTokens() bool { return a.client != nil && value(a.client.Limits.TPM) > 0 }
+
 // ask returns the call's request to a gate, for the tokens to reserve and those likely to be used.
 func (a *account) ask(in *inbound, reserved, likely vendors.Count) admit.Ask {
 	return admit.Ask{

@@ -42,7 +42,7 @@ func triage(f *fault.Fault, repeatable, askedUsage bool) diagnosis {
 // setback is a failure that another attempt may cure, and the circumstances of its call.
 type setback struct {
 	verdict fault.Verdict
-	scope   fault.Scope
+	unsent  bool          // the attempt never left Weir
 	noRetry bool          // the server asked not to be sent this request again
 	hint    time.Duration // the wait that the server asked for
 
@@ -80,7 +80,7 @@ func shouldRetry(s setback) retryReason {
 	switch {
 	case !s.retriesLeft:
 		return noRetriesLeft
-	case s.scope == fault.OfReplica:
+	case s.unsent:
 		return ownTrouble
 	case s.noRetry:
 		return serverForbids

@@ -51,7 +51,7 @@ func TestShouldRetry(t *testing.T) {
 		{changes{noRetries}, noRetriesLeft, spent},
 		{changes{noRetries, fallback}, noRetriesLeft, setAside},
 		{changes{noRetries, fallback, throttled}, noRetriesLeft, spent},
-		{changes{func(s *setback) { s.scope = fault.OfReplica }}, ownTrouble, spent},
+		{changes{func(s *setback) { s.unsent = true }}, ownTrouble, spent},
 		{changes{forbidden, fallback}, serverForbids, spent},
 		{changes{func(s *setback) { s.breakerOpen = true }}, breakerOpen, spent},
 		{changes{backoff(time.Minute)}, pastDeadline, spent},
@@ -65,7 +65,6 @@ func TestShouldRetry(t *testing.T) {
 	for _, tt := range tests {
 		s := setback{
 			verdict:       fault.Transient,
-			scope:         fault.OfModel,
 			retriesLeft:   true,
 			timeLeft:      time.Minute,
 			queueTimeLeft: 30 * time.Second,

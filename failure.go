@@ -42,6 +42,8 @@ const causeCallerLeft = "the caller left"
 type failure struct {
 	wire.Failure
 	code string
+	// unsent says that the attempt was turned back inside this process, and so does not count as one.
+	unsent bool
 }
 
 // fromWire returns a provider's failure. One for which the provider gave no error gets Weir's words.
@@ -75,7 +77,9 @@ func invalid(message string) *failure { return refusal(http.StatusBadRequest, co
 
 // overloaded is the failure of a request for which this process has run out of something of its own.
 func overloaded(message string) *failure {
-	return newFailure(fault.Throttled, fault.OfReplica, http.StatusTooManyRequests, codeQueueFull, message)
+	f := newFailure(fault.Throttled, fault.OfReplica, http.StatusTooManyRequests, codeQueueFull, message)
+	f.unsent = true
+	return f
 }
 
 // unfit is the failure of a model that cannot serve a request as it was meant.
@@ -144,7 +148,7 @@ func timedOut(e watchdog.Expiry) *failure {
 }
 
 // neverSent reports whether the attempt failed before it left this process. f may be nil.
-func (f *failure) neverSent() bool { return f != nil && f.Scope == fault.OfReplica }
+func (f *failure) neverSent() bool { return f != nil && f.unsent }
 
 // throttled reports whether f, which may be nil, is a refusal that time cures.
 func (f *failure) throttled() bool { return f != nil && f.Verdict == fault.Throttled }

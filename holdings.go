@@ -6,8 +6,6 @@ import (
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/estimate"
-	"github.com/weir/weir/internal/retry"
-	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/vendors"
 )
@@ -15,10 +13,10 @@ import (
 // holdings is what an attempt has taken from others. acquire takes all of it or none, and settle gives
 // it back, corrected by what the attempt really used. An attempt on a lane that is not metered has none.
 type holdings struct {
-	ticket admit.Ticket   // its place in the model's quota
-	tokens vendors.Count  // that the ticket reserves
-	money  USD            // set aside from the client's budget
-	permit breaker.Permit // the breaker's leave
+	tickets tickets        // its place in the model's quota
+	tokens  vendors.Count  // that they reserve
+	money   USD            // set aside from the client's budget
+	permit  breaker.Permit // the breaker's leave
 }
 
 // queueWait is how long an attempt may wait for its ticket. The zero queueWait is not at all.
@@ -52,9 +50,9 @@ func (a *attempt) acquire(now time.Time, wait queueWait) denial {
 func (a *attempt) take(now time.Time, wait queueWait) denial {
 	c := a.call
 	l := a.lane()
-	reserved, likely := l.target.Vendor.Reserve(a.forecast.Input, a.forecast.Cap, a.forecast.Output)
+	reserved, likely := l.reserve(a.forecast)
 	ask := c.account.ask(&c.in, reserved, likely)
-	ticket, refused := c.queue(now, l.gate, l, ask, wait)
+	tickets, refused := c.takeTickets(now, l, ask, wait)
 	a.began = c.now()
 	a.queued = a.began.Sub(now)
 	if refused.Cause != 0 {
@@ -63,19 +61,19 @@ func (a *attempt) take(now time.Time, wait queueWait) denial {
 
 	money, f := a.reserveMoney()
 	if f != nil {
-		l.gate.Return(a.began, &ticket)
+		l.settle(a.began, &tickets, admit.Outcome{})
 		return denial{budget: f}
 	}
 
 	// The permit comes last, so that a probe never sits in a queue.
-	permit, change, allowed := l.breaker.Allow(a.began, !a.hasFallback)
+	permit, change, allowed := a.candidate.allow(a.began, !a.hasFallback)
 	if !allowed {
 		a.settleMoney(a.began, money, 0)
-		l.gate.Return(a.began, &ticket)
+		l.settle(a.began, &tickets, admit.Outcome{})
 		return denial{breakerOpen: true}
 	}
 	c.announce(a.began, a.candidate, nil, change)
-	a.held = holdings{ticket: ticket, tokens: reserved, money: money, permit: permit}
+	a.held = holdings{tickets: tickets, tokens: reserved, money: money, permit: permit}
 	return denial{}
 }
 
@@ -100,7 +98,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 	c.transport.affinity.SetIssuer(answer.Resume, k.model().name)
 
 	tokens, processed := a.tokensUsed(f, answer)
-	k.lane.gate.Settle(now, &a.held.ticket, a.quotaOutcome(f, tokens, processed))
+	k.lane.settle(now, &a.held.tickets, a.quotaOutcome(f, tokens, processed))
 	var usage Usage
 	if processed && !a.facts().CountsTokens() {
 		usage = priced(tokens, k.model().Price, answer.Unbilled)
@@ -154,32 +152,6 @@ func (a *attempt) tokensUsed(f *failure, answer format.Answer) (tokens format.Us
 	return format.Usage{Input: a.forecast.Input, Output: seen}, true
 }
 
-// quotaOutcome returns what the gate should learn from the attempt, and what to count against the quota.
-func (a *attempt) quotaOutcome(f *failure, tokens format.Usage, processed bool) admit.Outcome {
-	var outcome admit.Outcome
-	if a.result.hasAllowances {
-		outcome.Allowances = &a.result.allowances
-	}
-	// A wait that comes with a 429 or an overload is meant for every caller of the quota.
-	if f != nil && f.Wait > 0 && (f.throttled() || countsAgainstModel(f.Verdict)) {
-		backoff := a.candidate.model().retry.Backoff
-		outcome.Pause = backoff.Hinted(f.Wait, retry.Random(a.call.in.ctx))
-	}
-
-	vendor := a.lane().target.Vendor
-	switch {
-	case processed:
-		outcome.Charged = admit.CostOf(vendor.Charge(a.held.tokens, tokens))
-	case f.neverSent():
-	case f.throttled():
-		outcome.Refused = true
-		outcome.Tokens = f.Tokens
-	default:
-		outcome.Charged = admit.CostOf(vendor.ChargeFailed(a.held.tokens))
-	}
-	return outcome
-}
-
 // priced returns tokens with their cost. price is nil if it is unknown.
 func priced(tokens format.Usage, price *Price, unbilled bool) Usage {
 	usage := Usage{
@@ -199,37 +171,4 @@ func priced(tokens format.Usage, price *Price, unbilled bool) Usage {
 		usage.Unpriced = usage.tokens() > 0
 	}
 	return usage
-}
-
-// reportToBreaker gives back the attempt's permit, with what it says of the model's health.
-func (a *attempt) reportToBreaker(now time.Time, f *failure) {
-	l := a.lane()
-	permit := a.held.permit
-	var change breaker.Change
-	switch {
-	case f == nil:
-		l.health.Answered()
-		change = l.breaker.Report(now, permit, breaker.Success)
-	case f.Verdict == fault.Exhausted:
-		l.parkedBy.Store(f)
-		change = l.breaker.Park(now, permit, f.Wait)
-	case f.Verdict == fault.Stalled:
-		l.health.Failed()
-		change = l.breaker.Report(now, permit, breaker.Stall)
-	case countsAgainstModel(f.Verdict):
-		l.health.Failed()
-		change = l.breaker.Report(now, permit, breaker.Failure)
-	default:
-		change = l.breaker.Report(now, permit, breaker.Neutral)
-	}
-	a.call.announce(now, a.candidate, f, change)
-}
-
-// giveUp tells the breaker that the call will not try this model again after f. The textbook forms of
-// the breaker count calls, not attempts.
-func (a *attempt) giveUp(now time.Time, f *failure) {
-	if countsAgainstModel(f.Verdict) {
-		change := a.lane().breaker.GiveUp(now, a.held.permit)
-		a.call.announce(now, a.candidate, f, change)
-	}
 }

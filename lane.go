@@ -43,6 +43,10 @@ type lane struct {
 	// take no ticket, money or permit, teach it nothing, and are reported only as calls and retries.
 	metered bool
 
+	// ceiling is nil unless the lane is under a caller's key, and its model has configured limits. Those
+	// hold across keys, while what the provider says of a key binds that key alone, at gate.
+	ceiling *admit.Gate
+
 	gate       *admit.Gate
 	ownGate    bool   // no other lane has it
 	sharedName string // by which replicas know it
@@ -54,6 +58,7 @@ type laneState struct {
 	breaker        *breaker.Breaker
 	parkedBy       atomic.Pointer[failure] // what callers are told while it is parked
 	breakerWaiters atomic.Int64
+	announcedOut   atomic.Bool   // other replicas know that the breaker is not closed
 	lastNews       atomic.Uint64 // the serial number of the last news from another replica
 
 	retries     retry.Budget
@@ -61,6 +66,9 @@ type laneState struct {
 	estimator   estimate.Estimator
 	health      health.Record
 	answerTimes answerTimes
+
+	// capIsFree says that headers have shown that the provider does not count the output cap.
+	capIsFree atomic.Bool
 
 	speed         slow.Monitor
 	announcedSlow atomic.Bool // what OnEvent was last told of it
@@ -131,9 +139,14 @@ func (t *Transport) newLane(m *model, key laneKey, api format.API, gate *admit.G
 
 	limits := m.Limits
 	settings := m.Breaker.settings()
-	if key.counting {
+	switch {
+	case key.counting:
 		limits = Limits{}
 		settings = breaker.Settings{Disabled: true}
+	case gate != nil && key.credential != (digest{}):
+		l.ceiling = gate
+		l.ownGate = true
+		limits = Limits{Burst: limits.Burst}
 	}
 	if l.ownGate {
 		var oldGate *admit.Gate
@@ -190,6 +203,6 @@ func (t *Transport) gate(old *admit.Gate, name string, limits admit.Limits) *adm
 }
 
 // needsUsage reports whether a price or a limit depends on the tokens that the lane's calls use.
-func (l *lane) needsUsage() bool { return l.model.Price != nil || l.gate.CountsTokens() }
+func (l *lane) needsUsage() bool { return l.model.Price != nil || l.countsTokens() }
 
 func (l *lane) providerName() string { return cmp.Or(l.model.provider.name, l.key.host) }

@@ -48,7 +48,7 @@ func (r *routing) balance(memory *affinity.Memory, in *inbound) {
 	rooms := make([]float64, len(candidates))
 	mostRoom := 1.0
 	for i := range candidates {
-		rooms[i] = candidates[i].lane.gate.Room(in.arrived, &typical)
+		rooms[i] = candidates[i].lane.room(in.arrived, &typical)
 		if !math.IsInf(rooms[i], 1) {
 			mostRoom = max(mostRoom, rooms[i])
 		}

@@ -48,10 +48,28 @@ func (c *call) announce(now time.Time, k *candidate, f *failure, change breaker.
 	if change.To == "" {
 		return
 	}
-	if change.To != breaker.HalfOpen { // A probe is this replica's own business until it ends.
+	if k.lane.concernsReplicas(change, f) {
 		c.transport.store.Tell(k.lane.sharedName, change)
 	}
 	c.emit(now, k, f, breakerEvent(change))
+}
+
+// concernsReplicas reports whether other replicas should hear of a change that f has brought about. They
+// hear only what is surely the provider's trouble, and when that is over.
+func (l *lane) concernsReplicas(change breaker.Change, f *failure) bool {
+	switch change.To {
+	case breaker.HalfOpen:
+		return false // A probe is this replica's own business until it ends.
+	case breaker.Closed:
+		return l.announcedOut.Swap(false)
+	}
+	// With no word from the provider, the trouble may as well be in this replica's network.
+	providersOwn := f != nil && f.Scope == fault.OfModel && f.FromProvider()
+	if !providersOwn || change.Narrow {
+		return false
+	}
+	l.announcedOut.Store(true)
+	return true
 }
 
 // hearReplicas brings k's breaker into line with what other replicas have announced.
@@ -75,6 +93,7 @@ func (c *call) hearReplicas(now time.Time, k *candidate) {
 		l.parkedBy.Store(f)
 	}
 	if change := l.breaker.Adopt(now, news.State, news.Until.Sub(now)); change.To != "" {
+		l.announcedOut.Store(change.To != breaker.Closed)
 		c.emit(now, k, f, breakerEvent(change))
 	}
 }

@@ -44,7 +44,7 @@ func (r *routing) find(t *Transport, cat *catalog, in *inbound, client *client) 
 		k.callerKey = m.provider.host.TakesKeyOf(in.request, k.home)
 		k.lane, k.pin = t.laneFor(m, in, k.callerKey)
 		if k.lane == nil {
-			return refusal(http.StatusTooManyRequests, codeQueueFull, fmt.Sprintf("%d pairs of model and key are in use already", maxLanes))
+			return overloaded(fmt.Sprintf("%d pairs of model and key are in use already", maxLanes))
 		}
 		if err := k.lane.target.Accepts(&in.facts.Endpoint); err != nil {
 			k.move(ruledOut, unfit(k.lane, err.Error()))
@@ -154,7 +154,7 @@ func (r *routing) hasFallback(now time.Time, k *candidate) bool {
 func (r *routing) soonestWithRoom(now time.Time) *candidate {
 	var best *candidate
 	for k := range r.all() {
-		if !k.inPlay() || k.lane.breaker.Look(now, true).Wait > 0 {
+		if !k.inPlay() || k.outlook(now, true).Wait > 0 {
 			continue
 		}
 		if best == nil {
@@ -176,7 +176,7 @@ func (r *routing) soonestToRecover(now time.Time) (best *candidate, outlook brea
 		if !k.inPlay() {
 			continue
 		}
-		look := k.lane.breaker.Look(now, true)
+		look := k.outlook(now, true)
 		if look.Wait == 0 {
 			return k, look // It has recovered since the call last looked.
 		}
@@ -222,13 +222,9 @@ func (r *routing) fallbackReason() string {
 // noteFailure keeps the failure of an attempt on k, if it is the best account so far of what went wrong.
 // A model that cannot take the request must not hide what went wrong with one that could.
 func (r *routing) noteFailure(k *candidate, f *failure) {
-	switch f.Scope {
-	case fault.OfReplica:
+	firstTooLarge := f.Verdict == fault.TooLarge && r.lastFailure == nil
+	if f.unsent || f.Scope == fault.OfPairing && !firstTooLarge {
 		return
-	case fault.OfPairing:
-		if f.Verdict != fault.TooLarge || r.lastFailure != nil {
-			return
-		}
 	}
 	r.lastFailure = f
 	r.lastFailed = k
@@ -251,6 +247,12 @@ func (r *routing) blame(now time.Time) (*candidate, *failure) {
 	// All are ruled out. A budget comes first, since it does not mean that the request is at fault.
 	for k := range r.all() {
 		if k.failure.code == codeBudget {
+			return k, k.failure
+		}
+	}
+	// A model that was asked has more to say than one that could not be.
+	for k := range r.all() {
+		if k.attempts > 0 {
 			return k, k.failure
 		}
 	}

@@ -56,7 +56,7 @@ func (a *attempt) secondAttempt(now time.Time) *attempt {
 	}
 	c.announceSpeed(now, a.candidate)
 	for k := range c.routing.all() {
-		isFree := k != a.candidate && k.inPlay() && k.lane.gate.Closed(now) == 0 && !k.notBefore.After(now)
+		isFree := k != a.candidate && k.inPlay() && k.lane.closedFor(now) == 0 && !k.notBefore.After(now)
 		if !isFree || c.routing.avoids(now, k) {
 			continue
 		}

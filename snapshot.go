@@ -118,7 +118,7 @@ func (t *Transport) allLanes() []*lane {
 func (l *lane) status(now time.Time) ModelStatus {
 	state, _ := l.breaker.Status()
 	quota := l.gate.Status(now)
-	return ModelStatus{
+	status := ModelStatus{
 		Model:    l.key.model,
 		Provider: l.providerName(),
 		Key:      l.keyName,
@@ -131,6 +131,14 @@ func (l *lane) status(now time.Time) ModelStatus {
 		Paused:   quota.Closed,
 		Limits:   limitsInForce(&quota),
 	}
+	if l.ceiling != nil {
+		ceiling := l.ceiling.Status(now)
+		status.InFlight = ceiling.InFlight
+		status.Waiting += ceiling.Waiting
+		status.Paused = max(status.Paused, ceiling.Closed)
+		status.Limits = append(limitsInForce(&ceiling), status.Limits...)
+	}
+	return status
 }
 
 func limitsInForce(quota *admit.Status) (limits []LimitStatus) {

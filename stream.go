@@ -67,7 +67,7 @@ func (a *attempt) readStream(body io.Reader) *failure {
 	r := &a.result
 	if r.hasAllowances {
 		// The stream may last long, and other calls should not wait until then to learn of the limits.
-		a.lane().gate.Hear(c.now(), &a.held.ticket, &r.allowances)
+		a.lane().gate.Hear(c.now(), &a.held.tickets.own, &r.allowances)
 		r.hasAllowances = false
 	}
 	s := &stream{

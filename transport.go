@@ -33,7 +33,7 @@ type Transport struct {
 	lanes    *lru.Cache[laneKey, *lane] // those that depend on the request
 	affinity affinity.Memory
 	hangUps  patience.Memory
-	seed     maphash.Seed // by which hangUps knows callers, so that it keeps no key
+	seed     maphash.Seed // by which callers and requests are told apart, so that no key or prompt is kept
 	bodies   buffer.Total
 	arrivals atomic.Uint64 // numbers the calls
 }

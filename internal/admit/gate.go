@@ -26,6 +26,8 @@ type Gate struct {
 	rules  *Rules // made from limits and from what stated and guess have learned
 	stated stated
 	guess  guesser
+	// othersBurst is the one that FollowBurst last found.
+	othersBurst float64
 
 	queue       queue
 	timer       *time.Timer // runs dispatch; nil until first needed
@@ -164,4 +166,21 @@ func (g *Gate) expireRulesLocked(now time.Time) {
 }
 
 // setRulesLocked puts rules in force whose configured or stated limits may have changed.
-func (g *Gate) setRulesLocked(rules *Rules) { g.rules = g.limits.fitBurst(rules) }
+func (g *Gate) setRulesLocked(rules *Rules) {
+	g.rules = g.limits.fitBurst(rules, max(rules.statedBurst(), g.othersBurst))
+}
+
+// FollowBurst lets g, which hears nothing from the provider, allow the burst that other has heard of.
+func (g *Gate) FollowBurst(other *Gate) {
+	other.mu.Lock()
+	burst := other.rules.statedBurst()
+	other.mu.Unlock()
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if burst != g.othersBurst {
+		g.othersBurst = burst
+		g.setRulesLocked(g.rules)
+		g.reopenLocked()
+	}
+}

@@ -49,12 +49,8 @@ func (l Limits) burst(stated float64) float64 {
 	return max(1, math.Floor(rpm/secondsPerMinute), min(stated, rpm))
 }
 
-// fitBurst returns rules in which the burst under RPM suits what the provider states.
-func (l Limits) fitBurst(rules *Rules) *Rules {
-	var statedBurst float64
-	if stated := &rules.Meters[Stated+ratelimit.Requests]; !stated.longTerm() {
-		statedBurst = stated.Burst
-	}
+// fitBurst returns rules in which the burst under RPM suits the one that the provider states.
+func (l Limits) fitBurst(rules *Rules, statedBurst float64) *Rules {
 	burst := l.burst(statedBurst)
 	if rules.Meters[RPM].Burst == burst {
 		return rules

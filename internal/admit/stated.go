@@ -185,3 +185,11 @@ func (r *Rule) resembles(old *Rule) bool {
 		near(r.Burst, old.Burst) &&
 		near(r.Period.Seconds(), old.Period.Seconds())
 }
+
+// statedBurst returns how many of a minute's requests the provider says that it takes at once, or zero.
+func (r *Rules) statedBurst() float64 {
+	if stated := &r.Meters[Stated+ratelimit.Requests]; !stated.longTerm() {
+		return stated.Burst
+	}
+	return 0
+}

@@ -22,6 +22,20 @@ func (g *Gate) CountsTokens() bool {
 	return false
 }
 
+// StatedTokens returns the lowest limit on a minute's input that the provider has stated, or zero.
+func (g *Gate) StatedTokens() (limit float64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for i := Stated; i < NumMeters; i++ {
+		r := &g.rules.Meters[i]
+		boundsInput := r.active() && (r.Unit == Tokens || r.Unit == InputTokens)
+		if boundsInput && (limit == 0 || r.Limit < limit) {
+			limit = r.Limit
+		}
+	}
+	return limit
+}
+
 // Status is a gate's state at one moment.
 type Status struct {
 	Rules *Rules

@@ -9,6 +9,9 @@
 // probe, though not far if probes fail quickly. The textbook forms count calls rather than attempts,
 // and have a fixed cooldown.
 //
+// If the failures were all one caller's, or all of one request, they may be its own doing. The breaker then
+// holds back only calls like them, and any other goes through as a probe.
+//
 // A caller is alone if it has no other model to turn to. Refusing it helps nobody, so the default
 // form probes sooner for it, and has it wait through the first seconds of an outage.
 package breaker
@@ -38,6 +41,9 @@ const (
 	// maxCooldownAlone bounds the cooldown for such a caller.
 	maxCooldownAlone = 5 * time.Second
 
+	// recentAnswer is how long an answer outweighs what other replicas say.
+	recentAnswer = 5 * time.Second
+
 	// probeExpiry is how long a probe that never reports keeps the next one back.
 	probeExpiry = 30 * time.Second
 )
@@ -60,6 +66,8 @@ type Breaker struct {
 	state      State
 	generation uint64
 
+	answers rhythm
+
 	// These gather the evidence for opening, and are empty at the start of a generation.
 	sequence sequence // for the default form
 	window   window   // for the textbook forms
@@ -69,6 +77,7 @@ type Breaker struct {
 	cooldownBegan  time.Time     // when it last opened, or last let a probe through
 	cooldown       time.Duration // from then until the next probe
 	minCooldown    time.Duration // what the provider asked for, which holds even for a caller that is alone
+	suspect        Source        // what all the failures share
 	stalled        bool          // the last failure was a timeout
 	probesInFlight int
 	probesPassed   int
@@ -138,11 +147,31 @@ func (b *Breaker) Look(now time.Time, alone bool) Outlook {
 func (b *Breaker) Allow(now time.Time, alone bool) (p Permit, c Change, ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.state == Closed {
-		return Permit{generation: b.generation, number: b.sequence.add()}, Change{}, true
-	}
 	if b.waitLocked(now, alone) > 0 {
 		return Permit{}, Change{}, false
+	}
+	p, c = b.permitLocked(now)
+	return p, c, true
+}
+
+// Suspect returns what the failures that keep the model out of service have in common, if anything.
+func (b *Breaker) Suspect() Source {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.suspect
+}
+
+// Exempt gives a permit, whatever the state, to a call that is unlike the suspect.
+func (b *Breaker) Exempt(now time.Time) (Permit, Change) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.permitLocked(now)
+}
+
+func (b *Breaker) permitLocked(now time.Time) (p Permit, c Change) {
+	if b.state == Closed {
+		b.answers.sent(now)
+		return Permit{generation: b.generation, number: b.sequence.add(now)}, Change{}
 	}
 	if b.state == Open {
 		b.state = HalfOpen
@@ -151,22 +180,33 @@ func (b *Breaker) Allow(now time.Time, alone bool) (p Permit, c Change, ok bool)
 	b.probesInFlight++
 	b.cooldownBegan = now
 	b.minCooldown = 0
-	return Permit{generation: b.generation, Probe: true}, c, true
+	return Permit{generation: b.generation, Probe: true}, c
 }
 
 // Report tells the outcome of an attempt. For the textbook forms a failure counts only with GiveUp.
 func (b *Breaker) Report(now time.Time, p Permit, o Outcome) Change {
+	return b.ReportFrom(now, p, o, Source{})
+}
+
+// ReportFrom is Report for a failure that may be the doing of its source.
+func (b *Breaker) ReportFrom(now time.Time, p Permit, o Outcome, from Source) Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if o == Success {
+		b.answers.answered(now)
+	}
 	if p.generation != b.generation {
 		return Change{}
 	}
 	if p.Probe {
-		return b.reportProbeLocked(now, o)
+		return b.reportProbeLocked(now, o, from)
 	}
 	// The sequence is kept under every form, since Set can change the form at any time.
-	shouldOpen := b.sequence.record(p.number, o)
+	run := b.sequence.record(p.number, o, from)
+	shouldOpen := run.showsOutage(now, &b.answers)
+	suspect := run.source
 	if b.settings.textbook() {
+		suspect = Source{}
 		// Even a success can open the breaker, by filling a window whose other calls have failed.
 		shouldOpen = o == Success && b.window.record(false, &b.settings)
 	}
@@ -174,10 +214,17 @@ func (b *Breaker) Report(now time.Time, p Permit, o Outcome) Change {
 		return Change{}
 	}
 	b.stalled = o == Stall
-	return b.openLocked(now)
+	return b.suspectLocked(suspect, b.openLocked(now))
 }
 
-func (b *Breaker) reportProbeLocked(now time.Time, o Outcome) Change {
+// suspectLocked completes a change that has taken the model out of service on evidence from suspect.
+func (b *Breaker) suspectLocked(suspect Source, c Change) Change {
+	b.suspect = suspect
+	c.Narrow = suspect != Source{}
+	return c
+}
+
+func (b *Breaker) reportProbeLocked(now time.Time, o Outcome, from Source) Change {
 	b.probesInFlight--
 	if o == Neutral {
 		// Nothing was learned, so the next probe is due as soon as none is in flight.
@@ -189,7 +236,8 @@ func (b *Breaker) reportProbeLocked(now time.Time, o Outcome) Change {
 	}
 	if o != Success && !b.settings.Disabled {
 		b.stalled = o == Stall
-		return b.openLocked(now)
+		suspect := b.suspect.shared(from)
+		return b.suspectLocked(suspect, b.openLocked(now))
 	}
 	b.probesPassed++
 	if b.probesPassed < b.probesNeededLocked() {
@@ -212,8 +260,8 @@ func (b *Breaker) GiveUp(now time.Time, p Permit) Change {
 }
 
 // Park reports, in place of Report, that the attempt found the model exhausted. hint is the wait
-// that the provider named, if any.
-func (b *Breaker) Park(now time.Time, p Permit, hint time.Duration) Change {
+// that the provider named, if any, and from is as for ReportFrom.
+func (b *Breaker) Park(now time.Time, p Permit, hint time.Duration, from Source) Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if p.generation != b.generation {
@@ -222,22 +270,25 @@ func (b *Breaker) Park(now time.Time, p Permit, hint time.Duration) Change {
 	cooldown := firstParkedCooldown
 	if b.state == Parked {
 		cooldown = min(2*b.cooldown, maxParkedCooldown)
+		from = b.suspect.shared(from)
 	}
 	hint = min(hint, maxHint)
 	change := b.enterLocked(now, Parked, max(cooldown, hint))
 	b.minCooldown = hint
-	return change
+	return b.suspectLocked(from, change)
 }
 
 // Adopt enters the state that another replica has, in which the next probe is due after cooldown.
-// News of an opening that has already run its time is ignored.
+// News of an opening is ignored if it has run its time, or if the model has just been answering here:
+// the trouble may be that replica's own, and if not, this one will soon find out for itself.
 func (b *Breaker) Adopt(now time.Time, s State, cooldown time.Duration) Change {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	alreadyClosed := s == Closed && b.state == Closed
 	expired := s != Closed && cooldown <= 0
 	forbidden := s == Open && b.settings.Disabled
-	if alreadyClosed || expired || forbidden {
+	contradicted := s != Closed && b.state == Closed && b.answers.within(now, recentAnswer)
+	if alreadyClosed || expired || forbidden || contradicted {
 		return Change{}
 	}
 	return b.enterLocked(now, s, max(cooldown, 0))
@@ -306,6 +357,7 @@ func (b *Breaker) enterLocked(now time.Time, s State, cooldown time.Duration) Ch
 	b.generation++
 	b.sequence = sequence{}
 	b.window = window{}
+	b.suspect = Source{}
 	b.cooldownBegan = now
 	b.cooldown = cooldown
 	b.minCooldown = 0

@@ -101,8 +101,8 @@ func TestOneFailureInFiveStaysClosed(t *testing.T) {
 			r.Report(r.now, p, Success)
 		}
 	}
-	if s, _ := r.Status(); s != Closed || len(r.sequence.outcomes) > failuresToOpen {
-		t.Errorf("%s, remembering %d outcomes", s, len(r.sequence.outcomes))
+	if s, _ := r.Status(); s != Closed || len(r.sequence.entries) > failuresToOpen {
+		t.Errorf("%s, remembering %d outcomes", s, len(r.sequence.entries))
 	}
 }
 
@@ -221,19 +221,32 @@ func TestParking(t *testing.T) {
 	r := newRig(t, Settings{Disabled: true})
 	r.calls(100, Failure)
 	for _, cooldown := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
-		r.Park(r.now, r.permit(), 0)
+		r.Park(r.now, r.permit(), 0, Source{})
 		r.want(Parked, cooldown*time.Second)
 		r.pass(cooldown * time.Second)
 	}
 	r.alone = true
-	r.Park(r.now, r.permit(), 0)
+	r.Park(r.now, r.permit(), 0, Source{})
 	r.want(Parked, maxCooldownAlone)
 	r.pass(maxCooldownAlone)
-	r.Park(r.now, r.permit(), 9*time.Minute)
+	r.Park(r.now, r.permit(), 9*time.Minute, Source{})
 	r.want(Parked, 9*time.Minute)
 	r.pass(9 * time.Minute)
-	r.Park(r.now, r.permit(), 24*time.Hour)
+	r.Park(r.now, r.permit(), 24*time.Hour, Source{})
 	r.want(Parked, maxHint)
 	r.pass(maxHint)
 	r.calls(2, Success)
+}
+
+func TestNewsOfAnOutageIsIgnoredWhileTheModelAnswers(t *testing.T) {
+	now := time.Unix(0, 0)
+	b := New(Settings{})
+	p, _, _ := b.Allow(now, false)
+	b.Report(now, p, Success)
+	if c := b.Adopt(now.Add(time.Second), Open, time.Minute); c.To != "" {
+		t.Errorf("just after an answer: %+v", c)
+	}
+	if c := b.Adopt(now.Add(recentAnswer), Open, time.Minute); c.To != Open {
+		t.Errorf("later: %+v", c)
+	}
 }

@@ -43,6 +43,24 @@ const (
 	Stall // a failure that took a timeout to find
 )
 
+// Source tells apart the requests that fail, and their callers, so that one of them is not taken for the
+// model's trouble. The zero Source is that of a failure which no request can bring about.
+type Source struct{ Caller, Request uint64 }
+
+// Clears reports whether a call from other is unlike the suspect s, and so may go through.
+func (s Source) Clears(other Source) bool { return s.shared(other) != s }
+
+// shared returns what s and other have in common.
+func (s Source) shared(other Source) Source {
+	if s.Caller != other.Caller {
+		s.Caller = 0
+	}
+	if s.Request != other.Request {
+		s.Request = 0
+	}
+	return s
+}
+
 // Permit allows one attempt. It must be reported once. Reports on the zero Permit are ignored.
 type Permit struct {
 	generation uint64
@@ -54,6 +72,8 @@ type Permit struct {
 type Change struct {
 	To  State
 	For time.Duration // until the next probe
+	// Narrow says that the failures were all one caller's, or all of one request.
+	Narrow bool
 }
 
 // Outlook tells a caller what to expect of a breaker.

@@ -58,9 +58,8 @@ func TestAColdBurstLearnsTheLimit(t *testing.T) {
 }
 
 func TestOddLimitHeaders(t *testing.T) {
-	const answer = `{"choices":[{"message":{"content":"Yes."},"finish_reason":"stop"}]}`
 	stating := func(limit, remaining, reset string) RoundTripFunc {
-		return Canned(200, answer,
+		return Canned(200, plainAnswer,
 			"X-Ratelimit-Limit-Requests", limit,
 			"X-Ratelimit-Remaining-Requests", remaining,
 			"X-Ratelimit-Reset-Requests", reset)

@@ -44,7 +44,9 @@ func TestReload(t *testing.T) {
 	Virtual(t, "a new key is tried at once", func(t *testing.T) {
 		c := Pair(weir.Policy{}, 1)
 		r := RigFor(t, c, Keyed("new"))
-		r.Chat(Plain).Want(t, 502)
+		for range 3 {
+			r.Chat(Plain).Want(t, 502)
+		}
 		c.Providers["a"] = weir.Provider{BaseURL: "http://a/v1", APIKey: "new"}
 		r.MustReload(t, c)
 		r.Chat(Plain).Want(t, 200)

@@ -47,14 +47,8 @@ func under(key string) habit {
 
 // offer makes so many calls a second for five minutes, and returns the replies in order.
 func offer(r *Rig, perSecond float64, call habit) []Reply {
-	replies := make([]Reply, int(300*perSecond))
-	var wg sync.WaitGroup
-	for i := range replies {
-		wg.Go(func() { replies[i] = call(r) })
-		time.Sleep(time.Duration(float64(second) / perSecond))
-	}
-	wg.Wait()
-	return replies
+	gap := time.Duration(float64(second) / perSecond)
+	return every(gap, int(300*perSecond), func(int) Reply { return call(r) })
 }
 
 func withStatus(replies []Reply, status int) []Reply {

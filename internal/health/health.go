@@ -14,6 +14,8 @@ const (
 	leastShare = 0.05
 	// maxExcused is how many doubtful 403s in a row are blamed on their requests.
 	maxExcused = 4
+	// maxStrays is how many plain refusals of the key in a row are taken for strays.
+	maxStrays = 2
 )
 
 // Record is one model's health. The zero Record is in full health, and safe for concurrent use.
@@ -21,7 +23,7 @@ type Record struct {
 	mu          sync.Mutex // guards the rest
 	failureRate float64
 	hasAnswered bool
-	excused     int // 403s since the last answer
+	excused     int // refusals of the key since the last answer
 }
 
 // Answered notes a whole answer.
@@ -57,7 +59,19 @@ func (r *Record) Excuse(doubt fault.Doubt) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	keyNeverWorked := doubt == fault.Unexplained && !r.hasAnswered
-	if keyNeverWorked || r.excused == maxExcused {
+	if keyNeverWorked || r.excused >= maxExcused {
+		return false
+	}
+	r.excused++
+	return true
+}
+
+// Stray reports whether a refusal of the key may be a stray one, and counts it if so. Providers send a 401
+// now and then to a key that works.
+func (r *Record) Stray() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.excused >= maxStrays {
 		return false
 	}
 	r.excused++

@@ -109,3 +109,10 @@ func (b *finalBody) Close() error {
 	defer b.exchange.Stop()
 	return b.ReadCloser.Close()
 }
+
+// Unreadable returns a body whose reading fails with err.
+func Unreadable(err error) io.ReadCloser {
+	r, w := io.Pipe()
+	w.CloseWithError(err)
+	return r
+}

@@ -37,6 +37,7 @@ type Failure struct {
 	Verdict  fault.Verdict
 	Hinted   bool    // the server asked for a wait, which the quota now enforces
 	Fallback bool    // another model is at hand
+	Caller   uint64  // tells callers apart
 	Random   float64 // uniform in [0, 1), for jitter
 }
 
@@ -46,7 +47,7 @@ func (p *Policy) Next(now time.Time, f Failure, t *Tally, budget *Budget) (delay
 	if f.Verdict == fault.Throttled {
 		return p.afterThrottle(f, t)
 	}
-	if !p.allows(f, t) || !budget.Withdraw(now, p.Share) {
+	if !p.allows(f, t) || !budget.Withdraw(now, p.Share, f.Caller) {
 		return 0, false
 	}
 

@@ -88,7 +88,7 @@ func TestBudget(t *testing.T) {
 	var b Budget
 	allowed := func(now time.Time, share float64) (n int) {
 		for range 1000 {
-			if b.Withdraw(now, share) {
+			if b.Withdraw(now, share, 0) {
 				n++
 			}
 		}
@@ -105,5 +105,25 @@ func TestBudget(t *testing.T) {
 	}
 	if n := allowed(start.Add(time.Hour), 0); n != 1000 {
 		t.Errorf("%d retries with no budget", n)
+	}
+}
+
+func TestOneCallerCannotSpendTheRetriesOfOthers(t *testing.T) {
+	var b Budget
+	spend := func(caller uint64) (n int) {
+		for b.Withdraw(start, 0.5, caller) {
+			n++
+		}
+		return n
+	}
+	if first, second := spend(1), spend(2); first != budgetFloor || second != callerFloor {
+		t.Errorf("the first caller got %d retries, and the second %d", first, second)
+	}
+	others := 0
+	for caller := range uint64(1000) {
+		others += spend(caller + 3)
+	}
+	if others != (maxCallers-2)*callerFloor {
+		t.Errorf("a thousand more callers got %d", others)
 	}
 }

@@ -68,6 +68,8 @@ type Fault struct {
 	Doubt Doubt
 	// Tokens says that a Throttled fault names a limit on tokens.
 	Tokens bool
+	// TokenLimit is that limit, if the error gives its size.
+	TokenLimit int
 	// UsageField says that the server objects to stream_options.
 	UsageField bool
 	// NoRetry says that the server asked not to be sent this request again (x-should-retry: false),
