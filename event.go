@@ -22,6 +22,8 @@ type Event struct {
 	Route string
 	// Model is the model concerned. For one that is not listed, it is the caller's own text.
 	Model string
+	// ProviderModel is the name by which that model's provider is asked for it.
+	ProviderModel string
 	// Provider is that model's provider, or its host if it has none.
 	Provider string
 	// Vendor names whose habits that provider has, such as "anthropic" or "generic".

@@ -60,6 +60,11 @@ func newInbound(req *http.Request, now time.Time) inbound {
 		facts:   format.Request{Endpoint: wire.Identify(req)},
 	}
 	in.signed = in.hasHost() && host.Signed(req.Header)
+	// Weir cannot read a compressed body, so it goes where it would without Weir. A client's call is
+	// refused instead, since it would escape that client's limits and budget.
+	if in.isCompressed() && in.hasHost() && in.options.client == "" {
+		in.facts.Endpoint = format.PassThrough(in.facts.Format)
+	}
 	return in
 }
 
@@ -68,6 +73,11 @@ func newInbound(req *http.Request, now time.Time) inbound {
 func (in *inbound) hasHost() bool { return in.request.URL.Host != "" }
 
 func (in *inbound) hasBody() bool { return in.request.Body != nil && in.request.Body != http.NoBody }
+
+func (in *inbound) isCompressed() bool {
+	encoding := in.request.Header.Get("Content-Encoding")
+	return encoding != "" && !strings.EqualFold(encoding, "identity")
+}
 
 // readOptions adds what the headers ask for to what the context does. Where they differ, the context
 // wins, and of two deadlines the shorter.
@@ -97,8 +107,9 @@ func (in *inbound) readBody(cat *catalog, total *buffer.Total) *failure {
 	}
 	in.bodyTaken = true
 	defer req.Body.Close()
-	if encoding := req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return refusal(http.StatusUnsupportedMediaType, codeInvalid, "a compressed request body is not supported")
+	if in.isCompressed() {
+		const message = "a compressed request body cannot be routed or counted; send it uncompressed"
+		return refusal(http.StatusUnsupportedMediaType, codeInvalid, message)
 	}
 
 	in.body = total.Count(req.Body, cat.maxBuffered)

@@ -29,6 +29,7 @@ func (c *call) emit(now time.Time, k *candidate, f *failure, e Event) {
 	}
 	if k != nil && k.lane.metered {
 		e.Model = k.lane.key.model
+		e.ProviderModel = cmp.Or(k.lane.target.Model, c.in.facts.Model)
 		e.Provider = k.lane.providerName()
 		e.Vendor = k.lane.target.Vendor.Name
 		e.Key = k.lane.keyName

@@ -26,6 +26,9 @@ func operationName(e *weir.Event) string {
 	return e.Operation
 }
 
+// providerModel returns the name that the provider was asked for, by which backends look up a price.
+func providerModel(e *weir.Event) string { return cmp.Or(e.ProviderModel, e.Model) }
+
 // attemptAttributes returns the GenAI attributes. Only the spans of attempts have them, so that a sum
 // over spans counts each token once.
 func attemptAttributes(e *weir.Event) []attribute.KeyValue {
@@ -33,14 +36,17 @@ func attemptAttributes(e *weir.Event) []attribute.KeyValue {
 	attributes := []attribute.KeyValue{
 		semconv.GenAIOperationNameKey.String(operationName(e)),
 		semconv.GenAIProviderNameKey.String(cmp.Or(providerNames[e.Vendor], e.Vendor)),
-		semconv.GenAIRequestModel(e.Model),
+		semconv.GenAIRequestModel(providerModel(e)),
 		semconv.GenAIRequestStream(e.Stream),
 		// The conventions count cached tokens as input, where Weir keeps them apart.
 		semconv.GenAIUsageInputTokens(u.Input + u.CacheRead + u.CacheWrite),
 		semconv.GenAIUsageOutputTokens(u.Output),
 		semconv.GenAIUsageCacheReadInputTokens(u.CacheRead),
 		semconv.GenAIUsageCacheCreationInputTokens(u.CacheWrite),
-		semconv.GenAIUsageReasoningOutputTokens(u.Reasoning),
+		// Reasoning is part of the output. Under the conventions' name for it, backends that add up what
+		// they find below gen_ai.usage would count it a second time.
+		attribute.Int("weir.reasoning_tokens", u.Reasoning),
+		attribute.String("weir.model", e.Model),
 		attribute.String("weir.provider", e.Provider),
 	}
 	if e.FirstToken > 0 {

@@ -68,7 +68,7 @@ func (t *Tracer) callSpan(ctx context.Context, e *weir.Event) trace.Span {
 
 // recordAttempt makes the whole span of an attempt that has ended, below the span in ctx.
 func (t *Tracer) recordAttempt(ctx context.Context, e *weir.Event) {
-	_, span := t.tracer.Start(ctx, operationName(e)+" "+e.Model,
+	_, span := t.tracer.Start(ctx, operationName(e)+" "+providerModel(e),
 		trace.WithSpanKind(trace.SpanKindClient),
 		trace.WithTimestamp(e.Time.Add(-e.Duration)),
 		trace.WithAttributes(attemptAttributes(e)...),

@@ -83,3 +83,47 @@ func TestSpans(t *testing.T) {
 		}
 	})
 }
+
+func TestAnAttemptNamesTheProvidersModel(t *testing.T) {
+	recorder := tracetest.NewSpanRecorder()
+	transport, err := weir.New(weir.Config{
+		OnEvent:   weirotel.New(sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder))).Observe,
+		Providers: map[string]weir.Provider{"p": {BaseURL: "http://localhost/v1"}},
+		Models:    map[string]weir.Model{"ours": {Provider: "p", Name: "theirs"}},
+		Base:      weirtest.New(weirtest.Config{}),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	body := strings.NewReader(`{"model":"ours","messages":[]}`)
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/chat/completions", body)
+	resp, _ := transport.RoundTrip(req)
+	resp.Body.Close()
+
+	attempt := recorder.Ended()[0]
+	attributes := attribute.NewSet(attempt.Attributes()...)
+	asked, _ := attributes.Value("gen_ai.request.model")
+	listed, _ := attributes.Value("weir.model")
+	if attempt.Name() != "chat theirs" || asked.AsString() != "theirs" || listed.AsString() != "ours" {
+		t.Errorf("%s: %v", attempt.Name(), attempt.Attributes())
+	}
+}
+
+func TestReasoningIsCountedOnce(t *testing.T) {
+	recorder := tracetest.NewSpanRecorder()
+	tracer := weirotel.New(sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)))
+	tracer.Observe(t.Context(), weir.Event{Kind: weir.EventAttempt, Usage: weir.Usage{Input: 5, Output: 100, Reasoning: 70}})
+
+	var sum, reasoning int64
+	for _, a := range recorder.Ended()[0].Attributes() {
+		if strings.HasPrefix(string(a.Key), "gen_ai.usage.") {
+			sum += a.Value.AsInt64()
+		}
+		if a.Key == "weir.reasoning_tokens" {
+			reasoning = a.Value.AsInt64()
+		}
+	}
+	if sum != 105 || reasoning != 70 {
+		t.Errorf("%d tokens in all, and %d of reasoning", sum, reasoning)
+	}
+}

@@ -34,7 +34,7 @@ type File struct {
 	// AllowAnonymous lets a gateway that holds providers' keys listen off loopback with no clients.
 	AllowAnonymous bool `yaml:"allow_anonymous"`
 	// AllowedHosts are the names, besides loopback, that a request's Host or Origin may have where no
-	// key is asked for.
+	// key is asked for. Web pages from a host that is named here get CORS answers.
 	AllowedHosts []string `yaml:"allowed_hosts"`
 	// Heartbeat is how long a stream may be silent before a ping is sent. Zero means no pings.
 	Heartbeat time.Duration `yaml:"heartbeat"`

@@ -110,10 +110,10 @@ func (s *settings) allowsOrigin(r *http.Request) bool {
 }
 
 // isTrusted reports whether host is this machine, or is named in allowed_hosts.
-func (s *settings) isTrusted(host string) bool {
-	if isLoopback(host) {
-		return true
-	}
+func (s *settings) isTrusted(host string) bool { return isLoopback(host) || s.isNamed(host) }
+
+// isNamed reports whether host is named in allowed_hosts.
+func (s *settings) isNamed(host string) bool {
 	return slices.ContainsFunc(s.AllowedHosts, func(allowed string) bool {
 		return strings.EqualFold(hostname(allowed), host)
 	})

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -15,6 +16,10 @@ import (
 // ping is a comment in an event stream. It has no blank line after it, because older versions of
 // openai-go would take that for an empty event.
 const ping = ": ping\n"
+
+// errFailedAfterPing means that a call failed after a ping had sent the status 200, and that the client has
+// been told by an error event.
+var errFailedAfterPing = errors.New("the call failed after its first ping")
 
 // heartbeat keeps a silent stream alive behind a load balancer, by writing a ping whenever nothing else
 // has been written for an interval. The pings begin while the engine is still queueing or retrying, so
@@ -86,6 +91,7 @@ func (h *heartbeat) beat() {
 	if !h.headSent {
 		// Writing the ping sends this header, with a status of 200.
 		h.w.Header().Set("Content-Type", "text/event-stream")
+		forbidBuffering(h.w.Header())
 		h.headSent = true
 	}
 	if _, err := io.WriteString(h.w, ping); err == nil {
@@ -115,8 +121,10 @@ func (h *heartbeat) relay(resp *http.Response) error {
 	h.mu.Unlock()
 
 	if pinged && !isStream {
-		_, err := h.Write(h.asErrorEvent(resp))
-		return err
+		if _, err := h.Write(h.asErrorEvent(resp)); err != nil {
+			return err
+		}
+		return errFailedAfterPing
 	}
 	_, err := io.Copy(h, resp.Body)
 	return err

@@ -175,7 +175,11 @@ func TestHeartbeats(t *testing.T) {
 		const chunkFromB = `{"id":"chatcmpl-2","object":"chat.completion.chunk","created":946684803,"model":"b"`
 		r.want(200, ": ping\ndata: "+chunkFromB, chatPath, streamed)
 		r.provider.SetScript(weirtest.Always(weirtest.BlackHole()))
-		r.want(200, ": ping\ndata: {\"error\":{\"message\":\"weir: the provider sent no content", chatPath, streamed)
+		const timedOut = ": ping\ndata: {\"error\":{\"message\":\"weir: the provider sent no content"
+		resp, err := r.open(chatPath, streamed)
+		if body := wantBroken(t, resp, err); !strings.Contains(body, timedOut) {
+			t.Error(body)
+		}
 		r.provider.SetScript(weirtest.Always(weirtest.Status(400)))
 		r.want(400, "Bad Request", chatPath, streamed)
 	})

@@ -5,8 +5,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/textproto"
-	"strings"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/hooks"
@@ -36,7 +34,10 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 	}
 
 	out.Body = body
-	dropHopByHop(out.Header)
+	if !s.decompress(w, out) {
+		return
+	}
+	dropRequestHop(out.Header)
 	if g.tracing != nil {
 		out = g.tracing.join(out)
 	}
@@ -70,11 +71,14 @@ func (g *Gateway) forward(w *deadlineWriter, out *http.Request, s *settings) {
 	if err == nil {
 		return
 	}
-	// A broken stream has ended with an error event, which an abort could keep from the client.
-	// Any other broken body has only the abort to keep it from looking whole.
-	if _, endedWithEvent := errors.AsType[*weir.StreamError](err); !endedWithEvent {
-		panic(http.ErrAbortHandler)
+	heart.stop()
+	_, streamBroke := errors.AsType[*weir.StreamError](err)
+	endedWithEvent := streamBroke || errors.Is(err, errFailedAfterPing)
+	if endedWithEvent {
+		awaitLastEvent(out)
 	}
+	// Not every client knows the error event, and any other broken body has none.
+	abort(w, out)
 }
 
 // relay writes the engine's reply to the client. One of unknown length is sent as it comes.
@@ -87,26 +91,17 @@ func relay(w *deadlineWriter, resp *http.Response) error {
 
 // writeHead writes resp's status, and those of its headers that are meant for the client.
 func writeHead(w http.ResponseWriter, resp *http.Response) {
-	dropHopByHop(resp.Header)
-	// These speak of the provider's host, and a client would take them to be about this one.
-	delete(resp.Header, "Set-Cookie")
-	delete(resp.Header, "Alt-Svc")
-	delete(resp.Header, "Strict-Transport-Security")
-	maps.Copy(w.Header(), resp.Header)
+	dropReplyHop(resp.Header)
+	h := w.Header()
+	if vary, ok := h["Vary"]; ok {
+		resp.Header["Vary"] = append(vary, resp.Header["Vary"]...)
+	}
+	maps.Copy(h, resp.Header)
+	if resp.ContentLength < 0 {
+		forbidBuffering(h)
+	}
 	w.WriteHeader(resp.StatusCode)
 }
 
-// dropHopByHop removes the headers that concern one connection only (RFC 9110, section 7.6.1).
-func dropHopByHop(h http.Header) {
-	for _, names := range h["Connection"] {
-		for name := range strings.SplitSeq(names, ",") {
-			h.Del(textproto.TrimString(name))
-		}
-	}
-	for _, name := range [...]string{
-		"Connection", "Expect", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
-		"Te", "Trailer", "Transfer-Encoding", "Upgrade",
-	} {
-		delete(h, name)
-	}
-}
+// forbidBuffering tells nginx to send a reply on as it comes. By default it waits until a buffer is full.
+func forbidBuffering(h http.Header) { h.Set("X-Accel-Buffering", "no") }

@@ -14,7 +14,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.handler.
 func (g *Gateway) routes() http.Handler {
 	mux := http.NewServeMux()
 	for _, prefix := range []string{"/v1/", "/v1beta/", "/openai/"} {
-		mux.HandleFunc(prefix, g.serveCall)
+		mux.HandleFunc(prefix, g.withCORS(g.serveCall))
 	}
 
 	// The probes are open to all, because an orchestrator has no key.
@@ -30,7 +30,7 @@ func (g *Gateway) routes() http.Handler {
 		mux.Handle("GET /"+file, g.adminOnly(dashboard.Page().ServeHTTP))
 	}
 
-	mux.HandleFunc("/", serveNotFound)
+	mux.HandleFunc("/", g.withCORS(serveNotFound))
 	return mux
 }
 

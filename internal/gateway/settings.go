@@ -19,6 +19,7 @@ type settings struct {
 	clientByKey map[keyDigest]string // the name of the client that has each key
 	modelNames  []string             // of models and routes, sorted, without the wildcard
 	onLoopback  bool                 // only this machine can reach the address
+	maxBody     int64                // max_body, or its default
 	certificate *tls.Certificate     // nil without TLS
 
 	// keysUnguarded is set if the gateway holds providers' keys and asks its callers for none, so that
@@ -37,11 +38,16 @@ func newSettings(f config.File) (*settings, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listen: %w", err)
 	}
+	engineConfig, err := f.Engine().Resolve()
+	if err != nil {
+		return nil, err
+	}
 	s := &settings{
 		File:          f,
 		clientByKey:   map[keyDigest]string{},
 		modelNames:    modelNames(f),
 		onLoopback:    addr.IP.IsLoopback(),
+		maxBody:       int64(engineConfig.MaxBody),
 		keysUnguarded: f.HoldsKeys() && len(f.Clients) == 0,
 	}
 	if s.keysUnguarded && !s.onLoopback && !f.AllowAnonymous {

@@ -142,7 +142,8 @@ func (s *soak) call(n int, model string) {
 	switch {
 	case err != nil && ctx.Err() != nil:
 		s.left.Add(1)
-	case err == nil && told:
+	case told && (err != nil) == (resp.StatusCode == http.StatusOK):
+		// A failure that comes too late for its status must end the body short.
 		s.failed.Add(1)
 	case err == nil && resp.StatusCode == http.StatusOK && string(text) == weirtest.Text(16):
 		s.whole.Add(1)
