@@ -4,7 +4,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 FUZZTIME := 2m
 
-.PHONY: build test lint generate dist bench schedule soak fuzz
+.PHONY: build test lint generate dist bench schedule soak fuzz replay
 
 build:
 	go build -o weir ./cmd/weir
@@ -36,6 +36,10 @@ bench:
 # The scheduling benchmark, at ten seeds. TRACE names a CSV file to replay in place of generated traffic.
 schedule:
 	cd internal/schedule && go test -run Standards -timeout 0 -seeds 10 -table -replay "$(abspath $(TRACE))"
+
+# Plays a folder of recorded exchanges through the gateway. internal/replay describes the files.
+replay:
+	go run ./internal/replay $(if $(RECORDINGS),"$(RECORDINGS)")
 
 soak:
 	go test ./internal/gateway -run Soak -v -timeout 30m -soak 1000000

@@ -45,6 +45,13 @@ func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
 	return flat.Rewrite(&r, e)
 }
 
+// ReadReply implements format.ReplyReader. A reply without a choice is no answer, whatever else it holds.
+func (f Format) ReadReply(body []byte) (p format.Payload, err error) {
+	p, err = f.Shared.ReadReply(body)
+	p.Shaped = p.Shaped && p.Choices > 0
+	return p, err
+}
+
 // JudgeEvent implements format.ReplyReader.
 func (Format) JudgeEvent(p *format.Payload, progress *format.Progress, answer *format.Answer) format.EventKind {
 	kind := progress.JudgeChunk(p, answer)

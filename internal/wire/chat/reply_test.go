@@ -28,12 +28,7 @@ func vectors(n int) string {
 func TestReplyAnswers(t *testing.T) {
 	for body, want := range map[string]format.Answer{
 		"\n\n" + completion: {ID: "chatcmpl-1", Usage: format.Usage{Input: 10, Output: 2, Reported: true}, OutputBytes: 5},
-		vectors(2):          {Usage: format.Usage{Input: 8, Reported: true}},
-		`{"data":[{"embedding":"QUJD"},{"embedding":[[1],[2]]},{"embedding":["]"]}]}`:                                   {},
-		`{"choices":[{"message":{"content":null},"finish_reason":"content_filter"}]}`:                                   {},
-		`{"id":"r","status":"queued","error":null,"output":[]}`:                                                         {ID: "r", Deferred: true},
-		`{"status":"incomplete","output":[{"id":"m","content":[{"type":"output_text","text":"Hel"}]}]}`:                 {OutputBytes: 3},
-		`{"status":"completed","output":[{"type":"mcp_call","status":"failed","error":"no"}],"metadata":{"error":"x"}}`: {OutputBytes: 2},
+		`{"choices":[{"message":{"content":null},"finish_reason":"content_filter"}]}`: {},
 	} {
 		if got, f := formattest.JudgeReply(Endpoint(), body); got != want || f.Verdict != fault.OK {
 			t.Errorf("%.80s: got %+v and %s, want %+v", body, got, f.Verdict, want)

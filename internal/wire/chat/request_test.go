@@ -139,7 +139,22 @@ var editCases = []formattest.EditCase{
 	{
 		Edit: format.Edit{Cap: 9, CapField: flat.MaxCompletionTokens},
 		Body: `{"max_tokens":null}`,
-		Want: `{"max_tokens":null,"max_completion_tokens":9}`,
+		Want: `{"max_completion_tokens":9}`,
+	},
+	{
+		Edit: format.Edit{CapField: flat.MaxTokens, RenameCap: true},
+		Body: `{"max_completion_tokens":5, "max_tokens":null}`,
+		Want: `{"max_tokens":5}`,
+	},
+	{
+		Edit: format.Edit{Cap: 9, CapField: flat.MaxTokens, RenameCap: true},
+		Body: `{"max_tokens":null ,"max_completion_tokens":5}`,
+		Want: `{"max_tokens":5}`,
+	},
+	{
+		Edit: format.Edit{CapField: flat.MaxTokens, RenameCap: true},
+		Body: `{"max_completion_tokens":null}`,
+		Want: `{"max_tokens":null}`,
 	},
 	{Edit: format.Edit{AskUsage: true}, Body: `{"stream":false}`},
 	{

@@ -32,9 +32,6 @@ const (
 	firstCapField = maxTokensField
 )
 
-// capKeyMark is the index in Marks of the last cap's key, without its quotes.
-const capKeyMark = numFields
-
 var fieldNames = [numFields]string{
 	modelField:               "model",
 	streamField:              "stream",

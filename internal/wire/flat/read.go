@@ -1,7 +1,6 @@
 package flat
 
 import (
-	"bytes"
 	"strconv"
 
 	"github.com/weir/weir/internal/wire/format"
@@ -102,20 +101,9 @@ func (r *reader) readField(key []byte, s *jsonscan.Scanner) {
 	case streamOptionsField:
 		r.readStreamOptions(s)
 	default:
-		r.markCapKey(fieldNames[f], s.Since(0))
 		r.caps[f] = s.Count(format.MaxCap)
 	}
 	r.request.Layout.Marks[f] = splice.Span{Start: start, End: s.Offset()}
-}
-
-// markCapKey marks the key of a cap, given the body up to its value. A key that is written with
-// escapes is left unmarked, and so is never renamed.
-func (r *reader) markCapKey(name string, before []byte) {
-	end := bytes.LastIndexByte(before, '"')
-	start := end - len(name)
-	if start > 0 && before[start-1] == '"' && string(before[start:end]) == name {
-		r.request.Layout.Marks[capKeyMark] = splice.Span{Start: start, End: end}
-	}
 }
 
 func (r *reader) readModel(s *jsonscan.Scanner) {

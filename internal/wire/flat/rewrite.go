@@ -1,15 +1,13 @@
 package flat
 
 import (
-	"strconv"
-
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/jsonscan"
 	"github.com/weir/weir/internal/wire/splice"
 )
 
-// maxSplices is one each for the model, the cap and the usage.
-const maxSplices = 3
+// maxSplices is one each for the model and the usage, and two for the cap.
+const maxSplices = 4
 
 // Rewrite is the Rewrite of a flat format that has several names for its cap. The Edit must name one.
 func Rewrite(r *format.Request, e format.Edit) [][]byte {
@@ -31,33 +29,6 @@ func RewriteWithCap(r *format.Request, e format.Edit, capField string) [][]byte 
 	e.CapField = capField
 	e.RenameCap = false
 	return Rewrite(r, e)
-}
-
-func editCap(edits splice.List, r *format.Request, e format.Edit) splice.List {
-	capped := hasCap(r)
-	switch {
-	case capped && e.RenameCap && canRenameCap(r, e.CapField):
-		return edits.Replace(r.Layout.Marks[capKeyMark], e.CapField)
-	case !capped && e.Cap > 0:
-		return set(edits, r, e.CapField, strconv.Itoa(e.Cap))
-	}
-	return edits
-}
-
-// hasCap is true even of a cap that Read made nothing of, such as llama.cpp's -1 for "no limit".
-func hasCap(r *format.Request) bool {
-	for _, value := range r.Layout.Marks[firstCapField:numFields] {
-		if value.HoldsValue(r.Body) {
-			return true
-		}
-	}
-	return false
-}
-
-// canRenameCap reports whether the cap's key can become name, without the body then having that twice.
-func canRenameCap(r *format.Request, name string) bool {
-	f, known := fieldNamed(name)
-	return known && !r.Layout.Marks[f].Present() && r.Layout.Marks[capKeyMark].Present()
 }
 
 // set adds the splice that gives a top-level member a value, whether or not the body has that member.

@@ -18,7 +18,7 @@ type Edit struct {
 }
 
 // maxMarks is the most places that any format notes in a Layout.
-const maxMarks = 7
+const maxMarks = 6
 
 // Layout is what a format notes of a body while it reads it, so that it can edit the body for each
 // attempt without reading it again. It holds offsets, and never slices of the body.

@@ -74,6 +74,7 @@ type ReplyReader interface {
 	ReadEvent(p *Payload, data []byte, earlier Usage) error
 	// JudgeEvent says what an event is, and notes its effect on the stream. It sees only events that
 	// are valid JSON and hold no Problem. It returns Failure for one that fails and gives no reason.
+	// An event that has a Flaw fails whatever it returns.
 	JudgeEvent(p *Payload, progress *Progress, answer *Answer) EventKind
 	// IsBareError reports whether text, which is in a stream but is not an event, is an error.
 	IsBareError(text []byte) bool

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
 	"time"
 
@@ -75,8 +76,8 @@ func (j *Judge) judgeData(name, data []byte, now time.Time) EventKind {
 	if len(p.Resume) > 0 {
 		j.Resume = string(p.Resume)
 	}
-	if err == nil && p.Usage.Reported {
-		j.Usage = p.Usage
+	if err == nil {
+		j.Usage.Update(p.Usage)
 	}
 	switch {
 	case err == nil && p.Problem != nil:
@@ -93,8 +94,8 @@ func (j *Judge) judgeData(name, data []byte, now time.Time) EventKind {
 		p.Type = name
 	}
 	kind := j.format.JudgeEvent(p, &j.progress, &j.Answer)
-	if kind == Failure {
-		return j.fail(fault.Broken(fault.NoReason))
+	if kind == Failure || p.Flaw != "" {
+		return j.fail(fault.Broken(cmp.Or(p.Flaw, fault.NoReason)))
 	}
 	return kind
 }

@@ -14,9 +14,12 @@ const maxPayloadDepth = 2 * jsonscan.MaxDepth
 // Payload is the facts of one JSON text from a provider: a whole reply, or the data of an event. Its
 // slices may be of that text. A format fills in the fields that it has, and leaves the rest zero.
 type Payload struct {
-	// Shaped says that the text has the outward shape of an answer, which is an object with members.
+	// Shaped says that the text has the member in which its format puts a model's output.
 	Shaped bool
-	ID     []byte
+	// HasVectors and HasCount say that it has embeddings, or a count of a prompt's tokens.
+	HasVectors, HasCount bool
+
+	ID []byte
 	// Type is the type of an event. If the data gives none, JudgeEvent finds the event's name here.
 	Type []byte
 	// ItemType is the type of the part of the answer that the event begins.
@@ -27,6 +30,10 @@ type Payload struct {
 	// Choices is how many choices the text has a part of, and Finished is those that it finishes.
 	Choices  int
 	Finished ChoiceSet
+	// Continued is the choices that it adds text to without finishing them.
+	Continued ChoiceSet
+	// Status is the state of the answer, in a format that gives one in place of a finish reason.
+	Status []byte
 	// FreeRefusal says that it finishes with a refusal that is not billed if it precedes all output.
 	FreeRefusal bool
 	// Deferred and Resume are as in Answer.
@@ -37,6 +44,8 @@ type Payload struct {
 	Problem []byte
 	// Failed says that the text reports a failure, whether or not it says why.
 	Failed bool
+	// Flaw says why the text's ending is not known to be sound, or is empty.
+	Flaw string
 }
 
 // ScanPayload returns a scanner for a whole reply, or for the data of an event.
@@ -74,9 +83,16 @@ func (c *ChoiceSet) Fill() {
 // Any reports whether the set holds a choice.
 func (c *ChoiceSet) Any() bool { return *c != ChoiceSet{} }
 
-func (c *ChoiceSet) merge(other ChoiceSet) {
+func (c *ChoiceSet) remove(index int) {
+	if index < MaxChoices {
+		c[index/wordBits] &^= 1 << (index % wordBits)
+	}
+}
+
+// update takes some choices out of the set, and then puts others in.
+func (c *ChoiceSet) update(out, in ChoiceSet) {
 	for i := range c {
-		c[i] |= other[i]
+		c[i] = c[i]&^out[i] | in[i]
 	}
 }
 

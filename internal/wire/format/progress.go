@@ -14,7 +14,6 @@ const (
 )
 
 // Progress is how far a stream has come. A Judge keeps it, and its format moves it on with each event.
-// A flag that has been set stays set.
 type Progress struct {
 	// Choices and Background are those of the request.
 	Choices    int
@@ -22,9 +21,9 @@ type Progress struct {
 
 	// Begun says that there has been content. Only the formats that need to know keep it up.
 	Begun bool
-	// Finished is the choices that have had their finish reason.
+	// Finished is the choices that have had their finish reason, and no text since.
 	Finished ChoiceSet
-	// Complete says that an event has ended the answer.
+	// Complete says that an event has ended the answer, and that the answer has not gone on since.
 	Complete bool
 	// Failing says that the provider has reported a failure, and may yet say why.
 	Failing bool
@@ -38,10 +37,10 @@ func (s *Progress) JudgeChunk(p *Payload, answer *Answer) EventKind {
 	if p.Failed {
 		return Failure
 	}
-	s.Finished.merge(p.Finished)
+	s.Finished.update(p.Continued, p.Finished)
+	s.Complete = s.Finished.count() >= s.Choices
 	switch {
-	case p.Finished.Any() && s.Finished.count() >= s.Choices:
-		s.Complete = true
+	case p.Finished.Any() && s.Complete:
 		return Finish
 	case p.Output.Any:
 		return Content

@@ -24,17 +24,6 @@ type Answer struct {
 	Resume string
 }
 
-// Usage is the tokens of one attempt, in buckets that do not overlap, except as said. None is negative.
-type Usage struct {
-	Input        int // neither read from nor written to the prompt cache
-	CacheRead    int
-	CacheWrite   int
-	CacheWrite1h int // the part of CacheWrite that is kept for an hour
-	Output       int
-	Reasoning    int  // the part of Output spent on thinking
-	Reported     bool // The provider said so, and an explicit zero stays zero.
-}
-
 // JudgeReply judges the body of an unstreamed 2xx reply, whose header is h. The verdict is OK if it is
 // sound. The Answer holds whatever could be read, even if it is not.
 func (r *Request) JudgeReply(h http.Header, body []byte, now time.Time, rules []fault.Rule) (Answer, fault.Fault) {
@@ -50,7 +39,6 @@ func (r *Request) JudgeReply(h http.Header, body []byte, now time.Time, rules []
 		Deferred:    p.Deferred,
 		Resume:      string(p.Resume),
 	}
-	unfinished := r.Chunked && !p.Finished.Any()
 	switch {
 	case len(bytes.TrimSpace(body)) == 0:
 		return answer, fault.Broken("The provider's reply is empty.")
@@ -60,8 +48,26 @@ func (r *Request) JudgeReply(h http.Header, body []byte, now time.Time, rules []
 		return answer, fault.JudgeInBand(p.Problem, h, now, rules)
 	case p.Failed:
 		return answer, fault.Broken(fault.NoReason)
-	case !p.Shaped, unfinished:
+	case p.Flaw != "":
+		return answer, fault.Broken(p.Flaw)
+	case !r.isAnsweredBy(&p):
 		return answer, fault.Broken("The provider's reply holds no answer.")
 	}
 	return answer, fault.New(fault.OK, 0)
+}
+
+// isAnsweredBy reports whether a whole reply holds what the request's operation asks for.
+func (r *Request) isAnsweredBy(p *Payload) bool {
+	switch {
+	case r.CountsTokens():
+		return p.HasCount
+	case !r.HasOutput():
+		return p.HasVectors
+	case p.Deferred:
+		return r.Background
+	case r.Chunked:
+		return p.Finished.Any()
+	}
+	// Some servers give no finish reason. An answer that has no content either shows no sign of being one.
+	return p.Shaped && (p.Finished.Any() || p.Output.Any)
 }

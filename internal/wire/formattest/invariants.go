@@ -35,7 +35,10 @@ func checkAsStream(t *testing.T, e format.Endpoint, text string) {
 	kinds := Follow(j, text)
 	// Only a stream that has failed, or has said that it is failing, is cut with a body.
 	failing := strings.Contains(kinds, "X") || j.Cut().Body != nil
-	if want := strings.ContainsAny(kinds, "fe") && !failing; j.Complete() != want {
+	mayBeWhole := strings.ContainsAny(kinds, "fe") && !failing
+	// Content after a finish reason may take the answer up again.
+	mustBeWhole := mayBeWhole && strings.LastIndexAny(kinds, "fe") > strings.LastIndex(kinds, "c")
+	if j.Complete() && !mayBeWhole || !j.Complete() && mustBeWhole {
 		t.Fatalf("%s: Complete is %v", kinds, j.Complete())
 	}
 	u := j.Usage

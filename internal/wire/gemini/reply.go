@@ -15,7 +15,7 @@ func (Format) ReadReply(body []byte) (p format.Payload, err error) {
 	return p, err
 }
 
-// ReadEvent implements format.ReplyReader. Each report of usage is whole, so earlier ones do not matter.
+// ReadEvent implements format.ReplyReader. Each report of usage stands alone.
 func (Format) ReadEvent(p *format.Payload, data []byte, _ format.Usage) error { return read(p, data) }
 
 // JudgeEvent implements format.ReplyReader.
@@ -37,7 +37,6 @@ func read(p *format.Payload, text []byte) error {
 
 func readChunk(p *format.Payload, s *jsonscan.Scanner) {
 	for key := range s.Members() {
-		p.Shaped = true
 		switch string(key) {
 		case "responseId":
 			p.ID = s.Str()
@@ -45,6 +44,10 @@ func readChunk(p *format.Payload, s *jsonscan.Scanner) {
 			p.ReadError(s)
 		case "usageMetadata":
 			readUsage(&p.Usage, s)
+		case "totalTokens":
+			p.HasCount = true
+		case "embedding", "embeddings":
+			p.HasVectors = holdsValues(s)
 		case "candidates":
 			for i := range s.Elements() {
 				readCandidate(p, s, i)
@@ -53,6 +56,7 @@ func readChunk(p *format.Payload, s *jsonscan.Scanner) {
 			for key := range s.Members() {
 				if string(key) == "blockReason" && isSpecified(s.Str()) {
 					p.Finished.Fill() // No candidate will come.
+					p.Shaped = true
 				}
 			}
 		}
@@ -62,7 +66,9 @@ func readChunk(p *format.Payload, s *jsonscan.Scanner) {
 // readCandidate takes the candidate's place in its array for its index, unless it states one.
 func readCandidate(p *format.Payload, s *jsonscan.Scanner, index int) {
 	p.Choices++
-	finished := false
+	p.Shaped = true
+	var reason []byte
+	textBefore := p.Output.Bytes
 	for key := range s.Members() {
 		switch string(key) {
 		case "index":
@@ -70,8 +76,7 @@ func readCandidate(p *format.Payload, s *jsonscan.Scanner, index int) {
 		case "content":
 			p.Output.Read(s)
 		case "finishReason":
-			reason := s.Str()
-			finished = isSpecified(reason)
+			reason = s.Str()
 			if problem := problemIn(reason); problem != nil {
 				p.Problem = problem
 			}
@@ -79,9 +84,20 @@ func readCandidate(p *format.Payload, s *jsonscan.Scanner, index int) {
 			p.Resume = jsonscan.Unescape(s.Str())
 		}
 	}
-	if finished {
-		p.Finished.Add(index)
+	// An answer that can be resumed was stopped on purpose, whatever the reason is called.
+	resumable := len(p.Resume) > 0
+	finished := isSpecified(reason) && (resumable || p.CheckReason(reason))
+	p.NoteChoice(index, finished, p.Output.Bytes > textBefore)
+}
+
+// holdsValues reads an embedding or a list of them, and reports whether there is a vector in it.
+func holdsValues(s *jsonscan.Scanner) (found bool) {
+	for range s.OneOrMany() {
+		for key := range s.Members() {
+			found = found || string(key) == "values"
+		}
 	}
+	return found
 }
 
 // isSpecified reports whether a reason is given, and is not the zero value of its enumeration.

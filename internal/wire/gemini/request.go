@@ -111,6 +111,7 @@ func (r *reader) readSettings(s *jsonscan.Scanner) {
 			}
 			start := s.Offset()
 			r.request.Cap = max(s.Count(format.MaxCap), 0)
+			r.request.LargestCap = r.request.Cap
 			marks[capMark] = splice.Span{Start: start, End: s.Offset()}
 		case "candidateCount", "candidate_count":
 			r.request.Choices = s.Count(format.MaxChoices)

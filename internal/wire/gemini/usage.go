@@ -5,7 +5,7 @@ import (
 	"github.com/weir/weir/internal/wire/jsonscan"
 )
 
-// readUsage replaces u with a usageMetadata object, unless that holds no count.
+// readUsage updates u with a usageMetadata object, unless that holds no count.
 func readUsage(u *format.Usage, s *jsonscan.Scanner) {
 	var next format.Usage
 	for key := range s.Members() {
@@ -32,5 +32,5 @@ func readUsage(u *format.Usage, s *jsonscan.Scanner) {
 	// The count of the prompt includes its cached part.
 	next.CacheRead = min(next.CacheRead, next.Input)
 	next.Input -= next.CacheRead
-	*u = next
+	u.Update(next)
 }

@@ -45,7 +45,6 @@ func (Format) IsBareError(text []byte) bool { return openai.IsError(text) }
 // readObject reads a message, the data of an event, or an object within that which has the same keys.
 func (p *payload) readObject(s *jsonscan.Scanner) {
 	for key := range s.Members() {
-		p.Shaped = true
 		switch string(key) {
 		case "id":
 			p.ID = s.Str()
@@ -56,7 +55,8 @@ func (p *payload) readObject(s *jsonscan.Scanner) {
 		case "usage":
 			readUsage(&p.Usage, s)
 		case "stop_reason":
-			if reason := s.Str(); len(reason) > 0 {
+			reason := s.Str()
+			if len(reason) > 0 && p.CheckReason(reason) {
 				p.Finished.Add(0) // A message is the only choice.
 				p.refused = string(reason) == "refusal"
 			}
@@ -74,7 +74,12 @@ func (p *payload) readObject(s *jsonscan.Scanner) {
 			p.Type = eventType
 		case "content_block":
 			p.readBlock(s)
-		case "content", "text", "thinking", "partial_json":
+		case "input_tokens":
+			p.HasCount = s.Count(format.MaxTokens) != jsonscan.Absent
+		case "content":
+			p.Shaped = p.Shaped || s.Peek() == '['
+			p.Output.Read(s)
+		case "text", "thinking", "partial_json":
 			p.Output.Read(s)
 		case "signature", "citation":
 			p.Output.ReadOpaque(s)

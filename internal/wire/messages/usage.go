@@ -1,16 +1,19 @@
 package messages
 
 import (
+	"cmp"
+
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/jsonscan"
 )
 
 // readUsage updates the counts that are given. In a stream they are cumulative, and a later event may
-// leave some out. It returns the object's type, which only an iteration has.
+// leave some out or give them as zero. It returns the object's type, which only an iteration has.
 func readUsage(u *format.Usage, s *jsonscan.Scanner) (kind []byte) {
 	update := func(n *int) {
-		if count := s.Count(format.MaxTokens); count != jsonscan.Absent {
-			*n = count
+		count := s.Count(format.MaxTokens)
+		if count != jsonscan.Absent {
+			*n = cmp.Or(count, *n)
 			u.Reported = true
 		}
 	}

@@ -18,7 +18,7 @@ func (Shared) ReadReply(body []byte) (p format.Payload, err error) {
 	return p, err
 }
 
-// ReadEvent implements format.ReplyReader. Each report of usage is whole, so earlier ones do not matter.
+// ReadEvent implements format.ReplyReader. Each report of usage stands alone.
 func (Shared) ReadEvent(p *format.Payload, data []byte, _ format.Usage) error { return read(p, data) }
 
 // IsBareError implements format.ReplyReader.
@@ -39,14 +39,15 @@ func read(p *format.Payload, text []byte) error {
 		readObject(p, &s)
 	}
 	p.Shaped = p.Shaped && !isArray
+	p.HasVectors = p.HasVectors && !isArray
 	return s.End()
 }
 
 func readObject(p *format.Payload, s *jsonscan.Scanner) {
 	start := s.Offset()
 	isError := false // The object is itself the error, and does not hold one.
+	cachedAside := 0
 	for key := range s.Members() {
-		p.Shaped = true
 		switch string(key) {
 		case "id":
 			p.ID = s.Str()
@@ -60,18 +61,24 @@ func readObject(p *format.Payload, s *jsonscan.Scanner) {
 				isError = true
 			}
 		case "status":
-			status := s.Str()
-			p.Failed = p.Failed || string(status) == "failed"
-			p.Deferred = string(status) == "queued" || string(status) == "in_progress"
+			p.Status = s.Str()
+			p.Failed = p.Failed || string(p.Status) == "failed"
+		case "incomplete_details":
+			readIncompleteDetails(p, s)
 		case "error":
 			p.ReadError(s)
 		case "usage":
 			readUsage(&p.Usage, s)
+		case "timings", "usage_breakdown":
+			cachedAside = readCachedAside(s)
 		case "choices":
 			for i := range s.Elements() {
 				readChoice(p, s, i)
 			}
-		case "delta", "output":
+		case "output":
+			p.Shaped = p.Shaped || s.Peek() == '['
+			p.Output.Read(s)
+		case "delta":
 			p.Output.Read(s)
 		case "item":
 			readItem(p, s)
@@ -86,9 +93,10 @@ func readObject(p *format.Payload, s *jsonscan.Scanner) {
 			readObject(p, s)
 			p.ID = id
 		case "data":
-			skipEmbeddings(s)
+			skipEmbeddings(p, s)
 		}
 	}
+	addCachedAside(&p.Usage, cachedAside)
 	if isError && p.Problem == nil {
 		p.Problem = s.Since(start)
 	}
@@ -98,29 +106,56 @@ func readObject(p *format.Payload, s *jsonscan.Scanner) {
 func readChoice(p *format.Payload, s *jsonscan.Scanner, index int) {
 	p.Choices++
 	finished := false
+	textBefore := p.Output.Bytes
 	for key := range s.Members() {
 		switch string(key) {
 		case "index":
 			index = max(s.Count(format.MaxChoices), 0)
-		case "delta", "message":
+		case "message":
+			p.Shaped = p.Shaped || s.Peek() == '{'
 			readMessage(p, s)
+		case "delta":
+			readMessage(p, s)
+		case "usage": // Moonshot
+			readUsage(&p.Usage, s)
 		case "error":
 			p.ReadError(s)
 		case "finish_reason":
-			switch string(s.Str()) {
-			case "":
-			case "error": // OpenRouter, Mistral
-				p.Failed = true
-			case deepSeekBusy:
-				p.Problem = fault.CommonError(http.StatusServiceUnavailable, deepSeekBusy,
-					"The provider ran short of resources and left the answer unfinished.")
-			default:
-				finished = true
-			}
+			finished = readFinishReason(p, s)
 		}
 	}
-	if finished {
-		p.Finished.Add(index)
+	p.NoteChoice(index, finished, p.Output.Bytes > textBefore)
+}
+
+// readFinishReason reports whether a choice has come to a sound end.
+func readFinishReason(p *format.Payload, s *jsonscan.Scanner) bool {
+	reason := s.Str()
+	switch string(reason) {
+	case "", "null": // Some servers write the word while a choice goes on.
+	case "error": // OpenRouter, Mistral
+		p.Failed = true
+	case deepSeekBusy:
+		p.Problem = fault.CommonError(http.StatusServiceUnavailable, deepSeekBusy,
+			"The provider ran short of resources and left the answer unfinished.")
+	case "content_filter":
+		p.Shaped = true // A filter may withhold the whole message.
+		return true
+	default:
+		return p.CheckReason(reason)
+	}
+	return false
+}
+
+// readIncompleteDetails checks the reason for which a response stopped early.
+func readIncompleteDetails(p *format.Payload, s *jsonscan.Scanner) {
+	for key := range s.Members() {
+		if string(key) != "reason" {
+			continue
+		}
+		reason := s.Str()
+		if len(reason) > 0 {
+			p.CheckReason(reason)
+		}
 	}
 }
 
@@ -146,10 +181,11 @@ func readItem(p *format.Payload, s *jsonscan.Scanner) {
 }
 
 // skipEmbeddings jumps over vectors as the scanner does over strings: they can be megabytes of numbers.
-func skipEmbeddings(s *jsonscan.Scanner) {
+func skipEmbeddings(p *format.Payload, s *jsonscan.Scanner) {
 	for range s.Elements() {
 		for key := range s.Members() {
 			if string(key) == "embedding" {
+				p.HasVectors = p.HasVectors || s.Peek() != 'n'
 				s.SkipVector()
 			}
 		}

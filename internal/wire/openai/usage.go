@@ -10,9 +10,12 @@ import (
 type counts struct {
 	input, output, total             int
 	cacheRead, cacheWrite, reasoning int
+	// anthropicNames says that the cache was counted under Anthropic's names. A proxy that keeps those
+	// may also keep Anthropic's rule, that the input leaves the cache out.
+	anthropicNames bool
 }
 
-// readUsage replaces u with a usage object, unless that is null or holds no count.
+// readUsage updates u with a usage object, unless that is null or holds no count.
 func readUsage(u *format.Usage, s *jsonscan.Scanner) {
 	c := counts{input: jsonscan.Absent, output: jsonscan.Absent, total: jsonscan.Absent}
 	for key := range s.Members() {
@@ -23,14 +26,21 @@ func readUsage(u *format.Usage, s *jsonscan.Scanner) {
 			raise(&c.output, s)
 		case "total_tokens":
 			c.total = s.Count(format.MaxTokens)
-		case "prompt_cache_hit_tokens": // DeepSeek
+		case "prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens": // DeepSeek, Mistral, Moonshot
 			raise(&c.cacheRead, s)
-		case "prompt_tokens_details", "input_tokens_details", "completion_tokens_details", "output_tokens_details":
+		case "cache_read_input_tokens":
+			raise(&c.cacheRead, s)
+			c.anthropicNames = true
+		case "cache_creation_input_tokens":
+			raise(&c.cacheWrite, s)
+			c.anthropicNames = true
+		case "prompt_tokens_details", "prompt_token_details", "input_tokens_details",
+			"completion_tokens_details", "output_tokens_details":
 			c.readDetails(s)
 		}
 	}
 	if max(c.input, c.output, c.total) != jsonscan.Absent {
-		*u = c.usage()
+		u.Update(c.usage())
 	}
 }
 
@@ -39,11 +49,39 @@ func (c *counts) readDetails(s *jsonscan.Scanner) {
 		switch string(key) {
 		case "cached_tokens":
 			raise(&c.cacheRead, s)
-		case "cache_write_tokens":
+		case "cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens":
 			raise(&c.cacheWrite, s)
 		case "reasoning_tokens":
 			raise(&c.reasoning, s)
 		}
+	}
+}
+
+// readCachedAside returns the cached tokens in a member beside the usage: llama.cpp's timings, or Groq's
+// breakdown by model.
+func readCachedAside(s *jsonscan.Scanner) (cached int) {
+	for key := range s.Members() {
+		switch string(key) {
+		case "cache_n":
+			raise(&cached, s)
+		case "usage":
+			var u format.Usage
+			readUsage(&u, s)
+			cached = u.CacheRead
+		case "models":
+			for range s.Elements() {
+				cached = min(cached+readCachedAside(s), format.MaxTokens)
+			}
+		}
+	}
+	return cached
+}
+
+// addCachedAside counts that many of the prompt's tokens as cached, unless the usage has its own count.
+func addCachedAside(u *format.Usage, cached int) {
+	if u.CacheRead == 0 {
+		u.CacheRead = min(cached, u.Input)
+		u.Input -= u.CacheRead
 	}
 }
 
@@ -56,6 +94,11 @@ func (c *counts) usage() format.Usage {
 	input := c.input
 	if input == jsonscan.Absent {
 		input = max(c.total-output, 0)
+	}
+	cached := c.cacheRead + c.cacheWrite
+	leavesCacheOut := c.anthropicNames && (cached > input || c.total == input+cached+output)
+	if leavesCacheOut {
+		input = min(input+cached, format.MaxTokens)
 	}
 	reasoning := c.reasoning
 	if unexplained := c.total - input - output; unexplained > 0 {

@@ -14,7 +14,7 @@ import (
 // Operation names a call that makes a response.
 const Operation = "responses"
 
-// Format implements format.Format. Its streams are its own, and its whole replies and HTTP errors are
+// Format implements format.Format. Its streams and statuses are its own, and its HTTP errors are
 // those that all of OpenAI's formats share.
 type Format struct{ openai.Shared }
 

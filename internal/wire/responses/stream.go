@@ -13,6 +13,7 @@ func (Format) JudgeEvent(p *format.Payload, progress *format.Progress, answer *f
 		progress.Failing = true // Azure gives the cause in the next event.
 		return format.Filler
 	case "response.completed", "response.incomplete":
+		checkFinalStatus(p)
 		if p.Failed || progress.Failing {
 			return format.Failure
 		}

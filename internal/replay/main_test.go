@@ -1,0 +1,31 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestReportTellsAMissFromAPass(t *testing.T) {
+	s := newStage()
+	defer s.close()
+	for reason, want := range map[string]string{
+		"stop":  "byte for byte: 1 of 1\ncut replies that do not look whole: 3 of 3\ntoken counts that agree: 1 of 1",
+		"abort": "sample: not intact",
+	} {
+		var out strings.Builder
+		p := report{out: &out}
+		err := p.check(s, &recording{
+			File: "sample", API: "openai", Op: "chat/completions", Request: `{"model":"m","stream":true}`,
+			Status: 200, Headers: map[string]string{"content-type": "text/event-stream"},
+			Body: `data: {"choices":[{"delta":{"content":"Hi"}}]}` + "\n\n" +
+				`data: {"choices":[{"finish_reason":"` + reason + `"}],"usage":{"prompt_tokens":3,"completion_tokens":1}}` + "\n\n",
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		passed := p.finish() == nil
+		if passed != (reason == "stop") || !strings.Contains(out.String(), want) {
+			t.Errorf("%s: passed is %v, with\n%s", reason, passed, &out)
+		}
+	}
+}
