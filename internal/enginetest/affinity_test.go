@@ -45,7 +45,7 @@ func TestPreviousResponse(t *testing.T) {
 		respond(r, `,"conversation":"conv_1"`).Want(t, 200, "X-Weir-Model", "a")
 	})
 	Virtual(t, "citing an id elsewhere does not move it", func(t *testing.T) {
-		r := NewRig(t, weir.Policy{}, Healthy(), Canned(200, `{"id":"other"}`))
+		r := NewRig(t, weir.Policy{}, Healthy(), Canned(200, `{"id":"other","status":"completed","output":[]}`))
 		id := gjson.Get(respond(r, "").Body, "id").Raw
 		for _, cite := range []string{`,"previous_response_id":` + id, `,"conversation":"conv_1"`} {
 			respond(r, cite).Want(t, 200, "X-Weir-Model", "a")

@@ -151,7 +151,7 @@ func TestWhatAnSDKWouldMisread(t *testing.T) {
 		NewRig(t, Watchful(), whole, Healthy()).Chat(Streamed, "X-Stainless-Lang", "python").Want(t, 200, "X-Weir-Model", "b")
 	})
 	Virtual(t, "but answers a call that asked for none, whatever its type", func(t *testing.T) {
-		NewRig(t, Watchful(), SSE(`{"choices":[]}`)).Chat(Plain, "X-Stainless-Lang", "python").Want(t, 200)
+		NewRig(t, Watchful(), SSE(`{"choices":[{"message":{"content":"Yes."}}]}`)).Chat(Plain, "X-Stainless-Lang", "python").Want(t, 200)
 	})
 	Virtual(t, "nor does a fallback bring it to anyone", func(t *testing.T) {
 		NewRig(t, Watchful(), Faulty(weirtest.Status(503)), whole).Chat(Streamed).Want(t, 503, "X-Weir-Model", "a")

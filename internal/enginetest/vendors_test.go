@@ -74,7 +74,7 @@ func TestNativeFormats(t *testing.T) {
 	})
 	Virtual(t, "Gemini's embeddings name the model in the body too", func(t *testing.T) {
 		const batch = `{"requests":[{"model":"models/chat","content":{"parts":[{"text":"models/chat"}]}},{"model":"models\/chat"}]}`
-		r := RigFor(t, speaking(weir.Gemini), Canned(200, `{"embeddings":[]}`))
+		r := RigFor(t, speaking(weir.Gemini), Canned(200, `{"embeddings":[{"values":[0.5]}]}`))
 		r.Post("/v1beta/models/chat:batchEmbedContents", batch).Want(t, 200)
 		const renamed = `{"requests":[{"model":"models/a","content":{"parts":[{"text":"models/chat"}]}},{"model":"models/a"}]}`
 		Equal(t, "sent", r.Sent()[0].Body, renamed)

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/tidwall/gjson"
 )
 
 // recording is one exchange with a provider.
@@ -34,6 +36,11 @@ func (r *recording) path() string {
 		path += "?alt=sse"
 	}
 	return path
+}
+
+// lacksModel reports whether the request names no model, as one to a server with a single model may not.
+func (r *recording) lacksModel() bool {
+	return r.Model == "" && !gjson.Get(r.Request, "model").Exists()
 }
 
 func forEachRecording(folder string, visit func(*recording) error) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/weir/weir"
 )
@@ -14,11 +15,14 @@ type report struct {
 	out io.Writer
 
 	recordings int
-	intact     score // good replies that arrived byte for byte
-	cuts       score // cut replies that did not look whole
-	counts     score // good replies whose tokens were counted right
-	cached     score // those of them that have cached tokens
-	bad        score // replies of status 200 that are no answer, and were not taken for one
+	unnamed    int // requests that were given a model's name
+	overcached int // replies that state more cached tokens than their prompt has
+
+	intact score // good replies that arrived byte for byte
+	cuts   score // cut replies that did not look whole
+	counts score // good replies whose tokens were counted right
+	cached score // those of them that have cached tokens
+	bad    score // replies of status 200 that are no answer, and were not taken for one
 }
 
 type score struct{ passed, tried int }
@@ -36,6 +40,10 @@ func (p *report) check(s *stage, r *recording) error {
 	p.recordings++
 	if r.Status != http.StatusOK {
 		return nil
+	}
+	if r.lacksModel() {
+		p.unnamed++
+		r.Request = strings.Replace(r.Request, "{", `{"model":"unnamed",`, 1)
 	}
 	got, err := s.play(*r)
 	if err != nil {
@@ -56,7 +64,11 @@ func (p *report) check(s *stage, r *recording) error {
 	return p.checkCuts(s, r, want.cuts)
 }
 
-func (p *report) checkTokens(r *recording, u weir.Usage, want tokens) {
+func (p *report) checkTokens(r *recording, u weir.Usage, stated tokens) {
+	want := stated.withinPrompt()
+	if want != stated {
+		p.overcached++
+	}
 	if want == (tokens{}) {
 		return // The provider gave no counts, so the gateway has only its estimate.
 	}
@@ -97,6 +109,8 @@ func (p *report) note(s *score, passed bool, r *recording, miss string) {
 
 func (p *report) finish() error {
 	fmt.Fprintf(p.out, "recordings: %d\n", p.recordings)
+	fmt.Fprintf(p.out, "requests that were given the model's name that the gateway requires: %d\n", p.unnamed)
+	fmt.Fprintf(p.out, "replies whose cached tokens were cut down to their prompt: %d\n", p.overcached)
 	fmt.Fprintf(p.out, "good replies that arrive byte for byte: %s\n", &p.intact)
 	fmt.Fprintf(p.out, "cut replies that do not look whole: %s\n", &p.cuts)
 	fmt.Fprintf(p.out, "token counts that agree: %s (with cached tokens: %s)\n", &p.counts, &p.cached)

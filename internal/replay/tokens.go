@@ -1,13 +1,17 @@
 package main
 
-import "github.com/tidwall/gjson"
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+)
 
 // tokens is the counts of one reply. Prompt includes the cache, and Output the reasoning.
 type tokens struct {
 	Prompt, CacheRead, CacheWrite, Output int64
 }
 
-// add takes the counts in a reply or an event. Counts in a stream are running totals, so the highest stands.
+// add takes the counts in a reply or an event. In a stream, the last that is not zero stands.
 func (t *tokens) add(api string, part gjson.Result) {
 	switch api {
 	case "anthropic":
@@ -20,7 +24,7 @@ func (t *tokens) add(api string, part gjson.Result) {
 			t.addOpenAI(part.Get(path))
 		}
 		const cachedByModel = "usage_breakdown.models.#.usage.prompt_tokens_details.cached_tokens"
-		t.raise(tokens{CacheRead: highest(part, "timings.cache_n", cachedByModel, "x_groq."+cachedByModel)})
+		t.update(tokens{CacheRead: highest(part, "timings.cache_n", cachedByModel, "x_groq."+cachedByModel)})
 	}
 }
 
@@ -31,7 +35,7 @@ func (t *tokens) addOpenAI(usage gjson.Result) {
 	if prompt == 0 {
 		prompt = total - output
 	}
-	t.raise(tokens{
+	t.update(tokens{
 		Prompt: prompt,
 		CacheRead: highest(usage, "*_details.cached_tokens", "cached_tokens", "num_cached_tokens",
 			"prompt_cache_hit_tokens", "cache_read_input_tokens"),
@@ -45,7 +49,7 @@ func (t *tokens) addAnthropic(usage gjson.Result) {
 	count := func(name string) int64 { return highest(usage, name, `iterations.#(type!="advisor_message")#.`+name) }
 	cacheRead := count("cache_read_input_tokens")
 	cacheWrite := count("cache_creation_input_tokens")
-	t.raise(tokens{
+	t.update(tokens{
 		Prompt:     count("input_tokens") + cacheRead + cacheWrite,
 		CacheRead:  cacheRead,
 		CacheWrite: cacheWrite,
@@ -54,18 +58,27 @@ func (t *tokens) addAnthropic(usage gjson.Result) {
 }
 
 func (t *tokens) addGemini(usage gjson.Result) {
-	t.raise(tokens{
+	t.update(tokens{
 		Prompt:    usage.Get("promptTokenCount").Int() + usage.Get("toolUsePromptTokenCount").Int(),
 		CacheRead: usage.Get("cachedContentTokenCount").Int(),
 		Output:    usage.Get("candidatesTokenCount").Int() + usage.Get("thoughtsTokenCount").Int(),
 	})
 }
 
-func (t *tokens) raise(other tokens) {
-	t.Prompt = max(t.Prompt, other.Prompt)
-	t.CacheRead = max(t.CacheRead, other.CacheRead)
-	t.CacheWrite = max(t.CacheWrite, other.CacheWrite)
-	t.Output = max(t.Output, other.Output)
+func (t *tokens) update(other tokens) {
+	t.Prompt = cmp.Or(other.Prompt, t.Prompt)
+	t.CacheRead = cmp.Or(other.CacheRead, t.CacheRead)
+	t.CacheWrite = cmp.Or(other.CacheWrite, t.CacheWrite)
+	t.Output = cmp.Or(other.Output, t.Output)
+}
+
+// withinPrompt returns the counts with no more cached tokens than the prompt has. Some providers count
+// a hidden prompt of their own as cached, or the same tokens as both read and written.
+func (t *tokens) withinPrompt() tokens {
+	fitted := *t
+	fitted.CacheRead = min(t.CacheRead, t.Prompt)
+	fitted.CacheWrite = min(t.CacheWrite, t.Prompt-fitted.CacheRead)
+	return fitted
 }
 
 // highest returns the highest count at any of the paths. A list of counts stands for its sum.
