@@ -1,7 +1,8 @@
 // Package fault judges a provider's errors: what happened, whose matter it is, and how long to wait.
 //
 // Servers do not keep to the error shape of the API that they speak, so the judge reads every shape
-// from every server. An error that does not mean what its status says is one row in quirks.go.
+// from every server. An error that does not mean what its status says is one row in quirks.go,
+// unless it is of a kind that kinds.go recognises from any host.
 package fault
 
 import "time"
@@ -68,7 +69,7 @@ type Fault struct {
 	Doubt Doubt
 	// Tokens says that a Throttled fault names a limit on tokens.
 	Tokens bool
-	// TokenLimit is that limit, if the error gives its size.
+	// TokenLimit is that limit, if the error gives its size and does not show that the request is within it.
 	TokenLimit int
 	// UsageField says that the server objects to stream_options.
 	UsageField bool

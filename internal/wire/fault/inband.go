@@ -43,7 +43,12 @@ func JudgeInBand(text []byte, h http.Header, now time.Time, rules []Rule) Fault 
 	if fallback == ServerFault {
 		fallback = Transient // The request was accepted, so it is not what breaks the server.
 	}
-	f := p.judge(status, fallback, h, now, rules)
+	// Azure puts the wait for a rate limit on the 200. Others put a Retry-After on sound replies, where it
+	// says nothing of a failure that comes later. So the header is read only for a rate limit.
+	f := p.judge(status, fallback, nil, now, rules)
+	if f.Verdict == Throttled || status == http.StatusTooManyRequests {
+		f = p.judge(status, fallback, h, now, rules)
+	}
 	if stated == 0 {
 		f.Status = f.usualStatus()
 	}
@@ -76,7 +81,8 @@ func (p *Problem) statedStatus() int {
 			return status
 		}
 	}
-	if aboutRate.MatchString(p.opening()) || p.waitInMessage() > 0 {
+	asksToWait := waitPhrase.MatchString(p.beforeQuotation()) && p.waitInMessage() > 0
+	if aboutRate.MatchString(p.opening()) || asksToWait {
 		return http.StatusTooManyRequests
 	}
 	return 0

@@ -19,7 +19,7 @@ var (
 )
 
 // Judge gives the verdict on a reply whose status is not 2xx. The operator's rules come first, then
-// what is known of providers, then the status.
+// the vendors' quirks, then the kinds of error that any host may send, then the status.
 func Judge(status int, h http.Header, body []byte, now time.Time, rules []Rule) Fault {
 	p := ReadProblem(body)
 	fallback := byStatus(status)
@@ -32,14 +32,14 @@ func Judge(status int, h http.Header, body []byte, now time.Time, rules []Rule) 
 	return f
 }
 
-// judge gives the fallback verdict if no rule or quirk applies.
+// judge gives the fallback verdict if no rule, quirk or kind applies.
 func (p *Problem) judge(status int, fallback Verdict, h http.Header, now time.Time, rules []Rule) Fault {
 	f := Fault{Verdict: fallback, Status: status, Code: p.code(), Wait: p.wait(status, h, now)}
 	ofPairing := false
 	rule := findRule(rules, status, p)
 	if rule != nil {
 		f.Verdict = rule.Verdict
-	} else if q := findQuirk(status, p); q != nil {
+	} else if q := recognise(status, p); q != nil {
 		f.Verdict = q.verdict
 		f.Refused = q.refused
 		ofPairing = q.ofPairing
@@ -59,9 +59,20 @@ func (p *Problem) judge(status int, fallback Verdict, h http.Header, now time.Ti
 		f.Scope = OfPairing
 	}
 	f.Tokens = f.Verdict == Throttled && p.blamesTokens()
+	if f.Tokens {
+		f.TokenLimit = p.tokenLimit()
+	}
 	invalid := status == http.StatusBadRequest || status == http.StatusUnprocessableEntity
 	f.UsageField = invalid && p.blamesUsageField()
 	return f
+}
+
+// recognise returns the meaning of an error that its status alone does not give, or nil.
+func recognise(status int, p *Problem) *quirk {
+	if q := findQuirk(status, p); q != nil {
+		return q
+	}
+	return findKind(status, p)
 }
 
 // byStatus returns the verdict on an error of which only the status is known.
@@ -85,7 +96,7 @@ func byStatus(status int) Verdict {
 	return Transient
 }
 
-// refusalByStatus returns what an error that matches no rule or quirk refuses, and how surely.
+// refusalByStatus returns what an error that matches no rule, quirk or kind refuses, and how surely.
 func (p *Problem) refusalByStatus(status int) (Subject, Doubt) {
 	switch {
 	case status == http.StatusUnauthorized:

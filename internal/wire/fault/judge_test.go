@@ -220,6 +220,15 @@ var errorCases = []errorCase{
 		Fault{Verdict: Exhausted, Refused: RefusedModel},
 	},
 
+	{"DeepSeek model", 400, said("The supported API model names are a or b."), Fault{Verdict: Exhausted, Refused: RefusedModel}},
+	{
+		"Xiaomi model", 400, `{"error":{"message":"Wrong.","param":"Not supported model x"}}`,
+		Fault{Verdict: Exhausted, Refused: RefusedModel},
+	},
+	{"OpenRouter retired", 404, said("No endpoints found for a/b-1."), Fault{Verdict: Exhausted, Refused: RefusedModel}},
+	{"xAI key", 400, `{"error":"Incorrect API key provided."}`, Fault{Verdict: Exhausted, Refused: RefusedKey}},
+	{"Baseten key", 403, `{"error":"Please check the api-key."}`, Fault{Verdict: Exhausted, Refused: RefusedKey}},
+
 	// None of these may park a model.
 	{"previous response", 404, said("Previous response with id 'model x not found' not found."), Fault{Verdict: CallerFault}},
 	{
@@ -249,6 +258,13 @@ var errorCases = []errorCase{
 	{
 		"Anthropic body", 413, `{"type":"error","error":{"type":"request_too_large","message":"Too many bytes."}}`,
 		Fault{Verdict: TooLarge, Code: "request_too_large"},
+	},
+	{"Cerebras image", 403, coded("multimodal_not_enabled", ""), Fault{Verdict: CallerFault, Code: "multimodal_not_enabled"}},
+	{"llama.cpp image", 500, said("image input is not supported here"), Fault{Verdict: CallerFault}},
+	{"llama.cpp shared context", 500, said("Context size has been exceeded."), Fault{Verdict: ServerFault, Scope: OfPairing}},
+	{
+		"another's field in a message", 422, `{"detail":[{"type":"extra_forbidden","loc":["body","messages",1,"refusal"]}]}`,
+		Fault{Verdict: CallerFault, Scope: OfPairing},
 	},
 	{"routing constraints", 404, said("No endpoints found that support tool use."), Fault{Verdict: CallerFault}},
 	{
@@ -283,7 +299,7 @@ var errorCases = []errorCase{
 
 	{
 		"Mistral usage field", 422, `{"object":"error","message":{"detail":[{"type":"extra_forbidden","loc":["body","stream_options"]}]}}`,
-		Fault{Verdict: CallerFault, Scope: OfPairing, UsageField: true},
+		Fault{Verdict: CallerFault, UsageField: true},
 	},
 	{
 		"Azure usage field", 400, said("Unrecognized request argument supplied: stream_options"),

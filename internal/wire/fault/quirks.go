@@ -11,12 +11,13 @@ type quirk struct {
 	status []int          // is one of these
 	names  []string       // one of these is its code, type or the like
 	text   *regexp.Regexp // matches its message
+	param  *regexp.Regexp // matches its param, which some servers use for a second message
 	quota  *regexp.Regexp // matches the id of an exceeded quota
 	has    string         // this path exists in the error object
 
 	verdict   Verdict
 	refused   Subject
-	ofPairing bool // it is about something that another server issued or would accept
+	ofPairing bool // it says nothing of the model's health, and another server may accept the request
 	falseHint bool // the wait that it suggests will cure nothing
 }
 
@@ -53,6 +54,10 @@ var quirks = [...]quirk{
 		"user_profile_billing_not_authorized", "user_profile_not_billable",
 	}, verdict: CallerFault},
 
+	// A kind of input that this model lacks, refused with a status that blames the key or the server.
+	{names: []string{"multimodal_not_enabled"}, verdict: CallerFault},                             // Cerebras
+	{status: []int{500}, text: re(`^(image|audio) input is not supported`), verdict: CallerFault}, // llama.cpp
+
 	// A file or a cache of another key or model (Gemini).
 	{
 		status:    []int{400, 403},
@@ -76,7 +81,7 @@ var quirks = [...]quirk{
 	{status: []int{400, 422}, text: re(`invalid .?signature` + // Anthropic
 		`|thought.?signature` + // Gemini
 		`|reasoning_content` + // DeepSeek wants it back, and Mistral will not have it
-		`|extra_forbidden`, // Mistral
+		`|extra_forbidden\W+loc\W+body\W+messages`, // Mistral, of a field that another server put in a message
 	), verdict: CallerFault, ofPairing: true},
 
 	// More than the whole token limit (OpenAI, Groq), or than the balance covers (OpenRouter).
@@ -89,14 +94,8 @@ var quirks = [...]quirk{
 		verdict: TooLarge,
 	},
 
-	// More than the context. Gemini can say so with a 500.
-	{names: []string{"context_length_exceeded", "exceed_context_size_error"}, verdict: TooLarge},
-	{status: []int{400, 413, 422, 500, 502}, text: re(`maximum context length` + // OpenAI, DeepSeek, Mistral, vLLM
-		`|exceeds the context window` + // OpenAI
-		`|prompt is too long|exceed context limit` + // Anthropic
-		`|input token count.*exceeds the maximum` + // Gemini
-		`|reduce the length of the messages`, // Groq
-	), verdict: TooLarge},
+	// llama.cpp's context, which parallel calls share, has filled. The request may fit when they end.
+	{status: []int{500}, text: re(`^context size has been exceeded`), verdict: ServerFault, ofPairing: true},
 
 	// No money.
 	{names: []string{
@@ -124,11 +123,11 @@ var quirks = [...]quirk{
 	{status: []int{429}, text: re(`per day \([TR]PD\).*try again in [\d.]+m?s\b`), verdict: Throttled},
 	{status: []int{429}, text: re(`per day \([TR]PD\)`), verdict: Exhausted},
 
-	// Gemini refuses a key, or its region, with a 400. FAILED_PRECONDITION alone can be about a file.
+	// Gemini and xAI refuse a key with a 400, and Gemini a region. FAILED_PRECONDITION alone can be about a file.
 	{names: []string{"API_KEY_INVALID"}, verdict: Exhausted, refused: RefusedKey},
 	{
 		status:  []int{400},
-		text:    re(`^(api key (not valid|expired)|please pass a valid api key)`),
+		text:    re(`^(api key (not valid|expired)|please pass a valid api key|incorrect api key provided)`),
 		verdict: Exhausted,
 		refused: RefusedKey,
 	},
@@ -154,15 +153,16 @@ var quirks = [...]quirk{
 		verdict: Exhausted,
 		refused: RefusedKey,
 	},
+	{status: []int{403}, text: re(`^please check the api-key`), verdict: Exhausted, refused: RefusedKey}, // Baseten
 
-	// No such model.
-	{
-		names:   []string{"model_not_found", "model_decommissioned", "DeploymentNotFound"},
-		verdict: Exhausted,
-		refused: RefusedModel,
-	},
+	// No such model, in words that only one vendor uses.
+	{status: []int{400}, text: re(`^the supported api model names are` + // DeepSeek
+		`|^\* GenerateContentRequest\.model: unexpected model name format`, // Gemini
+	), verdict: Exhausted, refused: RefusedModel},
+	{status: []int{400}, param: re(`^not supported model `), verdict: Exhausted, refused: RefusedModel}, // Xiaomi
 	{status: []int{404}, text: re(`^(the )?model (\S+ )?(does not exist|(is |was )?not found)` + // vLLM, Ollama
-		`|^model: \S+$` + // Anthropic
+		`|^model: [\w .:@/-]+$` + // Anthropic
+		`|^no endpoints found for \S+/\S+$` + // OpenRouter
 		`|^models/\S+ is not found.*generateContent|^(this model )?models/\S+ is no longer available` + // Gemini
 		`|^publisher model \S+ (was )?not found` + // Vertex
 		`|^the api deployment for this resource does not exist`, // Azure
@@ -177,6 +177,7 @@ func (q *quirk) applies(status int, p *Problem) bool {
 	return (q.status == nil || slices.Contains(q.status, status)) &&
 		(q.names == nil || slices.ContainsFunc(q.names, p.named)) &&
 		(q.text == nil || q.text.MatchString(p.opening())) &&
+		(q.param == nil || q.param.MatchString(p.Object.Get("param").Str)) &&
 		(q.quota == nil || q.quota.MatchString(p.quotas())) &&
 		(q.has == "" || p.Object.Get(q.has).Exists())
 }

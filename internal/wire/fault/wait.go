@@ -54,8 +54,10 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 func (p *Problem) waitInBody(status int) time.Duration {
 	gemini := headers.Duration(p.Object.Get("details.#.retryDelay|0").Str)
 	openRouter := headers.Duration(p.Object.Get("availability.retry_after").String())
-	if status == http.StatusInternalServerError {
-		return max(gemini, openRouter) // The message of a 500 may quote the prompt.
+	// The message of a 500 may quote the prompt in any way. Other statuses are trusted up to a quotation.
+	quoted := status != http.StatusTooManyRequests && !waitPhrase.MatchString(p.beforeQuotation())
+	if status == http.StatusInternalServerError || quoted {
+		return max(gemini, openRouter)
 	}
 	return max(gemini, openRouter, p.waitInMessage())
 }

@@ -52,8 +52,10 @@ var forms = [...]form{
 	newForm(OutputTokens, "anthropic-ratelimit-output-tokens-*"),
 	newForm(Tokens, "anthropic-ratelimit-tokens-*"),
 	newForm(Requests, "x-ratelimit-*-req-minute"), // Mistral
-	newForm(Tokens, "x-ratelimit-*-tokens-minute"),
-	newForm(Requests, "x-ratelimit-*"), // OpenRouter, Mistral
+	newForm(Requests, "x-ratelimit-*-req-60-second"),
+	newForm(Requests, "x-ratelimit-*-requests-minute"), // Cerebras
+	newForm(Tokens, "x-ratelimit-*-tokens-minute"),     // Mistral, Cerebras
+	newForm(Requests, "x-ratelimit-*"),                 // OpenRouter, Mistral
 }
 
 // newForm makes a form from a pattern in which * stands for "limit", "remaining" and "reset".
@@ -72,7 +74,7 @@ func Read(h http.Header, now time.Time) (all Allowances, found bool) {
 	for i := range all {
 		all[i] = unknown()
 	}
-	if !mentionsLimits(h) {
+	if !mentionsLimits(h) || perSecond(h) {
 		return all, false
 	}
 	for i := range forms {
@@ -98,6 +100,15 @@ func mentionsLimits(h http.Header) bool {
 		}
 	}
 	return false
+}
+
+// perSecond reports whether the limits are Together's, which pairs a bare limit on requests with one on
+// tokens, or with a header named X-Ratelimit. They are by the second, and would let a sixtieth of the
+// traffic through if taken for a minute's. So they are left to be learned from refusals.
+func perSecond(h http.Header) bool {
+	has := func(name string) bool { return headers.First(h, name) != "" }
+	bareLimit := has("X-Ratelimit-Limit") && !has("X-Ratelimit-Limit-Requests")
+	return bareLimit && (has("X-Ratelimit") || has("X-Ratelimit-Limit-Tokens") || has("X-Tokenlimit-Limit"))
 }
 
 func (f *form) read(h http.Header, now time.Time) Allowance {

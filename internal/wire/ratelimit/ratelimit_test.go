@@ -80,6 +80,9 @@ func TestRead(t *testing.T) {
 			"Mistral", limits(one("x-ratelimit-*-req-minute", "60", "59", ""), "x-ratelimit-*-tokens-minute", "9", "8", ""),
 			want{Requests: {Limit: 60, Remaining: 59, Reset: -1}, Tokens: {Limit: 9, Remaining: 8, Reset: -1}},
 		},
+		{"Mistral by seconds", one("x-ratelimit-*-req-60-second", "6", "5", ""), want{Requests: {Limit: 6, Remaining: 5, Reset: -1}}},
+		{"Cerebras", one("x-ratelimit-*-requests-minute", "6", "5", ""), want{Requests: {Limit: 6, Remaining: 5, Reset: -1}}},
+		{"Together's are by the second", limits(one("x-ratelimit-*", "10", "9", "1"), tokens, "3000", "2900", ""), nil},
 		{
 			"specific form first", limits(one("x-ratelimit-*", "1", "1", ""), requests, "9", "8", ""),
 			want{Requests: {Limit: 9, Remaining: 8, Reset: -1}},
