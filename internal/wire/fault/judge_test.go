@@ -261,7 +261,7 @@ var errorCases = []errorCase{
 	},
 	{"Cerebras image", 403, coded("multimodal_not_enabled", ""), Fault{Verdict: CallerFault, Code: "multimodal_not_enabled"}},
 	{"llama.cpp image", 500, said("image input is not supported here"), Fault{Verdict: CallerFault}},
-	{"llama.cpp shared context", 500, said("Context size has been exceeded."), Fault{Verdict: ServerFault, Scope: OfPairing}},
+	{"llama.cpp shared context", 500, said("Context size has been exceeded."), Fault{Verdict: ServerFault}},
 	{
 		"another's field in a message", 422, `{"detail":[{"type":"extra_forbidden","loc":["body","messages",1,"refusal"]}]}`,
 		Fault{Verdict: CallerFault, Scope: OfPairing},

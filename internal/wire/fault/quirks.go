@@ -17,7 +17,7 @@ type quirk struct {
 
 	verdict   Verdict
 	refused   Subject
-	ofPairing bool // it says nothing of the model's health, and another server may accept the request
+	ofPairing bool // it is about something that another server issued or would accept
 	falseHint bool // the wait that it suggests will cure nothing
 }
 
@@ -95,7 +95,7 @@ var quirks = [...]quirk{
 	},
 
 	// llama.cpp's context, which parallel calls share, has filled. The request may fit when they end.
-	{status: []int{500}, text: re(`^context size has been exceeded`), verdict: ServerFault, ofPairing: true},
+	{status: []int{500}, text: re(`^context size has been exceeded`), verdict: ServerFault},
 
 	// No money.
 	{names: []string{
