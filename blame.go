@@ -99,7 +99,8 @@ func (c *call) callerID() uint64 { return maphash.String(c.transport.seed, c.acc
 func (a *attempt) suspect(f *failure) breaker.Source {
 	overloaded := f.Status == http.StatusServiceUnavailable || f.Status == statusOverloaded
 	neverArrived := a.result.status == 0 && !a.exchange.Written()
-	aboutAccount := f.Verdict == fault.Exhausted && f.Refused != fault.RefusedKey
+	// A request can draw "no such model" from a sound model, as by going to the wrong endpoint.
+	aboutAccount := f.Verdict == fault.Exhausted && f.Refused == 0
 	if overloaded || neverArrived || aboutAccount {
 		return breaker.Source{}
 	}
