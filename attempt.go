@@ -118,6 +118,7 @@ func (a *attempt) makeRequest() {
 	p.host.Prepare(out, host.Call{
 		Endpoint:   &a.facts().Endpoint,
 		Model:      k.lane.target.Model,
+		Named:      in.named(),
 		CallerKey:  k.callerKey,
 		Translated: k.plan.Translated(),
 	})
@@ -133,7 +134,8 @@ func (a *attempt) makeRequest() {
 	a.exchange.SetBody(out, k.plan.Body(a.askUsage))
 }
 
-// passBodyThrough completes a request that is not a model call. Its body is the caller's own, unread.
+// passBodyThrough completes a request that is not a model call. Its body is the caller's own, but
+// for a listed name.
 func (a *attempt) passBodyThrough(out *http.Request) {
 	in := &a.call.in
 	if followsRedirect := in.request.Response != nil; followsRedirect {
@@ -142,6 +144,10 @@ func (a *attempt) passBodyThrough(out *http.Request) {
 	if len(a.provider().host.Secrets()) > 0 {
 		// An error has to be read, to take the secrets out of it.
 		delete(out.Header, "Accept-Encoding")
+	}
+	if in.readForName() {
+		a.sendReadBody(out)
+		return
 	}
 	if in.bodyTaken && in.hasBody() {
 		body, err := in.request.GetBody() // repeatable has seen that there is one.
@@ -163,8 +169,7 @@ func (a *attempt) repeatable() bool {
 	method := in.request.Method
 	onlyReads := !in.hasBody() && (method == http.MethodGet || method == http.MethodHead)
 	neverConnected := a.provider().pool != nil && !a.exchange.Connected()
-	canResendBody := !in.hasBody() || in.request.GetBody != nil
-	return onlyReads || neverConnected && canResendBody
+	return onlyReads || neverConnected && in.canResendBody()
 }
 
 func (a *attempt) triage(f *failure) diagnosis { return triage(&f.Fault, a.repeatable(), a.askUsage) }
@@ -315,7 +320,9 @@ func (a *attempt) commit() {
 	if dropped := k.plan.Dropped(); len(dropped) > 0 {
 		resp.Header.Set(headerDropped, strings.Join(dropped, ", "))
 	}
-	c.routing.remember(&c.transport.affinity, &c.in, k, a.result.answer.ID)
+	if k.lane.metered {
+		c.routing.remember(&c.transport.affinity, &c.in, k, a.result.answer.ID)
+	}
 	if k.refusedUsage {
 		// Only now is it certain that the request for usage was the trouble.
 		k.lane.refusesUsage.Store(true)

@@ -62,6 +62,8 @@ type model struct {
 
 	lane       *lane       // under the configured key, or nil if even that depends on the request
 	sharedGate *admit.Gate // for the lanes that depend on the request, or nil if each has its own
+
+	passThrough *lane // for the requests that name it and are not model calls
 }
 
 // route is the models that a request tries.
@@ -205,6 +207,7 @@ func (b *catalogBuilder) addModels() {
 	for name, settings := range b.config.Models {
 		m := b.newModel(name, settings, cmp.Or(b.next.providers[settings.Provider], direct.home))
 		b.giveState(m, b.old.models[name])
+		b.givePassThroughLane(m, b.old.models[name])
 		b.next.models[name] = m
 	}
 	unlisted := direct.models[0]

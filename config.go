@@ -78,9 +78,9 @@ type Provider struct {
 	// StreamUsage says whether Weir may ask OpenAI-style streams to report their usage, which it
 	// does where tokens are limited or priced. Nil means true.
 	StreamUsage *bool `yaml:"stream_usage"`
-	// Passthrough lists the paths below BaseURL, such as "/audio", that requests with no host may reach
-	// on the configured key, besides model calls and the list of models. "/" allows all, the
-	// account's files included. No limit or budget counts them.
+	// Passthrough lists the paths below BaseURL, such as "/files", that requests with no host may reach
+	// on the configured key, besides model calls, the list of models, and inference on a listed name
+	// that has no budget to get around. "/" allows all. No limit or budget counts them.
 	Passthrough []string `yaml:"passthrough"`
 	// Proxy is the URL of an HTTP or SOCKS5 proxy. Empty means that HTTPS_PROXY, HTTP_PROXY and
 	// NO_PROXY decide.

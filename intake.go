@@ -45,6 +45,9 @@ type inbound struct {
 	facts     format.Request // only the Endpoint, unless it is a model call
 	body      buffer.Counted
 	bodyTaken bool // Weir has read the request's body or handed it on, so it will be closed
+
+	naming     *naming       // nil unless it is not a model call, and has been searched for a name
+	uploadTime time.Duration // that the search waited for the body, which the deadline does not count
 }
 
 func newInbound(req *http.Request, now time.Time) inbound {
@@ -114,14 +117,8 @@ func (in *inbound) readBody(cat *catalog, total *buffer.Total) *failure {
 
 	in.body = total.Count(req.Body, cat.maxBuffered)
 	body, err := buffer.ReadAll(&in.body, req.ContentLength, cat.maxBody)
-	switch {
-	case errors.Is(err, buffer.ErrTooLong):
-		message := fmt.Sprintf("the request body is over the limit of %d bytes (max_body)", cat.maxBody)
-		return refusal(http.StatusRequestEntityTooLarge, codeTooLarge, message)
-	case errors.Is(err, buffer.ErrNoRoom):
-		return overloaded(fmt.Sprintf("the request bodies in memory are at the limit of %d bytes (max_buffered)", cat.maxBuffered))
-	case err != nil:
-		return invalid("the request body could not be read: " + err.Error())
+	if err != nil {
+		return cat.unreadBody(err)
 	}
 
 	facts, err := in.facts.Read(body)
@@ -138,9 +135,24 @@ func (in *inbound) readBody(cat *catalog, total *buffer.Total) *failure {
 	return nil
 }
 
+// unreadBody returns the refusal of a request whose body could not be read to its end.
+func (cat *catalog) unreadBody(err error) *failure {
+	switch {
+	case errors.Is(err, buffer.ErrTooLong):
+		message := fmt.Sprintf("the request body is over the limit of %d bytes (max_body)", cat.maxBody)
+		return refusal(http.StatusRequestEntityTooLarge, codeTooLarge, message)
+	case errors.Is(err, buffer.ErrNoRoom):
+		return overloaded(fmt.Sprintf("the request bodies in memory are at the limit of %d bytes (max_buffered)", cat.maxBuffered))
+	}
+	return invalid("the request body could not be read: " + err.Error())
+}
+
 // releaseBody lets go of the request's body, once nothing more will be sent. It may be called again.
 func (in *inbound) releaseBody() {
 	in.facts.Body = nil
+	if in.naming != nil {
+		in.naming.head = nil
+	}
 	in.body.Release()
 	if !in.bodyTaken && in.request.Body != nil {
 		in.bodyTaken = true
@@ -176,7 +188,7 @@ func (in *inbound) deadline(configured time.Duration) deadline {
 	length = cmp.Or(length, forever)
 
 	d := deadline{announced: length == announced}
-	d.set(in.ctx, in.arrived.Add(length))
+	d.set(in.ctx, in.arrived.Add(in.uploadTime+length))
 	return d
 }
 

@@ -33,7 +33,7 @@ type routing struct {
 // releaseLanes must be called.
 func (r *routing) find(t *Transport, cat *catalog, in *inbound, client *client) *failure {
 	if !in.facts.IsModelCall() {
-		return r.findPassThrough(cat, in, client)
+		return r.findOther(t, cat, in, client)
 	}
 	if f := r.findRoute(cat, in, client); f != nil {
 		return f
@@ -65,8 +65,7 @@ func (r *routing) findRoute(cat *catalog, in *inbound, client *client) *failure 
 		return invalid(`the request names no "model"`)
 	case !client.mayAsk(name, listed):
 		r.route = nil
-		message := fmt.Sprintf("client %q may ask only for: %s", client.name, strings.Join(client.Routes, ", "))
-		return refusal(http.StatusForbidden, codeForbidden, message)
+		return client.notItsRoute()
 	case strings.Contains(name, "..") && !listed && !in.hasHost():
 		// The name may become part of a path at the provider.
 		return invalid(`the model's name must not hold ".."`)
@@ -79,7 +78,16 @@ func (r *routing) findRoute(cat *catalog, in *inbound, client *client) *failure 
 	return nil
 }
 
-// findPassThrough gives a request that is not a model call its one candidate.
+// keptToRoutes reports whether the client, which may be nil, may ask only for some names.
+func (cl *client) keptToRoutes() bool { return cl != nil && len(cl.Routes) > 0 }
+
+// notItsRoute returns the refusal of a name that the client may not ask for.
+func (cl *client) notItsRoute() *failure {
+	message := fmt.Sprintf("client %q may ask only for: %s", cl.name, strings.Join(cl.Routes, ", "))
+	return refusal(http.StatusForbidden, codeForbidden, message)
+}
+
+// findPassThrough gives its one candidate to a request that is not a model call and has no listed name.
 func (r *routing) findPassThrough(cat *catalog, in *inbound, client *client) *failure {
 	req := in.request
 	var p *provider
@@ -92,8 +100,7 @@ func (r *routing) findPassThrough(cat *catalog, in *inbound, client *client) *fa
 		message := fmt.Sprintf("%s %q is not a model call, and no single provider stands to take it", req.Method, req.URL.Path)
 		return refusal(http.StatusNotFound, codeNoPath, message)
 	}
-	keptToRoutes := client != nil && len(client.Routes) > 0
-	if keptToRoutes || !p.host.Allows(req) {
+	if client.keptToRoutes() || !p.host.Allows(req) {
 		const message = "the request is not a model call, and the provider's passthrough or the client's routes do not allow it"
 		return refusal(http.StatusForbidden, codeForbidden, message)
 	}

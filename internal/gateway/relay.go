@@ -41,6 +41,10 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 	if g.tracing != nil {
 		out = g.tracing.join(out)
 	}
+	if name := retrievedModel(r, s, client); name != "" {
+		g.describeModel(w, out, s, name)
+		return
+	}
 	g.forward(w, out, s)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/redact"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/gemini"
+	"github.com/weir/weir/internal/wire/named"
 	"github.com/weir/weir/internal/wire/openai"
 	"github.com/weir/weir/internal/wire/vendors"
 )
@@ -106,6 +107,8 @@ type Call struct {
 	Endpoint *format.Endpoint
 	// Model is the server's name for the model. With the direct host, empty keeps the URL's.
 	Model string
+	// Named is where a request that is not a model call names the model, or nil if it does not.
+	Named *named.Request
 	// CallerKey says that the caller's key is meant for this host, and is sent on.
 	CallerKey bool
 	// Translated says that the caller wrote another format, so its key is not where the server looks.
@@ -117,6 +120,9 @@ type Call struct {
 func (h *Host) Prepare(out *http.Request, c Call) {
 	out.Header = h.forwardedHeader(out.Header)
 	out.RequestURI = ""
+	if c.Named != nil {
+		out.URL = c.Named.RenameURL(out.URL, c.Model)
+	}
 	if h.Direct() {
 		out.URL = c.Endpoint.Rename(out.URL, c.Model)
 		return
@@ -162,9 +168,14 @@ func (h *Host) locate(out *http.Request, c Call) {
 	u := *h.base
 	u.RawPath = ""
 	u.RawQuery = h.vendor.Query(h.base, query)
-	if c.Endpoint.IsModelCall() {
+	switch {
+	case c.Endpoint.IsModelCall():
 		u.Path += h.modelPath(c.Endpoint, c.Model)
-	} else {
+	case c.Named != nil && out.URL.Host == h.base.Host:
+		u.Path = out.URL.Path // It was written for this server, which may serve it under another version.
+	case c.Named != nil:
+		u.Path += h.namedPath(out.URL, c)
+	default:
 		u.Path += h.otherPath(out.URL.Path)
 	}
 	out.URL = &u

@@ -1,0 +1,203 @@
+package weir
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/wire/named"
+)
+
+// This file is about requests that are not model calls, and yet name a listed model or route, as one for
+// speech does. They go to that model's provider under its real name. In all else they pass through.
+
+// naming is what Weir has read of such a request in search of the name.
+type naming struct {
+	places *named.Request
+	asked  string // the listed name, or empty if it has none
+
+	read bool   // head has been taken from the request's body
+	head []byte // the body or, with an overflow, its start
+	// overflow is the limit that stopped the reading, or nil. The rest is still in the request's body.
+	overflow *failure
+}
+
+// readName looks for a listed name. What it reads of the body counts towards the total until releaseBody.
+func (in *inbound) readName(t *Transport, cat *catalog) *failure {
+	req := in.request
+	followsRedirect := req.Response != nil
+	if len(cat.routeNames) == 0 || in.signed || followsRedirect {
+		return nil
+	}
+	places := named.FromURL(req)
+	if in.hasHost() && !places.Inference {
+		return nil // It is about the account at its own URL, where its files and jobs are.
+	}
+	n := &naming{places: places}
+	in.naming = n
+
+	if in.hasBody() && !in.isCompressed() && places.MayNameInBody() {
+		in.body = t.bodies.Count(req.Body, cat.maxBuffered)
+		head, err := buffer.ReadHead(&in.body, req.ContentLength, cat.maxBody)
+		switch {
+		case errors.Is(err, buffer.ErrTooLong), errors.Is(err, buffer.ErrNoRoom):
+			n.overflow = cat.unreadBody(err)
+		case err != nil:
+			return cat.unreadBody(err)
+		}
+		n.read = true
+		n.head = head
+		places.ReadBody(head, err == nil)
+		in.uploadTime = t.clock.Now().Sub(in.arrived)
+	}
+	n.asked = places.Model(func(name string) bool { return name != wildcard && cat.routes[name] != nil })
+	return nil
+}
+
+// findOther gives a request that is not a model call its candidates.
+func (r *routing) findOther(t *Transport, cat *catalog, in *inbound, client *client) *failure {
+	if f := in.readName(t, cat); f != nil {
+		return f
+	}
+	n := in.naming
+	if n == nil {
+		return r.findPassThrough(cat, in, client)
+	}
+	if n.asked != "" {
+		return r.findNamed(cat, in, client)
+	}
+	nameMayFollow := n.overflow != nil && n.places.Inference && !n.places.HasName() && !in.hasHost()
+	if !nameMayFollow {
+		return r.findPassThrough(cat, in, client)
+	}
+	// What was meant for one provider must not go to another for want of reading on.
+	if !cat.allModelsAt(cat.defaultProvider(in.facts.API)) || r.findPassThrough(cat, in, client) != nil {
+		return n.overflow
+	}
+	return nil
+}
+
+// findNamed makes candidates of those models of the named route that may be sent the request.
+func (r *routing) findNamed(cat *catalog, in *inbound, client *client) *failure {
+	n := in.naming
+	if !client.mayAsk(n.asked, true) {
+		return client.notItsRoute()
+	}
+	route := cat.routes[n.asked]
+	for _, m := range route.models {
+		p := m.provider
+		// Nothing translates such a request, and what is in one account is not in another.
+		fits := p == route.home || n.places.Inference && p.settings.API == route.home.settings.API
+		if !fits || !m.isOpenTo(in, client) {
+			continue
+		}
+		home := p == route.home
+		r.candidates = append(r.candidates, candidate{
+			state:     eligible,
+			lane:      m.passThrough,
+			home:      home,
+			callerKey: p.host.TakesKeyOf(in.request, home),
+		})
+	}
+	switch {
+	case len(r.candidates) > 0:
+		return nil
+	case n.overflow != nil && n.places.Inference:
+		return n.overflow
+	}
+	message := fmt.Sprintf("the request names %q but is not a model call, "+
+		"and the provider's passthrough or the client's routes do not allow it", n.asked)
+	return refusal(http.StatusForbidden, codeForbidden, message)
+}
+
+// isOpenTo reports whether a request that names m, and is not a model call, may go to its provider.
+// Listing a model opens the paths that only use it. Nothing counts what those cost, so where there is a
+// budget to get around, they need the provider's passthrough as all other paths do.
+func (m *model) isOpenTo(in *inbound, client *client) bool {
+	if in.hasHost() {
+		return true // The caller is the program that holds the keys.
+	}
+	places := in.naming.places
+	if m.provider.host.Direct() || client.keptToRoutes() && !places.OnlyUsesModel() {
+		return false
+	}
+	evadesBudget := client.hasBudget() && (m.Price != nil || !client.Budget.AllowUnpriced)
+	return places.OnlyUsesModel() && !evadesBudget || m.provider.host.Allows(in.request)
+}
+
+// allModelsAt reports whether p is the provider of every model.
+func (cat *catalog) allModelsAt(p *provider) bool {
+	for _, m := range cat.models {
+		if m.provider != p {
+			return false
+		}
+	}
+	return true
+}
+
+// sendReadBody gives out the body that readName has read, with the name that the attempt's model has.
+func (a *attempt) sendReadBody(out *http.Request) {
+	in := &a.call.in
+	n := in.naming
+	pieces := [][]byte{n.head}
+	if n.asked != "" {
+		pieces = n.places.RenameBody(n.head, n.asked, a.lane().target.Model)
+	}
+	delete(out.Header, "Content-Length")
+	if n.overflow == nil {
+		a.exchange.SetBody(out, pieces)
+		return
+	}
+
+	var readers []io.Reader
+	growth := -len(n.head)
+	for _, piece := range pieces {
+		readers = append(readers, bytes.NewReader(piece))
+		growth += len(piece)
+	}
+	rest := in.request.Body
+	out.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(append(readers, rest)...), rest}
+	out.GetBody = nil
+	if out.ContentLength > 0 {
+		out.ContentLength += int64(growth)
+	}
+	in.bodyTaken = true
+}
+
+// givePassThroughLane gives a listed model its lane for these requests. old may be nil.
+func (b *catalogBuilder) givePassThroughLane(m, old *model) {
+	var oldLane *lane
+	if old != nil {
+		oldLane = old.passThrough
+	}
+	l := b.transport.newPassThroughLane(m.provider, m, oldLane)
+	l.key.model = m.name
+	l.target.Model = cmp.Or(m.Name, m.name)
+	m.passThrough = l
+}
+
+// named returns where the request has a listed name, or nil if it has none or is a model call.
+func (in *inbound) named() *named.Request {
+	if in.naming == nil || in.naming.asked == "" {
+		return nil
+	}
+	return in.naming.places
+}
+
+// readForName reports whether readName has taken any of the body.
+func (in *inbound) readForName() bool { return in.naming != nil && in.naming.read }
+
+// canResendBody reports whether the body of a request that is not a model call can be had again.
+func (in *inbound) canResendBody() bool {
+	if in.readForName() {
+		return in.naming.overflow == nil
+	}
+	return !in.hasBody() || in.request.GetBody != nil
+}
