@@ -16,7 +16,7 @@ func TestRetrieveModel(t *testing.T) {
 providers: {p: {base_url: "http://localhost/v1", api_key: sk-planted-0123456789}}
 models: {"org/m:8b": {provider: p, name: real}, b: {provider: p}}
 routes: {chat: {models: [b]}}
-clients: {all: {keys: [all-key]}, kept: {keys: [kept-key], routes: [chat]}}
+clients: {all: {key: all-key}, kept: {key: kept-key, routes: [chat]}}
 `
 	virtual(t, "in each shape, for those who may use it", func(t *testing.T) {
 		r := newRig(t, text, weirtest.Config{})
