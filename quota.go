@@ -95,7 +95,7 @@ func (a *attempt) checkCapCounts() {
 // exceedsTokenLimit reports whether a request that drew a 429 is by itself more than a limit on tokens that
 // the provider has stated, now or before. No wait would cure that.
 func (a *attempt) exceedsTokenLimit(f *failure) bool {
-	size := float64(a.held.tokens.Total)
+	size := float64(a.lane().target.Vendor.SurelyCounted(a.forecast.Input, a.forecast.Cap))
 	exceeds := func(limit float64) bool { return limit > 0 && size > limit }
 	return exceeds(float64(f.TokenLimit)) ||
 		exceeds(a.result.allowances[ratelimit.Tokens].Limit) ||

@@ -252,7 +252,9 @@ func TestTroubles(t *testing.T) {
 		r.provider.SetQuota(weirtest.Quota{RPM: 100, Window: weirtest.SlidingWindow})
 		began := time.Now()
 		r.run(0, `waiting for the quota of "m"`)
-		if took, refused := time.Since(began), r.provider.Stats().Refused; took > 618*time.Second || refused >= 10 {
+		// What is stated is spent at once, so it takes a refusal or two to find where each window ends.
+		const windows = 10
+		if took, refused := time.Since(began), r.provider.Stats().Refused; took > 618*time.Second || refused > 2*windows {
 			r.Errorf("took %v, with %d refused", took, refused)
 		}
 	})

@@ -138,6 +138,11 @@ func TestARequestOverTheWholeLimitPausesNobody(t *testing.T) {
 		r.Chat(Prompt(20_000)).Want(t, 200, "X-Weir-Model", "b", "X-Weir-Reason", "too_large")
 		r.Chat(Plain).Want(t, 200, "X-Weir-Model", "a", "X-Weir-Waited-Ms", "0")
 	})
+	Virtual(t, "a cap that may not count does not make it one", func(t *testing.T) {
+		busy := weirtest.Status(429).WithHeader("Retry-After", "1").WithHeader("X-Ratelimit-Limit-Tokens", "10000")
+		r := NewRig(t, weir.Policy{}, FaultyAtFirst(1, busy))
+		r.Chat(With(Plain, `"max_tokens":20000`)).Want(t, 200, "X-Weir-Attempts", "2")
+	})
 }
 
 func TestACapIsRationedOnlyWhereItCounts(t *testing.T) {

@@ -57,6 +57,18 @@ func (v *Vendor) Charge(reserved Count, u format.Usage) Count {
 	return c
 }
 
+// SurelyCounted returns the least that a request counts for on arrival, whatever the provider has cached. The
+// limit is as for Reserve.
+func (v *Vendor) SurelyCounted(input, limit int) int {
+	switch {
+	case v.freeCache:
+		return 0
+	case v.meter == inputPlusCap && v.noRefund:
+		return input + limit
+	}
+	return input
+}
+
 // ChargeFailed returns what counts for an attempt that got an error status.
 func (v *Vendor) ChargeFailed(reserved Count) Count {
 	if v.failedCount {
