@@ -83,7 +83,8 @@ func newAttempt(c *call, k *candidate, role Role, hasFallback bool) *attempt {
 	if k.lane.metered {
 		a.role = role
 		a.forecast = k.lane.estimator.Forecast(a.facts(), k.lane.target.MaxTokens)
-		a.askUsage = a.mayAskUsage() && (k.lane.needsUsage() || c.account.countsTokens())
+		// Most formats always report usage, so the caller of a translation may count on it.
+		a.askUsage = a.mayAskUsage() && (k.lane.needsUsage() || c.account.countsTokens() || k.plan.Translated())
 	}
 	return a
 }
@@ -322,6 +323,7 @@ func (a *attempt) commit() {
 	}
 	if k.lane.metered {
 		c.routing.remember(&c.transport.affinity, &c.in, k, a.result.answer.ID)
+		c.rememberConcessions(k)
 	}
 	if k.refusedUsage {
 		// Only now is it certain that the request for usage was the trouble.

@@ -64,6 +64,7 @@ func (a *attempt) attribute(judged *wire.Failure) *failure {
 	if f.Verdict == fault.CallerFault && !callerChoseThis {
 		f.Scope = fault.OfPairing
 	}
+	k.plan.Explain(&f.Failure)
 	return f
 }
 

@@ -71,6 +71,7 @@ func (c *call) prepare() *failure {
 		if f := c.in.readBody(c.catalog, &t.bodies); f != nil {
 			return f
 		}
+		c.recall()
 	}
 	if f := c.routing.find(t, c.catalog, &c.in, c.account.client); f != nil {
 		return f
@@ -110,7 +111,14 @@ func (c *call) run() (*http.Response, *failure) {
 // react acts on the failure of an attempt, and reports whether another attempt could help.
 func (c *call) react(a *attempt, f *failure) (goesOn bool) {
 	k := a.candidate
-	switch a.triage(f) {
+	diagnosis := a.triage(f)
+	if refused := diagnosis == requestAtFault || diagnosis == wrongModel; refused && c.concede(k, f) {
+		k.move(k.state, f)
+		c.emit(c.now(), k, f, Event{Kind: EventRetry})
+		return true
+	}
+
+	switch diagnosis {
 	case callerLeft, requestAtFault, unsafeToRepeat:
 		return false
 	case usageRefused:
@@ -132,7 +140,7 @@ func (c *call) react(a *attempt, f *failure) (goesOn bool) {
 func (c *call) pick() *candidate {
 	for {
 		now := c.now()
-		if c.in.ctx.Err() != nil || c.deadline.left(now) <= 0 {
+		if c.in.ctx.Err() != nil || c.deadline.left(now) <= 0 || c.routing.callerCanMend() {
 			return nil
 		}
 		c.consultBreakers(now)
@@ -220,7 +228,8 @@ func (c *call) admit(k *candidate) *attempt {
 		c.awaitBackoff(now, k)
 		return nil
 	}
-	if f := k.makePlan(&c.in); f != nil {
+	if f := c.makePlan(now, k); f != nil {
+		c.routing.noteFailure(k, f)
 		c.ruleOut(k, f)
 		return nil
 	}

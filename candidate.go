@@ -49,8 +49,10 @@ type candidate struct {
 	state   candidateState
 	failure *failure // why it last did not serve, or nil
 
-	plan         wire.Plan // nil until the call first turns to it
-	refusedUsage bool      // it refused to be asked for usage, so it is not asked again
+	plan         wire.Plan        // nil until the call first turns to it
+	concessions  wire.Concessions // that the plan makes
+	conceded     wire.Concessions // those of them that this call has found to be needed
+	refusedUsage bool             // it refused to be asked for usage, so it is not asked again
 
 	attempts  int // not counting hedges
 	retries   retry.Tally
@@ -126,20 +128,6 @@ func (k *candidate) obstacle(now time.Time) *failure {
 		return k.lane.parkedBy.Load()
 	}
 	return circuitOpen(k.lane)
-}
-
-// makePlan works out how to put the request to k, unless that is done. It returns why k cannot serve the
-// request faithfully, or nil. Planning may mean translating, so it waits until the call turns to k.
-func (k *candidate) makePlan(in *inbound) *failure {
-	if k.plan != nil {
-		return nil
-	}
-	plan, err := k.lane.target.Plan(&in.facts, wire.Origin{Home: k.home, Signed: in.signed})
-	if err != nil {
-		return unfit(k.lane, err.Error())
-	}
-	k.plan = plan
-	return nil
 }
 
 // noteAttempt notes that an attempt on k has been admitted. The first earns the lane a share of a retry.

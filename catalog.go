@@ -371,6 +371,7 @@ func (m *model) target(key laneKey, api format.API) wire.Target {
 		Wildcard:  m.isWildcard(),
 		MaxTokens: value(m.MaxTokens),
 		CapField:  p.settings.CapField,
+		Endpoint:  m.Endpoint,
 		Rules:     m.rules,
 		Secrets:   p.host.Secrets(),
 	}

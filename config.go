@@ -120,6 +120,10 @@ type Model struct {
 	Name string `yaml:"name"`
 	// Fallback names a route. A request that asks for this model by name goes on to its models.
 	Fallback string `yaml:"fallback"`
+	// Endpoint is "chat" or "responses", for a model of an OpenAI-compatible provider that should get all
+	// calls there. By default a call in either format goes as it is, and through chat if the server turns
+	// out to have no /responses.
+	Endpoint string `yaml:"endpoint"`
 	// Price is nil for a model whose price is unknown.
 	Price *Price `yaml:"price"`
 

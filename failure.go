@@ -83,9 +83,13 @@ func overloaded(message string) *failure {
 }
 
 // unfit is the failure of a model that cannot serve a request as it was meant.
-func unfit(l *lane, why string) *failure {
-	message := fmt.Sprintf("%q cannot serve this request: %s", l.key.model, why)
-	return newFailure(fault.CallerFault, fault.OfPairing, http.StatusBadRequest, codeUnsupported, message)
+func unfit(l *lane, why *wire.Unfit) *failure {
+	message := fmt.Sprintf("%q cannot serve this request: %s", l.key.model, why.Reason)
+	f := &failure{Failure: why.Failure(message), code: codeUnsupported}
+	if why.Malformed {
+		f.code = codeInvalid
+	}
+	return f
 }
 
 // noRoom is the failure of a model whose gate has refused a request.
@@ -162,17 +166,23 @@ func (f *failure) fallbackReason() string {
 	switch f.code {
 	case codeCircuitOpen, codeSlow, codeQueueFull, codeUnsupported, codeBudget:
 		return f.code
+	case codeInvalid:
+		return codeUnsupported
 	}
 	return string(f.Verdict)
 }
 
-// reply words f as the header and body of an error, in the caller's format.
-func (f *failure) reply(caller *format.Endpoint) (http.Header, []byte) {
-	if f.code == "" {
-		return f.Reply(caller)
+// reply words f as an error, in the caller's format.
+func (f *failure) reply(caller *format.Endpoint) (status int, header http.Header, body []byte) {
+	switch {
+	case f.Worded != nil:
+		return f.Worded.Status, http.Header{"Content-Type": {f.Worded.ContentType}}, f.Worded.Body
+	case f.code == "":
+		header, body = f.Reply(caller)
+		return f.Status, header, body
 	}
-	header := http.Header{"Content-Type": {"application/json"}}
-	return header, caller.ErrorBody(f.Status, f.code, "weir: "+f.Cause)
+	header = http.Header{"Content-Type": {"application/json"}}
+	return f.Status, header, caller.ErrorBody(f.Status, f.code, "weir: "+f.Cause)
 }
 
 // event words f as the last event of a stream, in the caller's format.

@@ -67,6 +67,7 @@ type laneState struct {
 	health      health.Record
 	answerTimes answerTimes
 
+	concessions concessions
 	// capIsFree says that headers have shown that the provider does not count the output cap.
 	capIsFree atomic.Bool
 

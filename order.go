@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/affinity"
 	"github.com/weir/weir/internal/estimate"
+	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/vendors"
 )
 
@@ -94,7 +95,7 @@ func (r *routing) keepToIssuer(memory *affinity.Memory, in *inbound) {
 	r.candidates[0], r.candidates[i] = r.candidates[i], r.candidates[0]
 	for k := range r.all() {
 		if !hasIt(*k) {
-			k.move(ruledOut, unfit(k.lane, "another model issued the response that it cites"))
+			k.move(ruledOut, unfit(k.lane, &wire.Unfit{Reason: "another model issued the response that it cites"}))
 		}
 	}
 }
@@ -125,7 +126,7 @@ func (r *routing) remember(memory *affinity.Memory, in *inbound, k *candidate, i
 	if r.conversation != 0 || len(r.candidates) > 1 && mayHaveMoved {
 		memory.SetHome(r.identify(in), name)
 	}
-	if in.facts.Citable() {
+	if in.facts.Citable() && !k.plan.Translated() {
 		memory.SetIssuer(id, name)
 	}
 	if in.facts.Kept && memory.Issuer(in.facts.Previous) == "" {

@@ -48,7 +48,7 @@ func (c *call) fail(f *failure) (*http.Response, error) {
 		return nil, err
 	}
 
-	header, body := f.reply(&c.in.facts.Endpoint)
+	status, header, body := f.reply(&c.in.facts.Endpoint)
 	if wait := retryAfter(f, c.routing.reopens(now)); wait > 0 {
 		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 		header.Del("Retry-After-Ms")
@@ -57,8 +57,8 @@ func (c *call) fail(f *failure) (*http.Response, error) {
 		header.Set("X-Should-Retry", "false")
 	}
 	resp := &http.Response{
-		Status:     strconv.Itoa(f.Status) + " " + http.StatusText(f.Status),
-		StatusCode: f.Status,
+		Status:     strconv.Itoa(status) + " " + http.StatusText(status),
+		StatusCode: status,
 		Proto:      "HTTP/1.1",
 		ProtoMajor: 1,
 		ProtoMinor: 1,

@@ -46,8 +46,8 @@ func (r *routing) find(t *Transport, cat *catalog, in *inbound, client *client) 
 		if k.lane == nil {
 			return overloaded(fmt.Sprintf("%d pairs of model and key are in use already", maxLanes))
 		}
-		if err := k.lane.target.Accepts(&in.facts.Endpoint); err != nil {
-			k.move(ruledOut, unfit(k.lane, err.Error()))
+		if why := k.lane.target.Accepts(&in.facts.Endpoint); why != nil {
+			k.move(ruledOut, unfit(k.lane, why))
 		}
 		r.candidates = append(r.candidates, k)
 	}
@@ -230,11 +230,17 @@ func (r *routing) fallbackReason() string {
 // A model that cannot take the request must not hide what went wrong with one that could.
 func (r *routing) noteFailure(k *candidate, f *failure) {
 	firstTooLarge := f.Verdict == fault.TooLarge && r.lastFailure == nil
-	if f.unsent || f.Scope == fault.OfPairing && !firstTooLarge {
+	if f.unsent || f.Scope == fault.OfPairing && !firstTooLarge && !f.MakesCallerResend() {
 		return
 	}
 	r.lastFailure = f
 	r.lastFailed = k
+}
+
+// callerCanMend reports whether the caller, once it is told of the last failure, will send a request that
+// the next model can serve. That is sooner than waiting for a model which has failed.
+func (r *routing) callerCanMend() bool {
+	return r.lastFailure != nil && r.lastFailure.MakesCallerResend()
 }
 
 // blame returns the candidate and the failure that stand for a call which has run out of candidates.

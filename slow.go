@@ -60,7 +60,7 @@ func (a *attempt) secondAttempt(now time.Time) *attempt {
 		if !isFree || c.routing.avoids(now, k) {
 			continue
 		}
-		if f := k.makePlan(&c.in); f != nil {
+		if f := c.makePlan(now, k); f != nil {
 			c.ruleOut(k, f)
 			continue
 		}

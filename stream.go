@@ -99,7 +99,7 @@ func (a *attempt) judgeUnstreamed(body []byte) *failure {
 	// the model that it chose would have given it without Weir.
 	chosen := a.candidate == a.call.routing.first()
 	if a.facts().Stream && (!chosen || sdk.Official(a.call.in.request.Header)) {
-		return unfit(a.lane(), "it answers a streamed call with plain JSON")
+		return unfit(a.lane(), &wire.Unfit{Reason: "it answers a streamed call with plain JSON"})
 	}
 	return nil
 }

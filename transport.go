@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/lru"
 	"github.com/weir/weir/internal/patience"
+	"github.com/weir/weir/internal/recall"
 )
 
 // maxRedirects is how many redirects of a download are followed, as in net/http.
@@ -32,6 +33,7 @@ type Transport struct {
 
 	lanes    *lru.Cache[laneKey, *lane] // those that depend on the request
 	affinity affinity.Memory
+	answers  recall.Store // those made by translation, which later requests may cite
 	hangUps  patience.Memory
 	seed     maphash.Seed // by which callers and requests are told apart, so that no key or prompt is kept
 	bodies   buffer.Total

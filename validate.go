@@ -50,6 +50,7 @@ func (c Config) validate() error {
 		s := top.at("models", name)
 		refersTo(s.at("provider"), "provider", m.Provider, c.Providers)
 		refersTo(s.at("fallback"), "route", m.Fallback, c.Routes)
+		oneOf(s.at("endpoint"), "endpoint", m.Endpoint, wire.ChatEndpoint, wire.ResponsesEndpoint)
 		if p := m.Price; p != nil {
 			dearest := max(p.Input, p.Output, value(p.CacheRead), value(p.CacheWrite), value(p.CacheWrite1h))
 			if dearest > maxPrice {

@@ -42,6 +42,9 @@ type Memory struct {
 	homes    table
 	issuers  table
 	hasHomes atomic.Bool
+
+	unsealed    table
+	hasUnsealed atomic.Bool
 }
 
 // Home returns the model that last served the conversation, or "".
@@ -55,6 +58,20 @@ func (m *Memory) SetHome(c Conversation, model string) {
 
 // HasHomes reports whether any conversation has been noted.
 func (m *Memory) HasHomes() bool { return m.hasHomes.Load() }
+
+// SetUnsealed notes that model takes the conversation only without its signed or encrypted reasoning.
+func (m *Memory) SetUnsealed(c Conversation, model string) {
+	m.unsealed.put(uint64(c)^hash([]byte(model)), model)
+	m.hasUnsealed.Store(true)
+}
+
+// Unsealed reports whether that has been noted.
+func (m *Memory) Unsealed(c Conversation, model string) bool {
+	return m.unsealed.get(uint64(c)^hash([]byte(model))) != ""
+}
+
+// HasUnsealed reports whether that has been noted of any conversation.
+func (m *Memory) HasUnsealed() bool { return m.hasUnsealed.Load() }
 
 // Issuer returns the model that has what id names, or "".
 func (m *Memory) Issuer(id string) string { return m.issuers.get(hash([]byte(id))) }

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/redact"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/gemini"
+	"github.com/weir/weir/internal/wire/messages"
 	"github.com/weir/weir/internal/wire/named"
 	"github.com/weir/weir/internal/wire/openai"
 	"github.com/weir/weir/internal/wire/vendors"
@@ -127,6 +128,9 @@ func (h *Host) Prepare(out *http.Request, c Call) {
 		out.URL = c.Endpoint.Rename(out.URL, c.Model)
 		return
 	}
+	if c.Translated {
+		dropForeignHeaders(out.Header, c.Endpoint.API)
+	}
 	h.authorize(out, c)
 	h.locate(out, c)
 }
@@ -141,6 +145,16 @@ func (h *Host) forwardedHeader(caller http.Header) http.Header {
 		}
 	}
 	return header
+}
+
+// apiHeaders gives the start of the names of each API's own headers.
+var apiHeaders = map[format.API]string{openai.API: "Openai-", messages.API: "Anthropic-", gemini.API: "X-Goog-Api-Client"}
+
+// dropForeignHeaders takes out the headers of every API but the one that the request has been translated to.
+func dropForeignHeaders(header http.Header, to format.API) {
+	for api, prefix := range apiHeaders {
+		maps.DeleteFunc(header, func(name string, _ []string) bool { return api != to && strings.HasPrefix(name, prefix) })
+	}
 }
 
 // authorize puts the configured headers and the right key in out, and takes out any other key.
@@ -162,7 +176,10 @@ func (h *Host) authorize(out *http.Request, c Call) {
 // locate points out at the call's path below the base URL.
 func (h *Host) locate(out *http.Request, c Call) {
 	query := out.URL.RawQuery
-	if !c.CallerKey {
+	switch {
+	case c.Translated:
+		query = c.Endpoint.Query
+	case !c.CallerKey:
 		query = DropQueryKey(query)
 	}
 	u := *h.base

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/gemini"
+	"github.com/weir/weir/internal/wire/ir"
 	"github.com/weir/weir/internal/wire/openai"
 )
 
@@ -17,7 +18,10 @@ type Failure struct {
 	fault.Fault
 	// Cause says what went wrong, for logs. It never holds the provider's own words.
 	Cause string
+	// Worded, if not nil, is the reply that the caller should get in place of the provider's.
+	Worded *ir.ErrorReply
 
+	resend bool        // the caller's SDK mends the request when it gets that reply
 	header http.Header // of the provider's reply, or nil if it gave no error of its own
 	api    format.API  // the format of Body, or empty if no SDK can read it as it is
 }

@@ -7,19 +7,14 @@
 package wire
 
 import (
-	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/weir/weir/internal/redact"
 	"github.com/weir/weir/internal/wire/chat"
-	"github.com/weir/weir/internal/wire/embeddings"
 	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
-	"github.com/weir/weir/internal/wire/gemini"
-	"github.com/weir/weir/internal/wire/messages"
-	"github.com/weir/weir/internal/wire/openai"
-	"github.com/weir/weir/internal/wire/translate"
+	"github.com/weir/weir/internal/wire/ir"
 	"github.com/weir/weir/internal/wire/vendors"
 )
 
@@ -41,6 +36,11 @@ type Plan interface {
 	// Stream begins to bring back a streamed 2xx reply. askedUsage is what Body was given.
 	Stream(h http.Header, now time.Time, askedUsage bool) Stream
 
+	// Explain words f for the caller, where the provider's own words would be lost on it.
+	Explain(f *Failure)
+	// Concede returns what another plan could give up to get round f, if anything.
+	Concede(f *Failure) Concessions
+
 	// Release lets go of any copy of the request's body, once nothing more will be sent.
 	Release()
 }
@@ -59,6 +59,8 @@ type Target struct {
 	MaxTokens int
 	// CapField, if not empty, is the name that the operator has given to a chat request's cap.
 	CapField string
+	// Endpoint, if not empty, is the one of OpenAI's that the operator has chosen for all calls.
+	Endpoint string
 	Rules    []fault.Rule
 	Secrets  redact.Secrets
 }
@@ -69,45 +71,13 @@ type Origin struct {
 	Home bool
 	// Signed says that a signature covers the body, so no byte of it may change.
 	Signed bool
+	// Header is the caller's.
+	Header http.Header
+	// Concessions is what the plan is to give up.
+	Concessions Concessions
+	// Memory is the caller's, if its format can cite an answer.
+	Memory ir.Memory
 }
 
 // CapFields returns the names that Target.CapField may have.
 func CapFields() []string { return chat.CapFields() }
-
-// Accepts returns why the target cannot be sent requests like e at all, as they are or translated,
-// or nil if it can.
-func (t *Target) Accepts(e *format.Endpoint) error {
-	if t.speaks(e) {
-		return nil
-	}
-	return fmt.Errorf("its provider speaks the %s format, and this is a %s call in the %s format", t.API, e.Operation, e.API)
-}
-
-func (t *Target) speaks(e *format.Endpoint) bool {
-	switch {
-	case t.API == "", t.API == e.API:
-		return true
-	case t.API == openai.API:
-		// Many such servers speak other formats too, and the wildcard passes on whatever it gets.
-		return t.Wildcard
-	case e.Operation == chat.Operation:
-		// Gemini has an endpoint for chat, and Anthropic's models get a translation.
-		return t.API == gemini.API || t.API == messages.API
-	}
-	return t.API == gemini.API && e.API == openai.API && e.Operation == embeddings.Operation
-}
-
-// Plan returns the plan for a request that the target accepts. The error says what in the request the
-// model could not serve faithfully, and is fit to show to the caller.
-func (t *Target) Plan(r *format.Request, origin Origin) (Plan, error) {
-	chatToConfiguredServer := r.Operation == chat.Operation && t.API != ""
-	if chatToConfiguredServer && t.API == messages.API {
-		return newTranslation(r, t)
-	}
-	if chatToConfiguredServer && !origin.Home {
-		if err := translate.Objection(t.Vendor.Name, r.Body); err != nil {
-			return nil, err
-		}
-	}
-	return &verbatim{request: r, target: t, origin: origin}, nil
-}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/frame"
-	"github.com/weir/weir/internal/wire/translate"
+	"github.com/weir/weir/internal/wire/ir"
 )
 
 const (
@@ -43,8 +43,11 @@ type Stream struct {
 	scanner frame.Scanner
 	judge   format.Judge
 
-	hidesUsage bool              // Weir asked for the usage, and the caller did not
-	translator *translate.Stream // nil if events are handed on as they are
+	hidesUsage bool // Weir asked for the usage, and the caller did not
+
+	relay      *ir.Relay // nil if events are handed on as they are
+	translated []byte    // the relay's output, before it goes into buf
+	malformed  *Failure  // why the relay has failed
 
 	progress int
 	ended    bool
@@ -58,7 +61,7 @@ func newStream(r *format.Request, t *Target, h http.Header) Stream {
 func (s *Stream) Answer() format.Answer { return s.judge.Answer }
 
 // Complete reports whether the answer would be whole if the stream ended here.
-func (s *Stream) Complete() bool { return s.judge.Complete() }
+func (s *Stream) Complete() bool { return s.judge.Complete() && s.malformed == nil }
 
 // Ended reports whether the format's last event has come, so that nothing of note can follow.
 func (s *Stream) Ended() bool { return s.ended }
@@ -90,6 +93,7 @@ func (s *Stream) dropSent() {
 	rest := s.buf[s.sent:]
 	if cap(s.buf) > shrinkAbove && len(rest) < bufferSize {
 		s.buf = make([]byte, 0, bufferSize)
+		s.translated = nil
 	}
 	s.buf = append(s.buf[:0], rest...)
 	s.judged -= s.sent
@@ -106,7 +110,7 @@ func (s *Stream) Received(n int, now time.Time) *Failure {
 			return nil
 		}
 		if !s.accept(event, length, now) {
-			return s.target.inBand(s.judge.Fault, s.header)
+			return s.failure()
 		}
 	}
 }
@@ -124,7 +128,7 @@ func (s *Stream) Finish(caller *format.Endpoint, now time.Time) *Failure {
 	event := s.scanner.Rest(s.buf[start:])
 	if !s.accept(event, s.Pending(), now) {
 		if json.Valid(event.Data) || json.Valid(event.Other) {
-			return s.target.inBand(s.judge.Fault, s.header)
+			return s.failure()
 		}
 		// It was cut short, so it is dropped and proves nothing either way.
 		if wasComplete {
@@ -136,7 +140,7 @@ func (s *Stream) Finish(caller *format.Endpoint, now time.Time) *Failure {
 	switch {
 	case !s.Complete():
 		s.judged = start
-	case !wasComplete && caller.NeedsEventEnd():
+	case !wasComplete && caller.NeedsEventEnd() && s.relay == nil:
 		s.buf = append(bytes.TrimRight(s.buf[:s.judged], "\r\n"), "\n\n"...)
 		s.judged = len(s.buf)
 	}
@@ -144,10 +148,49 @@ func (s *Stream) Finish(caller *format.Endpoint, now time.Time) *Failure {
 }
 
 func (s *Stream) cutUnlessComplete() *Failure {
-	if s.Complete() {
+	if !s.Complete() {
+		return s.target.inBand(s.judge.Cut(), s.header)
+	}
+	if s.relay != nil {
+		s.noteMalformed(s.relay.Sound())
+	}
+	return s.malformed
+}
+
+// failure returns what accept has found.
+func (s *Stream) failure() *Failure {
+	if s.malformed != nil {
+		return s.malformed
+	}
+	return s.target.inBand(s.judge.Fault, s.header)
+}
+
+func (s *Stream) noteMalformed(why error) {
+	if why != nil {
+		s.malformed = malformed(why)
+	}
+}
+
+// translate puts in s.translated what the caller gets for an event of that kind.
+func (s *Stream) translate(data []byte, kind format.EventKind) (err error) {
+	s.translated = s.translated[:0]
+	data = bytes.TrimSpace(data)
+	switch {
+	case s.ended && kind != format.End:
+		return nil
+	case kind == format.Filler && !bytes.HasPrefix(data, []byte("{")):
+		s.translated = s.relay.KeepAlive(s.translated)
 		return nil
 	}
-	return s.target.inBand(s.judge.Cut(), s.header)
+	s.translated, err = s.relay.Append(s.translated, data)
+	if err != nil || kind != format.End {
+		return err
+	}
+	if err := s.relay.Sound(); err != nil {
+		return err
+	}
+	s.translated = s.relay.Close(s.translated, s.judge.Usage)
+	return nil
 }
 
 // accept judges the event of that length at buf[judged:], and makes it ready in the form that the
@@ -170,8 +213,12 @@ func (s *Stream) accept(event frame.Event, length int, now time.Time) bool {
 		s.ended = kind == format.End
 	}
 
-	if s.translator != nil {
-		length = s.replace(length, s.translator.Append(nil, event.Data, s.judge.Usage))
+	if s.relay != nil {
+		s.noteMalformed(s.translate(event.Data, kind))
+		if s.malformed != nil {
+			return false
+		}
+		length = s.replace(length, s.translated)
 	}
 	if clean, changed := s.target.Secrets.FromAnswer(s.buf[s.judged : s.judged+length]); changed {
 		length = s.replace(length, clean)
@@ -196,5 +243,9 @@ func (s *Stream) Unframed() (body []byte, ok bool) {
 // EndWith drops any part of an event, and makes lastEvent, which may be empty, the last thing to be ready.
 func (s *Stream) EndWith(lastEvent []byte) {
 	s.buf = append(s.buf[:s.judged], lastEvent...)
+	// Some formats have no last event, so only now is it certain that the answer and its usage are all there.
+	if s.relay != nil && lastEvent == nil && s.Complete() && s.relay.Sound() == nil {
+		s.buf = s.relay.Close(s.buf, s.judge.Usage)
+	}
 	s.judged = len(s.buf)
 }

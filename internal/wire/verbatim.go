@@ -5,7 +5,10 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/weir/weir/internal/wire/chat"
 	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/ir"
+	"github.com/weir/weir/internal/wire/openai"
 )
 
 // verbatim is the usual plan, for a model that speaks the caller's format. The request's bytes pass
@@ -15,14 +18,68 @@ type verbatim struct {
 	request *format.Request
 	target  *Target
 	origin  Origin
+	dropped []string // not nil if request is an unsealed copy of the caller's
+}
+
+func newVerbatim(r *format.Request, t *Target, origin Origin) (Plan, *Unfit) {
+	p := &verbatim{request: r, target: t, origin: origin}
+	if standsIn := t.API != "" && !origin.Home; standsIn && r.Operation == chat.Operation {
+		if err := chat.Objection(t.Vendor.Name, r.Body); err != nil {
+			return nil, &Unfit{Reason: err.Error()}
+		}
+	}
+	if !origin.Concessions.Has(Unsealed) {
+		return p, nil
+	}
+	body, field := p.unseal()
+	if field == "" {
+		return p, nil
+	}
+	unsealed, err := r.Read(body)
+	if err != nil {
+		return nil, &Unfit{Reason: "without its sealed reasoning, " + err.Error()}
+	}
+	p.request = &unsealed
+	p.dropped = []string{field}
+	return p, nil
+}
+
+// unseal is as ir.Unsealer's. A request that goes to its own URL is left as the caller wrote it.
+func (p *verbatim) unseal() (body []byte, field string) {
+	unsealer, ok := p.request.Format.(ir.Unsealer)
+	if !ok || p.target.API == "" || !p.request.HasOutput() {
+		return nil, ""
+	}
+	return unsealer.Unseal(p.request.Body, p.target.forEncoder(p.request))
 }
 
 func (p *verbatim) Request() *format.Request { return p.request }
 func (p *verbatim) Translated() bool         { return false }
-func (p *verbatim) Dropped() []string        { return nil }
+func (p *verbatim) Dropped() []string        { return p.dropped }
 
-// Release has nothing to do, since the body is the caller's own.
-func (p *verbatim) Release() {}
+// Explain has nothing to do, since the provider speaks the caller's format.
+func (p *verbatim) Explain(*Failure) {}
+
+func (p *verbatim) Release() {
+	if p.dropped != nil {
+		p.request.Body = nil
+	}
+}
+
+func (p *verbatim) Concede(f *Failure) Concessions {
+	if f.blames(blamesSeal) {
+		if _, field := p.unseal(); field != "" {
+			return Unsealed
+		}
+		return 0
+	}
+	// The wildcard passes on calls in any format, which the server may not speak.
+	sentOnChance := p.target.API == openai.API && p.request.API != openai.API && f.mayBeNoSuchPath()
+	if sentOnChance && dialectOf(&p.request.Endpoint) != nil || lacksResponses(&p.request.Endpoint, p.target, f) {
+		return ViaChat
+	}
+	return 0
+}
 
 func (p *verbatim) Body(askUsage bool) [][]byte {
 	if p.origin.Signed {

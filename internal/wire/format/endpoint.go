@@ -34,6 +34,8 @@ type Endpoint struct {
 	Chunked bool
 	// Events says that the URL asks for a stream of events. In most formats the body does that.
 	Events bool
+	// Query is that of a call that has been translated to this endpoint.
+	Query string
 }
 
 // PassThrough returns the Endpoint of a request that is for f's API and is no model call.

@@ -10,6 +10,9 @@ import (
 
 const byteOrderMark = "\xef\xbb\xbf"
 
+// TrimByteOrderMark returns a body without the mark that some servers put in front.
+func TrimByteOrderMark(body []byte) []byte { return bytes.TrimPrefix(body, []byte(byteOrderMark)) }
+
 // Answer is what Weir notes of a reply, whole or not. It does not refer to the reply's memory.
 type Answer struct {
 	ID    string
@@ -30,7 +33,7 @@ func (r *Request) JudgeReply(h http.Header, body []byte, now time.Time, rules []
 	if !r.IsModelCall() {
 		return Answer{}, fault.New(fault.OK, 0)
 	}
-	p, err := r.Format.ReadReply(bytes.TrimPrefix(body, []byte(byteOrderMark)))
+	p, err := r.Format.ReadReply(TrimByteOrderMark(body))
 	answer := Answer{
 		ID:          string(p.ID),
 		Usage:       p.Usage,

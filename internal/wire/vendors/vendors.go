@@ -25,6 +25,8 @@ type Vendor struct {
 	API format.API
 	// Deployments says that it takes the model in the path, as Azure does.
 	Deployments bool
+	// HasResponses says that it serves all of its models in the Responses format.
+	HasResponses bool
 
 	domains     []string // each with its subdomains
 	meter       meter
@@ -48,11 +50,13 @@ var table = [...]Vendor{
 	{Name: "generic", CapField: oldCap, KeyHeader: bearer},
 	{
 		Name: "openai", CapField: newCap, PickyCap: true, KeyHeader: bearer,
-		domains: []string{"api.openai.com"},
-		meter:   largerOfTheTwo, noRefund: true, failedCount: true,
+		HasResponses: true,
+		domains:      []string{"api.openai.com"},
+		meter:        largerOfTheTwo, noRefund: true, failedCount: true,
 	},
 	{
 		Name: "azure", CapField: newCap, PickyCap: true, KeyHeader: "Api-Key", Deployments: true,
+		HasResponses: true,
 		domains: []string{
 			"openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "openai.azure.us",
 		},

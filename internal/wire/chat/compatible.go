@@ -1,4 +1,4 @@
-package translate
+package chat
 
 import (
 	"fmt"
