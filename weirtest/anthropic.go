@@ -32,13 +32,15 @@ func (anthropic) key(r *http.Request) string {
 
 func (anthropic) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 	messages := doc.Get("messages")
+	thinking := doc.Get("thinking.type").Str
 	req := request{
-		format:      anthropicMessages{},
-		model:       doc.Get("model").Str,
-		stream:      doc.Get("stream").Bool(),
-		inputTokens: countTokens(messages, doc.Get("system"), doc.Get("tools")),
-		outputCap:   outputCap(doc, "max_tokens"),
-		tool:        anthropicTool(doc, messages),
+		format:        anthropicMessages{},
+		model:         doc.Get("model").Str,
+		stream:        doc.Get("stream").Bool(),
+		inputTokens:   countTokens(messages, doc.Get("system"), doc.Get("tools")),
+		outputCap:     outputCap(doc, "max_tokens"),
+		offer:         anthropicOffer(doc, messages),
+		wantsThinking: thinking == "enabled" || thinking == "adaptive",
 	}
 	for name := range doc.ForEach {
 		if !slices.Contains(anthropicFields, name.Str) {
@@ -59,21 +61,29 @@ func (anthropic) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 	return req, checkAnthropicMessages(messages)
 }
 
-// anthropicTool returns the function to call, or "" to answer in text. A tool's result is answered in
-// text unless a call is required, so that an agent's loop ends.
-func anthropicTool(doc, messages gjson.Result) string {
-	choice := doc.Get("tool_choice.type").Str
-	afterResult := lastOf(messages).Get(`content.#(type=="tool_result")`).Exists()
-	switch {
-	case choice == "tool":
-		return doc.Get("tool_choice.name").Str
-	case choice == "none":
-		return ""
-	case afterResult && choice != "any":
-		return ""
-	default:
-		return doc.Get("tools.0.name").Str
+func anthropicOffer(doc, messages gjson.Result) toolOffer {
+	choice := doc.Get("tool_choice")
+	offer := toolOffer{
+		tools:     namedTools(doc.Get("tools.#.name")),
+		named:     choice.Get("name").Str,
+		required:  choice.Get("type").Str == "any",
+		forbidden: choice.Get("type").Str == "none",
+		serial:    choice.Get("disable_parallel_tool_use").Bool(),
 	}
+	for _, message := range messages.ForEach {
+		switch message.Get("role").Str {
+		case "assistant":
+			offer.results = nil
+			offer.endsWithResult = false
+		case "user":
+			results := message.Get(`content.#(type=="tool_result")#`).Array()
+			offer.endsWithResult = len(results) > 0
+			for _, result := range results {
+				offer.results = append(offer.results, resultText(result.Get("content")))
+			}
+		}
+	}
+	return offer
 }
 
 // checkAnthropicMessages returns the first thing that is wrong with a conversation, or nil.

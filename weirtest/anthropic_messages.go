@@ -1,20 +1,27 @@
 package weirtest
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
-// anthropicMessages is the format of /messages. An answer has one content block, which is either text
-// or a use of a tool.
+// anthropicMessages is the format of /messages. An answer is one block of text, or else uses of tools,
+// which may follow a block of thinking.
 type anthropicMessages struct{}
 
 func (m anthropicMessages) appendWhole(b []byte, a *answer) []byte {
-	var block string
-	if a.callsTool() {
-		// Here the input is an object, where a stream sends it in pieces of a string.
-		block = m.toolUseBlock(a, `{"text":"`+Text(a.OutputTokens)+`"}`)
-	} else {
-		block = m.textBlock(a.wholeContent())
+	var blocks []string
+	if a.thinks() {
+		blocks = append(blocks, m.thinkingBlock(thought, a.signature(forThinking+thought)))
 	}
-	return append(b, m.message(a, block, m.stopReason(a), a.OutputTokens)...)
+	for n := range a.calls {
+		// Here the input is an object, where a stream sends it in pieces of a string.
+		blocks = append(blocks, m.toolUseBlock(a, n, a.argumentObject(n)))
+	}
+	if !a.callsTool() {
+		blocks = append(blocks, m.textBlock(a.wholeContent()))
+	}
+	return append(b, m.message(a, strings.Join(blocks, ","), m.stopReason(a), a.OutputTokens)...)
 }
 
 // appendStart sends a message with no content that already counts one output token, and then a ping.
@@ -24,22 +31,51 @@ func (m anthropicMessages) appendStart(b []byte, a *answer) []byte {
 }
 
 func (m anthropicMessages) appendPiece(b []byte, a *answer, i int) []byte {
+	index := a.contentIndex()
 	if i == 0 {
+		if a.thinks() {
+			b = m.appendThinking(b, a)
+		}
 		emptyBlock := m.textBlock(nil)
 		if a.callsTool() {
-			emptyBlock = m.toolUseBlock(a, "{}")
+			emptyBlock = m.toolUseBlock(a, 0, "{}")
 		}
-		b = m.appendEvent(b, "content_block_start", `"index":0,"content_block":`+emptyBlock)
+		b = m.appendBlockStart(b, index, emptyBlock)
 	}
-	fields := `"index":0,"delta":{"type":"text_delta","text":"%s"}`
 	if a.callsTool() {
-		fields = `"index":0,"delta":{"type":"input_json_delta","partial_json":"%s"}`
+		return m.appendDelta(b, index, "input_json_delta", "partial_json", a.content(i, i+1))
 	}
-	return m.appendEvent(b, "content_block_delta", fmt.Sprintf(fields, a.content(i, i+1)))
+	return m.appendDelta(b, index, "text_delta", "text", a.content(i, i+1))
+}
+
+func (m anthropicMessages) appendThinking(b []byte, a *answer) []byte {
+	b = m.appendBlockStart(b, 0, m.thinkingBlock("", ""))
+	b = m.appendDelta(b, 0, "thinking_delta", "thinking", []byte(thought))
+	b = m.appendDelta(b, 0, "signature_delta", "signature", []byte(a.signature(forThinking+thought)))
+	return m.appendBlockStop(b, 0)
+}
+
+func (m anthropicMessages) appendBlockStart(b []byte, index int, block string) []byte {
+	return m.appendEvent(b, "content_block_start", fmt.Sprintf(`"index":%d,"content_block":%s`, index, block))
+}
+
+func (m anthropicMessages) appendDelta(b []byte, index int, kind, field string, escaped []byte) []byte {
+	fields := fmt.Sprintf(`"index":%d,"delta":{"type":"%s","%s":"%s"}`, index, kind, field, escaped)
+	return m.appendEvent(b, "content_block_delta", fields)
+}
+
+func (m anthropicMessages) appendBlockStop(b []byte, index int) []byte {
+	return m.appendEvent(b, "content_block_stop", fmt.Sprintf(`"index":%d`, index))
 }
 
 func (m anthropicMessages) appendFinish(b []byte, a *answer) []byte {
-	b = m.appendEvent(b, "content_block_stop", `"index":0`)
+	b = m.appendBlockStop(b, a.contentIndex())
+	for n := 1; n < len(a.calls); n++ {
+		index := a.contentIndex() + n
+		b = m.appendBlockStart(b, index, m.toolUseBlock(a, n, "{}"))
+		b = m.appendDelta(b, index, "input_json_delta", "partial_json", escape(a.arguments(n)))
+		b = m.appendBlockStop(b, index)
+	}
 	fields := fmt.Sprintf(`"delta":{"stop_reason":"%s","stop_sequence":null},"usage":{"output_tokens":%d}`,
 		m.stopReason(a), a.OutputTokens)
 	return m.appendEvent(b, "message_delta", fields)
@@ -60,19 +96,24 @@ func (anthropicMessages) appendEvent(b []byte, name, fields string) []byte {
 	return fmt.Appendf(b, "event: %s\n"+`data: {"type":"%s",%s}`+"\n\n", name, name, fields)
 }
 
-// message returns a message that holds the block, if any. An empty stopReason is sent as null.
-func (anthropicMessages) message(a *answer, block, stopReason string, outputTokens int) string {
+// message returns a message that holds the blocks, if any. An empty stopReason is sent as null.
+func (anthropicMessages) message(a *answer, blocks, stopReason string, outputTokens int) string {
 	return fmt.Sprintf(`{"id":"msg_%d","type":"message","role":"assistant","model":%s,"content":[%s],`+
 		`"stop_reason":%s,"stop_sequence":null,"usage":{"input_tokens":%d,"output_tokens":%d}}`,
-		a.id, quote(a.model), block, quote(stopReason), a.InputTokens, outputTokens)
+		a.id, quote(a.model), blocks, quote(stopReason), a.InputTokens, outputTokens)
 }
 
 func (anthropicMessages) textBlock(text []byte) string {
 	return fmt.Sprintf(`{"type":"text","text":"%s"}`, text)
 }
 
-func (anthropicMessages) toolUseBlock(a *answer, input string) string {
-	return fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%s,"input":%s}`, a.id, quote(a.tool), input)
+func (anthropicMessages) thinkingBlock(text, signature string) string {
+	return fmt.Sprintf(`{"type":"thinking","thinking":"%s","signature":"%s"}`, text, signature)
+}
+
+func (anthropicMessages) toolUseBlock(a *answer, n int, input string) string {
+	return fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%s,"input":%s}`,
+		a.callSerial(n), quote(a.calls[n].name), input)
 }
 
 func (anthropicMessages) stopReason(a *answer) string {

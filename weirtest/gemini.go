@@ -36,12 +36,13 @@ func (gemini) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 
 	contents := doc.Get("contents")
 	req := request{
-		format:      geminiContent{},
-		model:       model,
-		stream:      streamsEvents,
-		inputTokens: countTokens(contents, doc.Get("systemInstruction"), doc.Get("tools")),
-		outputCap:   outputCap(doc, "generationConfig.maxOutputTokens"),
-		tool:        geminiTool(doc, contents),
+		format:        geminiContent{},
+		model:         model,
+		stream:        streamsEvents,
+		inputTokens:   countTokens(contents, doc.Get("systemInstruction"), doc.Get("tools")),
+		outputCap:     outputCap(doc, "generationConfig.maxOutputTokens"),
+		offer:         geminiOffer(doc, contents),
+		wantsThinking: doc.Get("generationConfig.thinkingConfig.includeThoughts").Bool(),
 	}
 	switch {
 	case !contents.IsArray():
@@ -55,20 +56,28 @@ func (gemini) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 	return req, nil
 }
 
-// geminiTool returns the function to call, or "" to answer in text. A tool's result is answered in
-// text unless a call is required, so that an agent's loop ends.
-func geminiTool(doc, contents gjson.Result) string {
+func geminiOffer(doc, contents gjson.Result) toolOffer {
 	calling := doc.Get("toolConfig.functionCallingConfig")
-	mode := calling.Get("mode").Str
-	afterResult := lastOf(contents).Get("parts.#(functionResponse)").Exists()
-	switch {
-	case mode == "NONE":
-		return ""
-	case afterResult && mode != "ANY":
-		return ""
-	default:
-		return cmp.Or(calling.Get("allowedFunctionNames.0").Str, doc.Get("tools.0.functionDeclarations.0.name").Str)
+	offer := toolOffer{
+		tools:     namedTools(calling.Get("allowedFunctionNames")),
+		required:  calling.Get("mode").Str == "ANY",
+		forbidden: calling.Get("mode").Str == "NONE",
 	}
+	if len(offer.tools) == 0 {
+		offer.tools = namedTools(doc.Get("tools.#.functionDeclarations.#.name|@flatten"))
+	}
+	for _, content := range contents.ForEach {
+		if content.Get("role").Str == "model" {
+			offer.results = nil
+		}
+		results := content.Get("parts.#.functionResponse").Array()
+		offer.endsWithResult = len(results) > 0
+		for _, result := range results {
+			response := result.Get("response")
+			offer.results = append(offer.results, cmp.Or(response.Get("output").Str, response.Raw))
+		}
+	}
+	return offer
 }
 
 func (gemini) appendError(b []byte, e apiError) []byte {

@@ -1,6 +1,9 @@
 package weirtest
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // geminiEventEnd ends an event. Gemini's lines end in CRLF, unlike those of the other vendors.
 const geminiEventEnd = "\r\n\r\n"
@@ -10,7 +13,7 @@ const geminiEventEnd = "\r\n\r\n"
 type geminiContent struct{}
 
 func (g geminiContent) appendWhole(b []byte, a *answer) []byte {
-	return g.appendResponse(b, a, g.part(a, 0, a.OutputTokens), a.OutputTokens, g.finishReason(a))
+	return g.appendResponse(b, a, g.parts(a, 0, a.OutputTokens), a.OutputTokens, g.finishReason(a))
 }
 
 func (geminiContent) appendStart(b []byte, _ *answer) []byte { return b }
@@ -20,7 +23,7 @@ func (g geminiContent) appendPiece(b []byte, a *answer, i int) []byte {
 		return b // A function call is sent in one piece, when its last token is due.
 	}
 	b = append(b, "data: "...)
-	b = g.appendResponse(b, a, g.part(a, i, i+1), i+1, "")
+	b = g.appendResponse(b, a, g.parts(a, i, i+1), i+1, "")
 	return append(b, geminiEventEnd...)
 }
 
@@ -38,17 +41,29 @@ func (geminiContent) appendFailure(b []byte, _ *answer, e apiError) []byte {
 	return append(b, '\n')
 }
 
-// part returns the text of the tokens in the range [from, to), or the whole of a function call.
-func (geminiContent) part(a *answer, from, to int) string {
-	if a.callsTool() {
-		return fmt.Sprintf(`{"functionCall":{"name":%s,"args":{"text":"%s"}}}`, quote(a.tool), Text(a.OutputTokens))
+// parts returns the text of the tokens in the range [from, to), or else all the function calls. The first
+// call is always signed, as it is by the models that demand the signature back.
+func (geminiContent) parts(a *answer, from, to int) string {
+	if !a.callsTool() {
+		return fmt.Sprintf(`{"text":"%s"}`, a.content(from, to))
 	}
-	return fmt.Sprintf(`{"text":"%s"}`, a.content(from, to))
+	var parts []string
+	if a.thinks() {
+		parts = append(parts, `{"text":"`+thought+`","thought":true}`)
+	}
+	for n, call := range a.calls {
+		fields := fmt.Sprintf(`"functionCall":{"name":%s,"args":%s}`, quote(call.name), a.argumentObject(n))
+		if n == 0 {
+			fields += `,"thoughtSignature":"` + a.signature(forGemini) + `"`
+		}
+		parts = append(parts, "{"+fields+"}")
+	}
+	return strings.Join(parts, ",")
 }
 
-// appendResponse appends a response that holds one part. An empty finishReason is left out.
-func (geminiContent) appendResponse(b []byte, a *answer, part string, outputTokens int, finishReason string) []byte {
-	b = fmt.Appendf(b, `{"candidates":[{"content":{"parts":[%s],"role":"model"},`, part)
+// appendResponse appends a response that holds the parts. An empty finishReason is left out.
+func (geminiContent) appendResponse(b []byte, a *answer, parts string, outputTokens int, finishReason string) []byte {
+	b = fmt.Appendf(b, `{"candidates":[{"content":{"parts":[%s],"role":"model"},`, parts)
 	if finishReason != "" {
 		b = fmt.Appendf(b, `"finishReason":"%s",`, finishReason)
 	}

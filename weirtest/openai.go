@@ -49,21 +49,15 @@ func azureDeployment(base string) string {
 	return strings.TrimSuffix(name, "/")
 }
 
-// openAITool returns the function to call, or "" to answer in text. namePath leads from a tool to its
-// name. A tool's result is answered in text unless a call is required, so that an agent's loop ends.
-func openAITool(doc gjson.Result, namePath string, afterResult bool) string {
+// openAIChoice returns an offer that has only the request's choice of tools filled in. namePath leads
+// from the choice to the name of its tool.
+func openAIChoice(doc gjson.Result, namePath string) toolOffer {
 	choice := doc.Get("tool_choice")
-	named := choice.Get(namePath).Str
-	switch {
-	case named != "":
-		return named
-	case choice.Str == "none":
-		return ""
-	case afterResult && choice.Str != "required":
-		return ""
-	default:
-		// This finds the first tool that has a name, which passes over built-in ones such as web search.
-		return doc.Get("tools.#(" + namePath + ")." + namePath).Str
+	return toolOffer{
+		named:     choice.Get(namePath).Str,
+		required:  choice.Str == "required",
+		forbidden: choice.Str == "none",
+		serial:    doc.Get("parallel_tool_calls").Type == gjson.False,
 	}
 }
 

@@ -17,21 +17,40 @@ func parseChat(doc gjson.Result) (request, *apiError) {
 	if !messages.IsArray() {
 		return request{}, missingParameter("messages")
 	}
-	afterResult := lastOf(messages).Get("role").Str == "tool"
 	return request{
 		format:      &chat{includeUsage: doc.Get("stream_options.include_usage").Bool()},
 		stream:      doc.Get("stream").Bool(),
 		inputTokens: countTokens(messages, doc.Get("tools")),
 		outputCap:   outputCap(doc, "max_completion_tokens", "max_tokens"),
-		tool:        openAITool(doc, "function.name", afterResult),
+		offer:       chatOffer(doc, messages),
 	}, nil
+}
+
+func chatOffer(doc, messages gjson.Result) toolOffer {
+	offer := openAIChoice(doc, "function.name")
+	offer.tools = namedTools(doc.Get("tools.#.function.name"))
+	for _, message := range messages.ForEach {
+		role := message.Get("role").Str
+		offer.endsWithResult = role == "tool"
+		switch role {
+		case "assistant":
+			offer.results = nil
+		case "tool":
+			offer.results = append(offer.results, resultText(message.Get("content")))
+		}
+	}
+	return offer
 }
 
 func (c *chat) appendWhole(b []byte, a *answer) []byte {
 	b = c.appendEnvelope(b, a, "chat.completion")
 	b = append(b, `"choices":[{"index":0,"message":{"role":"assistant","refusal":null,`...)
 	if a.callsTool() {
-		b = fmt.Appendf(b, `"content":null,"tool_calls":[{%s}]`, c.toolCallFields(a, a.wholeContent()))
+		b = fmt.Appendf(b, `"content":null,"tool_calls":[{%s}`, c.toolCallFields(a, 0, a.wholeContent()))
+		for n := 1; n < len(a.calls); n++ {
+			b = fmt.Appendf(b, `,{%s}`, c.toolCallFields(a, n, escape(a.arguments(n))))
+		}
+		b = append(b, ']')
 	} else {
 		b = fmt.Appendf(b, `"content":"%s"`, a.wholeContent())
 	}
@@ -51,7 +70,7 @@ func (c *chat) appendPiece(b []byte, a *answer, i int) []byte {
 		delta = `"content":"` + string(content) + `"`
 	case i == 0:
 		// Only the first piece of a tool call has its id and name.
-		delta = `"tool_calls":[{"index":0,` + c.toolCallFields(a, content) + `}]`
+		delta = `"tool_calls":[{"index":0,` + c.toolCallFields(a, 0, content) + `}]`
 	default:
 		delta = `"tool_calls":[{"index":0,"function":{"arguments":"` + string(content) + `"}}]`
 	}
@@ -59,6 +78,10 @@ func (c *chat) appendPiece(b []byte, a *answer, i int) []byte {
 }
 
 func (c *chat) appendFinish(b []byte, a *answer) []byte {
+	for n := 1; n < len(a.calls); n++ {
+		fields := c.toolCallFields(a, n, escape(a.arguments(n)))
+		b = c.appendChunk(b, fmt.Sprintf(`"tool_calls":[{"index":%d,%s}]`, n, fields), "")
+	}
 	b = c.appendChunk(b, "", c.finishReason(a))
 	if c.includeUsage {
 		b = fmt.Appendf(b, `%s"choices":[],"usage":%s}`+"\n\n", c.chunkPrefix, c.usage(a))
@@ -90,9 +113,9 @@ func (*chat) appendEnvelope(b []byte, a *answer, object string) []byte {
 		a.id, object, a.start.Unix(), quote(a.model))
 }
 
-func (*chat) toolCallFields(a *answer, arguments []byte) string {
-	return fmt.Sprintf(`"id":"call_%d","type":"function","function":{"name":%s,"arguments":"%s"}`,
-		a.id, quote(a.tool), arguments)
+func (*chat) toolCallFields(a *answer, n int, arguments []byte) string {
+	return fmt.Sprintf(`"id":"call_%s","type":"function","function":{"name":%s,"arguments":"%s"}`,
+		a.callSerial(n), quote(a.calls[n].name), arguments)
 }
 
 func (*chat) finishReason(a *answer) string {

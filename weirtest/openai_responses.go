@@ -2,8 +2,7 @@ package weirtest
 
 import (
 	"fmt"
-
-	"github.com/tidwall/gjson"
+	"strconv"
 )
 
 // These are the statuses of a response. Each is also the name of the event that announces it.
@@ -14,25 +13,13 @@ const (
 	statusFailed     = "failed"
 )
 
-// responses is the format of /responses. An answer has one output item, which is either a message
-// with one text part or a function call.
+// responses is the format of /responses. An answer is a message with one text part, or else calls of
+// tools, which may follow an item of reasoning.
 type responses struct {
-	sequence int // the sequence_number of the stream's next event
-}
-
-func parseResponses(doc gjson.Result) (request, *apiError) {
-	input := doc.Get("input")
-	if !input.Exists() {
-		return request{}, missingParameter("input")
-	}
-	afterResult := lastOf(input).Get("type").Str == "function_call_output"
-	return request{
-		format:      &responses{},
-		stream:      doc.Get("stream").Bool(),
-		inputTokens: countTokens(input, doc.Get("instructions"), doc.Get("tools")),
-		outputCap:   outputCap(doc, "max_output_tokens"),
-		tool:        openAITool(doc, "name", afterResult),
-	}, nil
+	stored    bool   // whether later requests may refer to the answer by its ids
+	encrypted bool   // whether reasoning comes with its encrypted content
+	sequence  int    // the sequence_number of the stream's next event
+	position  string // the fields that place a token in the stream; made once, by appendStart
 }
 
 func (r *responses) appendWhole(b []byte, a *answer) []byte {
@@ -42,7 +29,7 @@ func (r *responses) appendWhole(b []byte, a *answer) []byte {
 		details = `{"reason":"max_output_tokens"}`
 	}
 	return fmt.Appendf(b, `{%s,"error":null,"incomplete_details":%s,"output":[%s],"usage":%s}`,
-		r.envelopeFields(a, status), details, r.item(a, status), r.usage(a))
+		r.envelopeFields(a, status), details, r.output(a, status), r.usage(a))
 }
 
 func (r *responses) appendStart(b []byte, a *answer) []byte {
@@ -50,38 +37,59 @@ func (r *responses) appendStart(b []byte, a *answer) []byte {
 		b = r.appendEvent(b, name, `"response":{%s,"error":null,"output":[],"usage":null}`,
 			r.envelopeFields(a, statusInProgress))
 	}
+	r.position = r.positionFields(a, 0)
 	if !a.callsTool() {
-		b = r.appendItemAdded(b, a)
-		b = r.appendEvent(b, "content_part.added", `%s,"part":%s`, r.positionFields(a), r.textPart(nil))
+		b = r.appendItem(b, "added", 0, r.item(a, 0, statusInProgress))
+		b = r.appendEvent(b, "content_part.added", `%s,"part":%s`, r.position, r.textPart(nil))
 	}
 	return b
 }
 
 func (r *responses) appendPiece(b []byte, a *answer, i int) []byte {
-	position := r.positionFields(a)
 	content := a.content(i, i+1)
 	if !a.callsTool() {
-		return r.appendEvent(b, "output_text.delta", `%s,"delta":"%s","logprobs":[]`, position, content)
+		return r.appendEvent(b, "output_text.delta", `%s,"delta":"%s","logprobs":[]`, r.position, content)
 	}
 	if i == 0 {
+		if a.thinks() {
+			b = r.appendReasoning(b, a)
+		}
 		// The function's name is itself output, so its item waits for the first token.
-		b = r.appendItemAdded(b, a)
+		b = r.appendItem(b, "added", a.contentIndex(), r.item(a, 0, statusInProgress))
 	}
-	return r.appendEvent(b, "function_call_arguments.delta", `%s,"delta":"%s"`, position, content)
+	return r.appendEvent(b, a.calls[0].kind().event+".delta", `%s,"delta":"%s"`, r.position, content)
+}
+
+func (r *responses) appendReasoning(b []byte, a *answer) []byte {
+	position := fmt.Sprintf(`"item_id":"%s","output_index":0,"summary_index":0`, r.id(a, "rs", strconv.Itoa(a.id)))
+	b = r.appendItem(b, "added", 0, r.reasoningItem(a, ""))
+	b = r.appendEvent(b, "reasoning_summary_part.added", `%s,"part":{"type":"summary_text","text":""}`, position)
+	b = r.appendEvent(b, "reasoning_summary_text.delta", `%s,"delta":"%s"`, position, thought)
+	b = r.appendEvent(b, "reasoning_summary_text.done", `%s,"text":"%s"`, position, thought)
+	b = r.appendEvent(b, "reasoning_summary_part.done", `%s,"part":%s`, position, summaryPart)
+	return r.appendItem(b, "done", 0, r.reasoningItem(a, summaryPart))
 }
 
 func (r *responses) appendFinish(b []byte, a *answer) []byte {
-	position := r.positionFields(a)
-	content := a.wholeContent()
-	if a.callsTool() {
-		b = r.appendEvent(b, "function_call_arguments.done", `%s,"name":%s,"arguments":"%s"`,
-			position, quote(a.tool), content)
-	} else {
-		b = r.appendEvent(b, "output_text.done", `%s,"text":"%s","logprobs":[]`, position, content)
-		b = r.appendEvent(b, "content_part.done", `%s,"part":%s`, position, r.textPart(content))
-	}
 	status := r.finalStatus(a)
-	b = r.appendEvent(b, "output_item.done", `"output_index":0,"item":%s`, r.item(a, status))
+	if !a.callsTool() {
+		content := a.wholeContent()
+		b = r.appendEvent(b, "output_text.done", `%s,"text":"%s","logprobs":[]`, r.position, content)
+		b = r.appendEvent(b, "content_part.done", `%s,"part":%s`, r.position, r.textPart(content))
+		b = r.appendItem(b, "done", 0, r.item(a, 0, status))
+	}
+	for n, call := range a.calls {
+		kind := call.kind()
+		index := a.contentIndex() + n
+		position := r.positionFields(a, n)
+		content := r.itemContent(a, n)
+		if n > 0 {
+			b = r.appendItem(b, "added", index, r.item(a, n, statusInProgress))
+			b = r.appendEvent(b, kind.event+".delta", `%s,"delta":"%s"`, position, content)
+		}
+		b = r.appendEvent(b, kind.event+".done", `%s,"name":%s,"%s":"%s"`, position, quote(call.name), kind.field, content)
+		b = r.appendItem(b, "done", index, r.item(a, n, status))
+	}
 	return r.appendEvent(b, status, `"response":%s`, r.appendWhole(nil, a))
 }
 
@@ -93,8 +101,9 @@ func (r *responses) appendFailure(b []byte, a *answer, e apiError) []byte {
 		r.envelopeFields(a, statusFailed), quote(e.code), quote(e.message))
 }
 
-func (r *responses) appendItemAdded(b []byte, a *answer) []byte {
-	return r.appendEvent(b, "output_item.added", `"output_index":0,"item":%s`, r.item(a, statusInProgress))
+// appendItem appends the event that says that an item is added, or done.
+func (r *responses) appendItem(b []byte, stage string, index int, item string) []byte {
+	return r.appendEvent(b, "output_item."+stage, `"output_index":%d,"item":%s`, index, item)
 }
 
 // appendEvent appends the event response.NAME. Its own fields are given as for Printf.
@@ -114,33 +123,9 @@ func (*responses) finalStatus(a *answer) string {
 }
 
 // envelopeFields returns the fields that every response object begins with.
-func (*responses) envelopeFields(a *answer, status string) string {
-	return fmt.Sprintf(`"id":"resp_%d","object":"response","created_at":%d,"status":"%s","model":%s`,
-		a.id, a.start.Unix(), status, quote(a.model))
-}
-
-// positionFields returns the fields that say where an event's content belongs.
-func (*responses) positionFields(a *answer) string {
-	if a.callsTool() {
-		return fmt.Sprintf(`"item_id":"fc_%d","output_index":0`, a.id)
-	}
-	return fmt.Sprintf(`"item_id":"msg_%d","output_index":0,"content_index":0`, a.id)
-}
-
-// item returns the answer's one output item, which is empty while it is in progress.
-func (r *responses) item(a *answer, status string) string {
-	var content, parts []byte
-	if status != statusInProgress {
-		content = a.wholeContent()
-		parts = r.textPart(content)
-	}
-	if a.callsTool() {
-		return fmt.Sprintf(
-			`{"id":"fc_%d","type":"function_call","status":"%s","call_id":"call_%d","name":%s,"arguments":"%s"}`,
-			a.id, status, a.id, quote(a.tool), content)
-	}
-	return fmt.Sprintf(`{"id":"msg_%d","type":"message","status":"%s","role":"assistant","content":[%s]}`,
-		a.id, status, parts)
+func (r *responses) envelopeFields(a *answer, status string) string {
+	return fmt.Sprintf(`"id":"%s","object":"response","created_at":%d,"status":"%s","model":%s`,
+		r.id(a, "resp", strconv.Itoa(a.id)), a.start.Unix(), status, quote(a.model))
 }
 
 func (*responses) textPart(text []byte) []byte {

@@ -27,6 +27,12 @@ type Config struct {
 	// Seed fixes the draws for Spread and Tail.
 	Seed uint64
 
+	// ToolCalls scripts a task. The model makes the first of these calls whose tool a request offers,
+	// and answers a result with text that repeats it. If none is offered, it answers in text.
+	ToolCalls []ToolCall
+	// ParallelCalls is the most tool calls in one answer, up to 128; zero means 1.
+	ParallelCalls int
+
 	// Plan, if set, is handed the plan that the fields above give for a call,
 	// and returns the one to follow. It may be called concurrently.
 	Plan func(Call, Plan) Plan
@@ -66,6 +72,7 @@ type Stats struct {
 // any host and base path. Its memory does not grow with the number of calls.
 type Provider struct {
 	config Config // never changed; its Script and Quota are only the initial ones
+	issuer issuer
 
 	// mu guards all below. It is never held while a Script, Config.Plan or Quota.Charge runs.
 	mu        sync.Mutex
@@ -78,7 +85,7 @@ type Provider struct {
 
 // New returns a provider with its quota unspent. It needs no closing.
 func New(c Config) *Provider {
-	p := &Provider{config: c, script: c.Script}
+	p := &Provider{config: c, issuer: newIssuer(), script: c.Script}
 	p.limiter.setQuota(c.Quota)
 	return p
 }

@@ -15,14 +15,15 @@ const (
 
 // request is what the provider needs to know of a request, in any wire format.
 type request struct {
-	format      format
-	model       string
-	stream      bool   // If it is set, format is a streamFormat.
-	free        bool   // It is not a model call, so it takes no time and no quota.
-	inputOnly   bool   // It is a model call with no output tokens, as for embeddings.
-	inputTokens int    // as countTokens counts them
-	outputCap   int    // zero if there is none
-	tool        string // the function to call; empty to answer in text
+	format        format
+	model         string
+	stream        bool // If it is set, format is a streamFormat.
+	free          bool // It is not a model call, so it takes no time and no quota.
+	inputOnly     bool // It is a model call with no output tokens, as for embeddings.
+	inputTokens   int  // as countTokens counts them
+	outputCap     int  // zero if there is none
+	offer         toolOffer
+	wantsThinking bool // It asks for reasoning.
 }
 
 // bearerToken returns the key in a request's Authorization header.

@@ -45,7 +45,7 @@ func (p *Provider) respond(r *http.Request, body []byte) (*http.Response, error)
 		return nil, p.hang(ctx)
 	}
 
-	a := p.config.newAnswer(call, req, fault, clk.Now())
+	a := p.newAnswer(call, req, fault, clk.Now())
 	if req.free {
 		p.updateStats((*Stats).addInFlight)
 	} else {

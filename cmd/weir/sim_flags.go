@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/weir/weir/weirtest"
 )
@@ -27,10 +28,11 @@ var (
 	}
 )
 
-// These are the largest values of --output-tokens and --spread.
+// These are the largest values of --output-tokens, --spread and --parallel-calls.
 const (
-	maxSimOutputTokens = 1_000_000
-	maxSimSpread       = 3
+	maxSimOutputTokens  = 1_000_000
+	maxSimSpread        = 3
+	maxSimParallelCalls = 128
 )
 
 // simFlags holds the flags of weir sim. They are unchecked until config makes a provider's settings of them.
@@ -39,9 +41,10 @@ type simFlags struct {
 	base   weirtest.Config // Most flags set a field of it.
 
 	// These are kept as they were typed, and config parses them.
-	window string
-	hints  string
-	faults []string
+	window    string
+	hints     string
+	faults    []string
+	toolCalls []string
 }
 
 func (f *simFlags) declare(cmd *cobra.Command) {
@@ -65,6 +68,9 @@ func (f *simFlags) declare(cmd *cobra.Command) {
 	set.Float64Var(&c.Spread, "spread", 0, "vary times by a log-normal factor with this `sigma`")
 	set.Float64Var(&c.Tail, "tail", 0, "the `share` of calls that wait 10 to 1,000 times --first-token")
 	set.Uint64Var(&c.Seed, "seed", 1, "the seed of all that is random")
+	set.StringArrayVar(&f.toolCalls, "tool-call", nil,
+		"call a tool as `NAME=JSON`, then repeat its result; repeatable, and the first that is offered wins")
+	set.IntVar(&c.ParallelCalls, "parallel-calls", 1, "the most tool calls in one answer")
 	set.StringArrayVar(&f.faults, "fault", nil, "a `fault`, as above; repeatable, and the first that strikes wins")
 }
 
@@ -73,12 +79,14 @@ func (f *simFlags) config() (weirtest.Config, error) {
 	window, windowErr := oneOf("--window", f.window, simWindows)
 	hints, hintsErr := oneOf("--hints", f.hints, simHints)
 	script, scriptErr := f.script()
+	toolCalls, toolCallsErr := parseToolCalls(f.toolCalls)
 
 	c := f.base
 	c.Quota.Window = window
 	c.Quota.Hints = hints
 	c.Script = script
-	return c, errors.Join(f.checkNumbers(), windowErr, hintsErr, scriptErr)
+	c.ToolCalls = toolCalls
+	return c, errors.Join(f.checkNumbers(), windowErr, hintsErr, scriptErr, toolCallsErr)
 }
 
 // checkNumbers returns all that is wrong with the numeric flags. Its conditions say what is valid, so
@@ -101,6 +109,8 @@ func (f *simFlags) checkNumbers() error {
 	require(q.Burst <= 0 || hasBucket, "--burst needs --rpm and --window bucket")
 	require(1 <= c.OutputTokens && c.OutputTokens <= maxSimOutputTokens,
 		fmt.Sprintf("--output-tokens must be from 1 to %d", maxSimOutputTokens))
+	require(1 <= c.ParallelCalls && c.ParallelCalls <= maxSimParallelCalls,
+		fmt.Sprintf("--parallel-calls must be from 1 to %d", maxSimParallelCalls))
 	require(c.FirstToken >= 0, "--first-token must not be negative")
 	require(c.TokensPerSecond >= 0, "--tokens-per-second must be zero or more")
 	require(0 <= c.Spread && c.Spread <= maxSimSpread, fmt.Sprintf("--spread must be from 0 to %d", maxSimSpread))
@@ -121,6 +131,21 @@ func (f *simFlags) script() (weirtest.Script, error) {
 		all = all.Or(script)
 	}
 	return all, errors.Join(errs...)
+}
+
+// parseToolCalls reads the values of --tool-call.
+func parseToolCalls(specs []string) ([]weirtest.ToolCall, error) {
+	var calls []weirtest.ToolCall
+	var errs []error
+	for _, spec := range specs {
+		name, arguments, _ := strings.Cut(spec, "=")
+		isObject := gjson.Valid(arguments) && gjson.Parse(arguments).IsObject()
+		if name == "" || !isObject {
+			errs = append(errs, fmt.Errorf(`--tool-call %s: want a name and a JSON object, as in read={"path":"a"}`, spec))
+		}
+		calls = append(calls, weirtest.ToolCall{Name: name, Arguments: arguments})
+	}
+	return calls, errors.Join(errs...)
 }
 
 // oneOf returns the choice that a flag's value names, or an error that lists the choices.
