@@ -22,7 +22,7 @@ func (Format) DecodeRequest(in *ir.Incoming) (*ir.Request, ir.Replier, error) {
 	body := d.object("the request", bytes.TrimSpace(in.Body))
 	body.path = ""
 	d.require(body, "messages")
-	d.takeRest(body)
+	d.takeRest(body, "context_management", "safeguards") // These have a row for each of their types.
 
 	d.readSettings(body)
 	d.readSystem(body.get("system"))
@@ -33,7 +33,10 @@ func (Format) DecodeRequest(in *ir.Incoming) (*ir.Request, ir.Replier, error) {
 	d.readOutputFormat(d.child(body, "output_format"))
 	d.readOutputConfig(d.child(body, "output_config"))
 	d.readThinking(d.child(body, "thinking"))
-	d.readEdits(d.child(body, "context_management"))
+	management := d.child(body, "context_management")
+	d.takeRest(management, "edits")
+	d.takeEach("context_management", management.get("edits"))
+	d.takeEach("safeguards", body.get("safeguards"))
 	d.readThread(d.child(body, "thread"))
 	if d.err != nil {
 		return nil, nil, d.err
@@ -107,11 +110,10 @@ func (d *requestDecoder) readThinking(thinking object) {
 	}
 }
 
-func (d *requestDecoder) readEdits(management object) {
-	d.takeRest(management, "edits")
-	const path = "context_management.edits"
-	for _, edit := range d.array(path, management.get("edits")) {
-		d.take("context_management: " + undated(d.kind(d.object(path, edit))))
+// takeEach applies the row for the type of each object in a field's list.
+func (d *requestDecoder) takeEach(field string, list ir.Raw) {
+	for _, element := range d.array(field, list) {
+		d.take(field + ": " + undated(d.kind(d.object(field, element))))
 	}
 }
 

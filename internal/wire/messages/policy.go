@@ -92,7 +92,6 @@ var policy = ir.Policy{
 		{Name: "output_config.task_budget", Fate: ir.Dropped},
 		{Name: "output_format", Fate: ir.Carried},
 
-		{Name: "context_management", Fate: ir.Carried},
 		{Name: "context_management: clear_thinking", Fate: ir.Dropped},
 		{Name: "context_management: clear_tool_uses", Fate: ir.Dropped},
 		{Name: "context_management: compact", Fate: ir.Skips},
@@ -103,7 +102,9 @@ var policy = ir.Policy{
 		{Name: "service_tier", Fate: ir.Dropped, Default: `"auto"`},
 		{Name: "speed", Fate: ir.Dropped, Default: `"standard"`},
 		{Name: "diagnostics", Fate: ir.Dropped},
-		{Name: "safeguards", Fate: ir.Skips},
+		// Claude Code makes this check itself when an answer has no verdicts. Any other safeguard skips.
+		// See https://code.claude.com/docs/en/auto-mode-classifier-billing.
+		{Name: "safeguards: dangerous_tool_use", Fate: ir.Dropped},
 		{Name: "inference_geo", Fate: ir.Skips, Default: `"global"`},
 		{Name: "container", Fate: ir.Skips},
 		{Name: "mcp_servers", Fate: ir.Skips, Default: "[]"},
