@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,18 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// anthropic is the api of /messages and /messages/count_tokens. It is as strict as the real one
-// about what a translation from another format can get wrong.
+// anthropic is the api of /messages and /messages/count_tokens.
 type anthropic struct{}
-
-// anthropicFields are all the fields that a request may have.
-var anthropicFields = []string{
-	"model", "messages", "max_tokens", "system", "stream", "tools", "tool_choice",
-	"temperature", "top_p", "top_k", "stop_sequences", "metadata", "thinking", "output_config",
-	"service_tier", "cache_control", "container", "context_management", "mcp_servers", "inference_geo",
-}
-
-var anthropicToolUseID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
 func (anthropic) key(r *http.Request) string {
 	return cmp.Or(r.Header.Get("X-Api-Key"), bearerToken(r))
@@ -34,7 +22,8 @@ func (anthropic) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 	messages := doc.Get("messages")
 	thinking := doc.Get("thinking.type").Str
 	req := request{
-		format:        anthropicMessages{},
+		format:        anthropicMessages{inThread: doc.Get("thread").IsObject()},
+		check:         checker.anthropic,
 		model:         doc.Get("model").Str,
 		stream:        doc.Get("stream").Bool(),
 		inputTokens:   countTokens(messages, doc.Get("system"), doc.Get("tools")),
@@ -42,10 +31,8 @@ func (anthropic) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 		offer:         anthropicOffer(doc, messages),
 		wantsThinking: thinking == "enabled" || thinking == "adaptive",
 	}
-	for name := range doc.ForEach {
-		if !slices.Contains(anthropicFields, name.Str) {
-			return req, badRequest("%s: Extra inputs are not permitted", name.Str)
-		}
+	if invalid := checkAnthropicFields(r, doc); invalid != nil {
+		return req, invalid
 	}
 	switch {
 	case r.Header.Get("Anthropic-Version") == "":
@@ -58,7 +45,7 @@ func (anthropic) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 	case req.outputCap == 0:
 		return req, badRequest("max_tokens: Field required")
 	}
-	return req, checkAnthropicMessages(messages)
+	return req, nil
 }
 
 func anthropicOffer(doc, messages gjson.Result) toolOffer {
@@ -86,42 +73,17 @@ func anthropicOffer(doc, messages gjson.Result) toolOffer {
 	return offer
 }
 
-// checkAnthropicMessages returns the first thing that is wrong with a conversation, or nil.
-func checkAnthropicMessages(messages gjson.Result) *apiError {
-	toolUses := map[string]bool{} // the ids so far
-	for i, message := range messages.Array() {
-		if role := message.Get("role").Str; role != "user" && role != "assistant" {
-			return badRequest("messages.%d.role: Input should be 'user' or 'assistant'", i)
-		}
-		for _, block := range message.Get("content").Array() {
-			switch block.Get("type").Str {
-			case "text":
-				if block.Get("text").Str == "" {
-					return badRequest("messages.%d: text content blocks must be non-empty", i)
-				}
-			case "tool_use":
-				id := block.Get("id").Str
-				if !anthropicToolUseID.MatchString(id) || toolUses[id] {
-					return badRequest("messages.%d: tool_use ids must be unique and match '%s'", i, anthropicToolUseID)
-				}
-				toolUses[id] = true
-			case "tool_result":
-				if !toolUses[block.Get("tool_use_id").Str] {
-					return badRequest("messages.%d: unexpected tool_use_id found in tool_result blocks", i)
-				}
-			}
-		}
-	}
-	return nil
-}
-
 func (anthropic) appendError(b []byte, e apiError) []byte {
 	message := e.message
 	if e.code == codeNoModel {
 		message = "model: " + e.model
 	}
-	return fmt.Appendf(b, `{"type":"error","error":{"type":%s,"message":%s}}`,
-		quote(anthropicErrorType(e)), quote(message))
+	details := ""
+	if e.code == codeNoThread {
+		details = `,"details":{"error_code":"` + codeNoThread + `"}`
+	}
+	return fmt.Appendf(b, `{"type":"error","error":{"type":%s,"message":%s%s}}`,
+		quote(anthropicErrorType(e)), quote(message), details)
 }
 
 // anthropicErrorTypes has the statuses that have an error type of their own.

@@ -2,12 +2,15 @@ package weirtest
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
 // anthropicMessages is the format of /messages. An answer is one block of text, or else uses of tools,
 // which may follow a block of thinking.
-type anthropicMessages struct{}
+type anthropicMessages struct {
+	inThread bool // whether a later request may continue from the answer's id
+}
 
 func (m anthropicMessages) appendWhole(b []byte, a *answer) []byte {
 	var blocks []string
@@ -97,10 +100,14 @@ func (anthropicMessages) appendEvent(b []byte, name, fields string) []byte {
 }
 
 // message returns a message that holds the blocks, if any. An empty stopReason is sent as null.
-func (anthropicMessages) message(a *answer, blocks, stopReason string, outputTokens int) string {
-	return fmt.Sprintf(`{"id":"msg_%d","type":"message","role":"assistant","model":%s,"content":[%s],`+
+func (m anthropicMessages) message(a *answer, blocks, stopReason string, outputTokens int) string {
+	id := "msg_" + strconv.Itoa(a.id)
+	if m.inThread {
+		id = a.issuer.issue(forStored, id+"_")
+	}
+	return fmt.Sprintf(`{"id":"%s","type":"message","role":"assistant","model":%s,"content":[%s],`+
 		`"stop_reason":%s,"stop_sequence":null,"usage":{"input_tokens":%d,"output_tokens":%d}}`,
-		a.id, quote(a.model), blocks, quote(stopReason), a.InputTokens, outputTokens)
+		id, quote(a.model), blocks, quote(stopReason), a.InputTokens, outputTokens)
 }
 
 func (anthropicMessages) textBlock(text []byte) string {

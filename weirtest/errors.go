@@ -15,6 +15,7 @@ const (
 	codeNoCredit    = "insufficient_quota"
 	codeServerError = "server_error"
 	codeUnknownURL  = "unknown_url"
+	codeNoThread    = "thread_not_found" // This one is Anthropic's.
 )
 
 // apiError is an error that the provider reports to its caller. It is held in OpenAI's terms, and
@@ -22,6 +23,7 @@ const (
 type apiError struct {
 	status  int
 	code    string // may be empty
+	param   string // the part of the request that is at fault; may be empty
 	message string
 
 	// These repeat what the message says, for an api that words it differently.
@@ -77,6 +79,7 @@ func missingParameter(name string) *apiError {
 	return &apiError{
 		status:  http.StatusBadRequest,
 		code:    "missing_required_parameter",
+		param:   name,
 		message: fmt.Sprintf("Missing required parameter: '%s'.", name),
 	}
 }

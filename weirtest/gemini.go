@@ -35,14 +35,16 @@ func (gemini) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 	}
 
 	contents := doc.Get("contents")
+	thinking := geminiField(geminiField(doc, "generationConfig"), "thinkingConfig")
 	req := request{
+		check:         func(c checker, doc gjson.Result) *apiError { return c.gemini(doc, model) },
 		format:        geminiContent{},
 		model:         model,
 		stream:        streamsEvents,
 		inputTokens:   countTokens(contents, doc.Get("systemInstruction"), doc.Get("tools")),
 		outputCap:     outputCap(doc, "generationConfig.maxOutputTokens"),
 		offer:         geminiOffer(doc, contents),
-		wantsThinking: doc.Get("generationConfig.thinkingConfig.includeThoughts").Bool(),
+		wantsThinking: geminiField(thinking, "includeThoughts").Bool(),
 	}
 	switch {
 	case !contents.IsArray():
@@ -57,24 +59,28 @@ func (gemini) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 }
 
 func geminiOffer(doc, contents gjson.Result) toolOffer {
-	calling := doc.Get("toolConfig.functionCallingConfig")
+	calling := geminiField(geminiField(doc, "toolConfig"), "functionCallingConfig")
 	offer := toolOffer{
-		tools:     namedTools(calling.Get("allowedFunctionNames")),
+		tools:     namedTools(geminiField(calling, "allowedFunctionNames")),
 		required:  calling.Get("mode").Str == "ANY",
 		forbidden: calling.Get("mode").Str == "NONE",
 	}
 	if len(offer.tools) == 0 {
-		offer.tools = namedTools(doc.Get("tools.#.functionDeclarations.#.name|@flatten"))
+		for _, tool := range doc.Get("tools").Array() {
+			offer.tools = append(offer.tools, namedTools(geminiField(tool, "functionDeclarations").Get("#.name"))...)
+		}
 	}
 	for _, content := range contents.ForEach {
 		if content.Get("role").Str == "model" {
 			offer.results = nil
 		}
-		results := content.Get("parts.#.functionResponse").Array()
-		offer.endsWithResult = len(results) > 0
-		for _, result := range results {
-			response := result.Get("response")
-			offer.results = append(offer.results, cmp.Or(response.Get("output").Str, response.Raw))
+		offer.endsWithResult = false
+		for _, part := range content.Get("parts").Array() {
+			if result := geminiField(part, "functionResponse"); result.Exists() {
+				response := result.Get("response")
+				offer.results = append(offer.results, cmp.Or(response.Get("output").Str, response.Raw))
+				offer.endsWithResult = true
+			}
 		}
 	}
 	return offer

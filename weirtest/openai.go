@@ -62,8 +62,8 @@ func openAIChoice(doc gjson.Result, namePath string) toolOffer {
 }
 
 func (openAI) appendError(b []byte, e apiError) []byte {
-	return fmt.Appendf(b, `{"error":{"message":%s,"type":"%s","param":null,"code":%s}}`,
-		quote(e.message), openAIErrorType(e), quote(e.code))
+	return fmt.Appendf(b, `{"error":{"message":%s,"type":"%s","param":%s,"code":%s}}`,
+		quote(e.message), openAIErrorType(e), quote(e.param), quote(e.code))
 }
 
 func openAIErrorType(e apiError) string {

@@ -18,6 +18,7 @@ func parseChat(doc gjson.Result) (request, *apiError) {
 		return request{}, missingParameter("messages")
 	}
 	return request{
+		check:       checker.chat,
 		format:      &chat{includeUsage: doc.Get("stream_options.include_usage").Bool()},
 		stream:      doc.Get("stream").Bool(),
 		inputTokens: countTokens(messages, doc.Get("tools")),

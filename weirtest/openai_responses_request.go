@@ -15,6 +15,7 @@ func parseResponses(doc gjson.Result) (request, *apiError) {
 	wantsEncrypted := doc.Get(`include.#(=="reasoning.encrypted_content")`).Exists()
 	reasoning := doc.Get("reasoning")
 	return request{
+		check:         checker.responses,
 		format:        &responses{stored: stored, encrypted: wantsEncrypted || !stored},
 		stream:        doc.Get("stream").Bool(),
 		inputTokens:   countTokens(input, doc.Get("instructions"), doc.Get("tools")),
@@ -28,7 +29,7 @@ func responsesOffer(doc, input gjson.Result) toolOffer {
 	offer := openAIChoice(doc, "name")
 	offer.tools = responsesTools(doc.Get("tools"))
 	for _, item := range input.ForEach {
-		kind := item.Get("type").Str
+		kind := itemType(item)
 		offer.endsWithResult = kind == "function_call_output" || kind == "custom_tool_call_output"
 		switch {
 		case offer.endsWithResult:

@@ -27,6 +27,10 @@ type Config struct {
 	// Seed fixes the draws for Spread and Tail.
 	Seed uint64
 
+	// Strict also refuses what the format's own vendor refuses and some compatible servers take:
+	// unknown fields, and OpenAI's limits on names and ids.
+	Strict bool
+
 	// ToolCalls scripts a task. The model makes the first of these calls whose tool a request offers,
 	// and answers a result with text that repeats it. If none is offered, it answers in text.
 	ToolCalls []ToolCall

@@ -24,6 +24,9 @@ type request struct {
 	outputCap     int  // zero if there is none
 	offer         toolOffer
 	wantsThinking bool // It asks for reasoning.
+
+	// check finds what else is wrong with the body. It is nil if the endpoint has no further rules.
+	check func(checker, gjson.Result) *apiError
 }
 
 // bearerToken returns the key in a request's Authorization header.
@@ -68,13 +71,4 @@ func outputCap(doc gjson.Result, names ...string) int {
 		}
 	}
 	return 0
-}
-
-// lastOf returns the last element of an array, or a result that does not exist if it has none.
-func lastOf(array gjson.Result) gjson.Result {
-	var last gjson.Result
-	for _, element := range array.ForEach {
-		last = element
-	}
-	return last
 }

@@ -84,7 +84,8 @@ func (p *Provider) accept(api api, r *http.Request, body []byte) (request, *apiE
 
 	// gjson reads what it can of any bytes, so parsing may come before the check that they are JSON.
 	// A request with several faults is then told of the first in this list.
-	req, invalid := api.parse(r, gjson.ParseBytes(body))
+	doc := gjson.ParseBytes(body)
+	req, invalid := api.parse(r, doc)
 	switch {
 	case invalid != nil && invalid.code == codeUnknownURL:
 		return request{}, invalid
@@ -96,6 +97,8 @@ func (p *Provider) accept(api api, r *http.Request, body []byte) (request, *apiE
 		return request{}, invalid
 	case !req.free && !p.config.hasModel(req.model):
 		return request{}, unknownModel(req.model)
+	case req.check != nil:
+		return req, req.check(checker{issuer: p.issuer, strict: p.config.Strict}, doc)
 	}
 	return req, nil
 }

@@ -58,6 +58,8 @@ func (f *drillFlags) declare(cmd *cobra.Command) {
 	set := cmd.Flags()
 	set.StringVar(&f.plan.Model, "model", "",
 		"the route or model to call (default the first route, or else the first model)")
+	set.StringVar((*string)(&f.plan.Format), "call-format", string(drill.Chat),
+		"the `format` of the calls: chat, responses, messages or gemini")
 	set.Float64Var(&f.plan.Rate, "rate", 0,
 		"`calls` a minute (default the trace's own, or 60, or less if the limits allow less)")
 	set.StringVar(&f.tracePath, "trace", "",

@@ -24,7 +24,8 @@ func simCommand() *cobra.Command {
 		Short: "Run a simulated provider that is slow, rationed and, on request, broken",
 		Long:  "Run a simulated provider in the formats of OpenAI, Anthropic and Gemini.\n\n" + faultHelp,
 		Example: `  weir sim --rpm 60 --tpm 30000
-  weir sim --fault 503:0.2 --fault reset=5:0.1 --fault blackhole@30s-1m`,
+  weir sim --fault 503:0.2 --fault reset=5:0.1 --fault blackhole@30s-1m
+  weir sim --strict --tool-call 'Read={"file_path":"/tmp/note"}'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := flags.config()

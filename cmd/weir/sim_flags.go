@@ -55,6 +55,7 @@ func (f *simFlags) declare(cmd *cobra.Command) {
 	set.StringVar(&f.listen, "listen", "127.0.0.1:8788", "the loopback `address` to serve on")
 	set.StringVar(&c.Key, "key", "", "the API `key` that calls must carry (default any)")
 	set.StringArrayVar(&c.Models, "model", nil, "the `name` of a model that exists; repeatable (default any)")
+	set.BoolVar(&c.Strict, "strict", false, "refuse what the vendor refuses, even if compatible servers take it")
 	set.IntVar(&q.RPM, "rpm", 0, "requests a minute (default no limit)")
 	set.IntVar(&q.TPM, "tpm", 0, "tokens a minute (default no limit)")
 	set.IntVar(&q.RPD, "rpd", 0, "requests a day (default no limit)")

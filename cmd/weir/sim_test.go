@@ -138,3 +138,16 @@ func TestParseScript(t *testing.T) {
 		}
 	}
 }
+
+func TestToolCallFlags(t *testing.T) {
+	got, err := parseToolCalls([]string{`run={"cmd":"a=b, c"}`})
+	want := []weirtest.ToolCall{{Name: "run", Arguments: `{"cmd":"a=b, c"}`}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	for _, spec := range []string{"run", "={}", "run={", "run=[]"} {
+		if _, err := parseToolCalls([]string{spec}); err == nil {
+			t.Errorf("%s was taken", spec)
+		}
+	}
+}

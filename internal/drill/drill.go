@@ -47,8 +47,8 @@ func (p *Plan) drill(ctx context.Context, clk clock.Clock, s *scenario) (Result,
 	patience := s.patience(p.Patience)
 	var without, with Outcome
 	var wg sync.WaitGroup
-	wg.Go(func() { without = Play(ctx, clk, sdk, p.Model, arrivals, patience) })
-	wg.Go(func() { with = Play(ctx, clk, engine, p.Model, arrivals, patience) })
+	wg.Go(func() { without = Play(ctx, clk, sdk, p.Format, p.Model, arrivals, patience) })
+	wg.Go(func() { with = Play(ctx, clk, engine, p.Format, p.Model, arrivals, patience) })
 	wg.Wait()
 
 	return Result{

@@ -38,6 +38,8 @@ type Plan struct {
 	Config weir.Config
 	// Model is the route or model to call. Empty means the first route by name, or else the first model.
 	Model string
+	// Format is the wire format of the calls.
+	Format Format
 	// Rate is in calls a minute. Zero means the rate of Trace, or without one a rate that the first
 	// model's limits can carry.
 	Rate float64
@@ -96,7 +98,7 @@ func (p *Plan) validate() error {
 	if !validRate || !validPercentage || !validTimes {
 		return errors.New("the rate, times and thresholds must be above 0, and a percentage at most 100")
 	}
-	return nil
+	return p.Format.validate()
 }
 
 // findModels fills in Model, and works out the route and the chain of models that a call to it follows.

@@ -120,7 +120,7 @@ func (s *Show) Run(ctx context.Context, t *weir.Transport) {
 			return
 		}
 		req := showRequest(ctx)
-		callers.Go(func() { fetch(t, req) })
+		callers.Go(func() { fetch(t, req, Chat) })
 	}
 }
 
