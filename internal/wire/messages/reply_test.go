@@ -89,16 +89,16 @@ func TestARefusalKeepsItsReason(t *testing.T) {
 
 func TestAStreamHasEveryEventInOrder(t *testing.T) {
 	events, err := translateStream(strings.Split(streamedReply, "\n"))
-	var got string
+	var got strings.Builder
 	for _, data := range events {
-		got += gjson.Get(data, "[type,index,message.usage.input_tokens,delta.text,delta.partial_json,delta.stop_reason,usage.input_tokens]").Raw
+		got.WriteString(gjson.Get(data, "[type,index,message.usage.input_tokens,delta.text,delta.partial_json,delta.stop_reason,usage.input_tokens]").Raw)
 	}
 	want := `["message_start",9]` + strings.Repeat(`["ping"]`, 4) +
 		`["content_block_start",0]["content_block_delta",0,"\na"]["content_block_stop",0]` +
 		`["content_block_start",1]["content_block_delta",1,"{\"x\":1}"]["content_block_stop",1]` +
 		`["message_delta","tool_use",3]["message_stop"]`
-	if err != nil || got != want {
-		t.Errorf("got %s, %v", got, err)
+	if err != nil || got.String() != want {
+		t.Errorf("got %s, %v", &got, err)
 	}
 }
 

@@ -209,7 +209,7 @@ func TestCloseObjects(t *testing.T) {
 }
 
 func TestDescribe(t *testing.T) {
-	for schema, want := range map[string]string{`{}`: `{"description":"a"}`, ` {"description":"b"}`: ` {"description":"a\n\nb"}`} {
+	for schema, want := range map[string]string{`{}`: `{"description":"a"}`, `{ "description":"b"}`: `{ "description":"a\n\nb"}`} {
 		if got := describe(ir.Raw(schema), ir.Text("a")); string(got) != want {
 			t.Errorf("%s: got %s", schema, got)
 		}
