@@ -33,7 +33,7 @@ func finishOf(response object) ir.Finish {
 	switch {
 	case objectOf(response.get("incomplete_details")).word("reason") == "content_filter":
 		return ir.Blocked
-	case response.word("status") == incomplete:
+	case response.word("status") == statusIncomplete:
 		return ir.Capped
 	}
 	return ir.Done

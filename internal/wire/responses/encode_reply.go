@@ -70,17 +70,17 @@ type outputItem struct {
 }
 
 func (r *replier) newResponse(now time.Time) response {
-	return response{replier: r, id: newID("resp"), model: r.model, created: now, status: inProgress}
+	return response{replier: r, id: newID("resp"), model: r.model, created: now, status: statusInProgress}
 }
 
-func newMessage() *outputItem { return &outputItem{id: newID("msg"), status: inProgress} }
+func newMessage() *outputItem { return &outputItem{id: newID("msg"), status: statusInProgress} }
 
 // idPrefixes has the prefix of each type of call.
 var idPrefixes = map[string]string{functionCallItem: "fc", customCallItem: "ctc", searchCallItem: "tsc"}
 
 func (r *replier) newCall(id, function string) *outputItem {
 	tool := r.tools.find(function)
-	return &outputItem{id: newID(idPrefixes[tool.callType]), status: inProgress, tool: tool, callID: id}
+	return &outputItem{id: newID(idPrefixes[tool.callType]), status: statusInProgress, tool: tool, callID: id}
 }
 
 func (item *outputItem) isMessage() bool { return item.tool.callType == "" }
@@ -112,7 +112,7 @@ func (r *replier) Reply(reply *ir.Reply, now time.Time) []byte {
 		}
 	}
 	for _, item := range answer.output {
-		item.status = completed
+		item.status = statusCompleted
 	}
 	answer.conclude(reply.Finish, reply.Usage)
 	if message := answer.lastMessage(); message != nil {
@@ -157,9 +157,9 @@ var stoppedEarly = map[ir.Finish]string{ir.Capped: "max_output_tokens", ir.Block
 func (r *response) conclude(finish ir.Finish, usage format.Usage) {
 	r.finish = finish
 	r.usage = usage
-	r.status = completed
+	r.status = statusCompleted
 	if stoppedEarly[finish] != "" {
-		r.status = incomplete
+		r.status = statusIncomplete
 	}
 }
 
@@ -171,7 +171,7 @@ func (r *response) write(w *ir.Writer, key string) {
 	w.String("status", r.status)
 	w.String("model", r.model)
 	w.Null("error")
-	if r.status == incomplete {
+	if r.status == statusIncomplete {
 		w.Object("incomplete_details")
 		w.String("reason", stoppedEarly[r.finish])
 		w.EndObject()
@@ -183,7 +183,7 @@ func (r *response) write(w *ir.Writer, key string) {
 		item.write(w, "", item.id)
 	}
 	w.EndArray()
-	if r.status == inProgress {
+	if r.status == statusInProgress {
 		w.Null("usage")
 	} else {
 		writeUsage(w, r.usage)

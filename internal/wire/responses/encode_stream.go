@@ -52,7 +52,7 @@ func (s *streamEncoder) Close(b []byte, finish ir.Finish, usage format.Usage) []
 
 // openMessage returns the message that more text would go into, or nil.
 func (s *streamEncoder) openMessage() *outputItem {
-	if message := s.lastMessage(); message != nil && message.status == inProgress {
+	if message := s.lastMessage(); message != nil && message.status == statusInProgress {
 		return message
 	}
 	return nil
@@ -100,7 +100,7 @@ func (s *streamEncoder) endMessage(status string) {
 // encodeCall streams the call of a function. That of any other tool can only be unwrapped once it is whole.
 func (s *streamEncoder) encodeCall(e *ir.Event) {
 	if e.Type == ir.Begin {
-		s.endMessage(completed)
+		s.endMessage(statusCompleted)
 		s.call = s.newCall(e.ID, e.Name)
 	}
 	isWrapped := s.call.tool.callType != functionCallItem
@@ -115,10 +115,10 @@ func (s *streamEncoder) encodeCall(e *ir.Event) {
 		s.call.arguments = append(s.call.arguments, e.Text...)
 		s.sendText("response.function_call_arguments.delta", "delta", e.Text)
 	case e.Arguments == nil:
-		s.endItem(incomplete)
+		s.endItem(statusIncomplete)
 	default:
 		s.sendText("response.function_call_arguments.done", "arguments", s.call.arguments)
-		s.endItem(completed)
+		s.endItem(statusCompleted)
 	}
 }
 
@@ -130,7 +130,7 @@ func (s *streamEncoder) sendWrappedCall(arguments ir.Raw) {
 		s.sendText("response.custom_tool_call_input.delta", "delta", s.call.arguments)
 		s.sendText("response.custom_tool_call_input.done", "input", s.call.arguments)
 	}
-	s.endItem(completed)
+	s.endItem(statusCompleted)
 }
 
 func (s *streamEncoder) addItem(item *outputItem) {

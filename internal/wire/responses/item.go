@@ -21,9 +21,9 @@ const (
 
 // The statuses of a response, and of an item.
 const (
-	inProgress = "in_progress"
-	completed  = "completed"
-	incomplete = "incomplete"
+	statusInProgress = "in_progress"
+	statusCompleted  = "completed"
+	statusIncomplete = "incomplete"
 )
 
 // mark follows the prefix of each id that Weir makes up.

@@ -19,7 +19,7 @@ func (r *response) keep() {
 		item.write(&w, "", "")
 		r.memory.Keep(item.id, w.B)
 		// A call that was cut short gets no result, and no model goes on from a call without one.
-		if item.isMessage() || item.status == completed {
+		if item.isMessage() || item.status == statusCompleted {
 			lists = append(lists, w.B)
 		}
 	}
