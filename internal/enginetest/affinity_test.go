@@ -63,7 +63,10 @@ func TestPreviousResponse(t *testing.T) {
 	})
 	Virtual(t, "an issuer that is not known is looked for", func(t *testing.T) {
 		unknown := Canned(http.StatusBadRequest, `{"error":{"message":"Not found.","code":"previous_response_not_found"}}`)
-		respond(NewRig(t, weir.Policy{}, unknown, Healthy()), `,"previous_response_id":"resp_9"`).Want(t, 200, "X-Weir-Model", "b")
+		issuer := Healthy()
+		earlier := Do(issuer, Request(t.Context(), "/v1/responses", `{"model":"b","input":"Hello."}`))
+		cite := `,"previous_response_id":` + gjson.Get(earlier.Body, "id").Raw
+		respond(NewRig(t, weir.Policy{}, unknown, issuer), cite).Want(t, 200, "X-Weir-Model", "b")
 		r := NewRig(t, weir.Policy{}, unknown, unknown)
 		respond(r, `,"previous_response_id":"resp_9"`).Want(t, 400)
 		Equal(t, "hosts", r.Hosts(), "ab")
@@ -72,22 +75,30 @@ func TestPreviousResponse(t *testing.T) {
 
 func TestSealedReasoning(t *testing.T) {
 	const opening = `{"model":"chat","max_tokens":9,"messages":[{"role":"user","content":"Think."}`
-	const sealed = opening +
-		`,{"role":"assistant","content":[{"type":"thinking","thinking":"Hm","signature":"c2ln"}]}` +
-		`,{"role":"user","content":"So?"}]}`
+	// issuer returns a provider that fails its next calls, and a conversation with thinking that it signed.
+	issuer := func(t *testing.T, failures int) (*weirtest.Provider, string) {
+		p := Healthy()
+		ask := With(opening+"]}", `"thinking":{"type":"adaptive"},"tools":[{"name":"f"}]`)
+		thinking := gjson.Get(Do(p, Request(t.Context(), messagesPath, ask, "Anthropic-Version", "2023-06-01")).Body, "content.0")
+		p.SetScript(weirtest.Always(weirtest.Status(529)).First(failures))
+		return p, opening + `,{"role":"assistant","content":[` + thinking.Raw + `]},{"role":"user","content":"So?"}]}`
+	}
 	refuses := Canned(http.StatusBadRequest, `{"type":"error","error":{"type":"invalid_request_error",`+
 		`"message":"messages.1.content.0: Invalid `+"`signature`"+` in thinking block"}}`)
 	Virtual(t, "another model's refusal does not end the call", func(t *testing.T) {
-		r := RigFor(t, speaking(weir.Anthropic, weir.Anthropic), FaultyAtFirst(2, weirtest.Status(529)), refuses)
+		a, sealed := issuer(t, 2)
+		r := RigFor(t, speaking(weir.Anthropic, weir.Anthropic), a, refuses)
 		r.Post(messagesPath, sealed).Want(t, 200, "X-Weir-Model", "a")
 		Equal(t, "hosts", r.Hosts(), "aaba")
 		Equal(t, "sent", r.Sent()[2].Body, Named(sealed, "b"))
 	})
 	Virtual(t, "the next turn goes to the issuer", func(t *testing.T) {
-		r := RigFor(t, speaking(weir.Anthropic, weir.Anthropic), FaultyAtFirst(2, weirtest.Status(529)), Healthy())
+		a, sealedByA := issuer(t, 2)
+		b, sealedByB := issuer(t, 0)
+		r := RigFor(t, speaking(weir.Anthropic, weir.Anthropic), a, b)
 		r.Post(messagesPath, opening+"]}").Want(t, 200, "X-Weir-Model", "b")
-		r.Post(messagesPath, sealed).Want(t, 200, "X-Weir-Model", "b", "X-Weir-Attempts", "1")
+		r.Post(messagesPath, sealedByB).Want(t, 200, "X-Weir-Model", "b", "X-Weir-Attempts", "1")
 		r.Post(messagesPath, opening+"]}").Want(t, 200, "X-Weir-Model", "a")
-		r.Post(messagesPath, sealed).Want(t, 200, "X-Weir-Model", "a")
+		r.Post(messagesPath, sealedByA).Want(t, 200, "X-Weir-Model", "a")
 	})
 }
