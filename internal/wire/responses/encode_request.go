@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/ir"
+	"github.com/weir/weir/internal/wire/openai"
 )
 
 // These are the limits beyond which OpenAI refuses a request.
@@ -111,16 +112,19 @@ func (e *requestEncoder) writeCall(call *ir.Part) {
 
 func (e *requestEncoder) writeResult(result *ir.Part) {
 	content := result.Content
+	var prefix ir.Text
 	if result.Failed {
-		// The format has no flag for this, so the model is told in words.
-		content = append([]ir.Part{{Text: ir.Text("Error:")}}, content...)
+		prefix = ir.Text("Error: ") // The format has no flag for this, so the model is told in words.
 	}
 	e.Object("")
 	e.String("type", functionOutputItem)
 	e.String("call_id", result.ID)
-	if onlyWords(content) {
-		e.Text("output", joinWords(content, `\n`)...)
-	} else {
+	switch {
+	case onlyWords(content):
+		e.Text("output", append([]ir.Text{prefix}, joinWords(content, `\n`)...)...)
+	case result.Failed:
+		e.writeParts("output", append([]ir.Part{{Text: prefix}}, content...))
+	default:
 		e.writeParts("output", content)
 	}
 	e.EndObject()
@@ -190,6 +194,11 @@ func (e *requestEncoder) writeTools() {
 			e.Text("description", tool.Description)
 		}
 		e.Raw("parameters", tool.Schema)
+		if tool.Strict && !openai.AllowsStrict(tool.Schema) {
+			// Agents check a call's arguments anyway, and tell the model what is wrong with them.
+			e.r.Drop("tools.strict")
+			tool.Strict = false
+		}
 		// If this is absent, OpenAI tries strict mode, in which optional arguments become mandatory.
 		e.Bool("strict", tool.Strict)
 		e.EndObject()
@@ -215,6 +224,9 @@ func (e *requestEncoder) writeOutput() {
 	output := &e.r.Output
 	if !output.JSON {
 		return
+	}
+	if output.Schema != nil && output.Strict && !openai.AllowsStrict(output.Schema) {
+		e.r.Object("a schema for the answer that is not of closed objects whose properties are all required")
 	}
 	e.Object("text")
 	e.Object("format")

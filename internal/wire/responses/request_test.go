@@ -109,6 +109,7 @@ func TestRequestsKeepTheirMeaning(t *testing.T) {
 		{`"user":"` + strings.Repeat("u", maxEndUser+1) + `"`, "user", ""},
 		{`"text":{"format":{"type":"json_object"}}`, "input.0.content.0.text", `"Answer in JSON."`},
 		{`"text":{"format":{"type":"json_schema","schema":{}}}`, "text.format.name", `"answer"`},
+		{`"tools":[{"type":"function","name":"a","strict":true,"parameters":{"type":"object"}}]`, "tools.0.strict", "false"},
 		{tools + `,"tool_choice":{"type":"function","name":"b"}`, "tool_choice.name", `"b"`},
 		{
 			tools + `,"tool_choice":{"type":"allowed_tools","mode":"required","tools":[{"type":"function","name":"b"}]}`,
