@@ -109,7 +109,7 @@ func (w *requestWriter) tools() {
 		}
 		w.Raw("parameters", tool.Schema)
 		if tool.Strict {
-			w.Bool("strict", true)
+			w.strict(tool.Schema)
 		}
 		w.EndObject()
 		w.EndObject()
@@ -163,7 +163,7 @@ func (w *requestWriter) outputSchema(output *ir.Output) {
 	}
 	w.Raw("schema", output.Schema)
 	if output.Strict {
-		w.Bool("strict", true)
+		w.strict(output.Schema)
 	}
 	w.EndObject()
 }

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/weir/weir/internal/wire/ir"
 	"github.com/weir/weir/internal/wire/jsonscan"
 	"github.com/weir/weir/internal/wire/splice"
@@ -50,6 +52,8 @@ func (u *unsealer) message() {
 		switch {
 		case key == "role":
 			isAssistant = string(u.Str()) == "assistant"
+		case key == "content":
+			u.content()
 		case key == "tool_calls":
 			for i := range u.Elements() {
 				u.call(u.needsSignature && i == 0)
@@ -63,6 +67,31 @@ func (u *unsealer) message() {
 	if u.needsReasoning && isAssistant && !hasReasoning {
 		u.addMember("reasoning_content", `""`)
 	}
+}
+
+// content takes the thinking out of a list of parts. An empty list is refused, so an empty string stands for it.
+func (u *unsealer) content() {
+	start := u.Offset()
+	var kept [][]byte
+	removed := false
+	for range u.Elements() {
+		part := u.Skip()
+		switch gjson.GetBytes(part, "type").Str {
+		case "thinking", "redacted_thinking":
+			removed = true
+		default:
+			kept = append(kept, part)
+		}
+	}
+	if !removed {
+		return
+	}
+	rest := `""`
+	if len(kept) > 0 {
+		rest = "[" + string(bytes.Join(kept, []byte(","))) + "]"
+	}
+	u.edits = u.edits.Replace(splice.Span{Start: start, End: u.Offset()}, rest)
+	u.field = cmp.Or(u.field, "content: thinking")
 }
 
 func (u *unsealer) call(needsPlaceholder bool) {
