@@ -23,7 +23,8 @@ const (
 	// namePrefix comes before a model's name in a body, and pathPrefix in a path.
 	namePrefix = "models/"
 	pathPrefix = "/" + namePrefix
-	// streamMethod ends the path of a call whose answer comes in chunks.
+	// wholeMethod ends the path of a call whose answer comes whole, and streamMethod if it comes in chunks.
+	wholeMethod  = ":generateContent"
 	streamMethod = ":streamGenerateContent"
 )
 
@@ -45,7 +46,7 @@ func (Format) Traits() format.Traits {
 // Endpoints implements format.Router.
 func (f Format) Endpoints() []format.Endpoint {
 	return []format.Endpoint{
-		{Format: f, API: API, Operation: Operation, Path: ":generateContent"},
+		{Format: f, API: API, Operation: Operation, Path: wholeMethod},
 		{Format: f, API: API, Operation: Operation, Path: streamMethod, Chunked: true},
 		{Format: f, API: API, Operation: format.CountOperation, Path: ":countTokens"},
 		{Format: f, API: API, Operation: format.EmbedOperation, Path: ":embedContent"},
