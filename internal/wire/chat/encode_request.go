@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/wire/flat"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/ir"
+	"github.com/weir/weir/internal/wire/openai"
 )
 
 const (
@@ -109,12 +110,25 @@ func (w *requestWriter) tools() {
 		}
 		w.Raw("parameters", tool.Schema)
 		if tool.Strict {
-			w.strict(tool.Schema)
+			w.strictTool(tool.Schema)
 		}
 		w.EndObject()
 		w.EndObject()
 	}
 	w.EndArray()
+}
+
+func (w *requestWriter) strictTool(schema ir.Raw) {
+	if w.ignoresStrict || w.refusesStrict(schema) {
+		// Agents check a call's arguments anyway, and tell the model what is wrong with them.
+		w.r.Drop("tools.strict")
+		return
+	}
+	w.Bool("strict", true)
+}
+
+func (h habits) refusesStrict(schema ir.Raw) bool {
+	return h.strictRequiresAll && !openai.AllowsStrict(schema)
 }
 
 func (w *requestWriter) toolChoice() {
@@ -163,7 +177,10 @@ func (w *requestWriter) outputSchema(output *ir.Output) {
 	}
 	w.Raw("schema", output.Schema)
 	if output.Strict {
-		w.strict(output.Schema)
+		w.Bool("strict", true)
+	}
+	if output.Strict && w.refusesStrict(output.Schema) {
+		w.r.Object("a schema for the answer that is not of closed objects whose properties are all required")
 	}
 	w.EndObject()
 }

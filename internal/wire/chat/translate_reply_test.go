@@ -139,10 +139,11 @@ func TestHeldCallsAreBounded(t *testing.T) {
 func TestStreamTranslation(t *testing.T) {
 	data := chunksOf(`"reasoning":"H"` + "\n" + `"content":"A"` + "\n" + calling(`"index":5,"id":"call_0001",`, "f", ``))
 	out, err := relayed(data, &replier{withUsage: true})
-	var got string
+	var shown strings.Builder
 	for _, one := range out {
-		got += gjson.Get(one, `[choices.0.delta,choices.0.finish_reason,usage]`).Raw
+		shown.WriteString(gjson.Get(one, `[choices.0.delta,choices.0.finish_reason,usage]`).Raw)
 	}
+	got := shown.String()
 	const want = `[{"role":"assistant","content":""},null][{"reasoning_content":"H"},null][{"content":"A"},null]` +
 		`[{"tool_calls":[{"index":0,"id":"call_0001","type":"function","function":{"name":"f","arguments":""}}]},null]` +
 		`[{"tool_calls":[{"index":0,"function":{"arguments":"{}"}}]},null][{},"tool_calls"][` + spentJSON + `][]`
