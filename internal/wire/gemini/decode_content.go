@@ -56,10 +56,11 @@ func (d *requestDecoder) readParts() (parts []ir.Part) {
 }
 
 func (d *requestDecoder) readPart() (part ir.Part, isThought bool) {
+	var text ir.Text
 	for key := range d.fields("parts") {
 		switch key {
 		case "text":
-			part.Text = d.text("parts.text")
+			text = d.text("parts.text")
 		case "inlineData":
 			part = d.readInlineData()
 		case "fileData":
@@ -68,12 +69,20 @@ func (d *requestDecoder) readPart() (part ir.Part, isThought bool) {
 			part = d.readCall()
 		case "functionResponse":
 			part = d.readResult()
+		case signatureKey:
+			if signature := d.Skip(); !isPlaceholder(signature) {
+				d.take("parts.thoughtSignature", signature)
+			}
 		case "thought":
 			isThought = d.Peek() == 't'
 			d.takeValue("parts.thought")
 		default:
 			d.takeValue("parts." + key)
 		}
+	}
+	if len(text) > 0 {
+		d.require(part.Kind == ir.Words, "parts.text", "in a part of its own")
+		part.Text = text
 	}
 	return part, isThought
 }

@@ -69,14 +69,14 @@ func (e *requestEncoder) writeParts(parts []ir.Part) {
 		e.writeMedia(source)
 	}
 
-	isFirstCall := true
+	signature := placeholder
 	for _, p := range parts {
 		switch p.Kind {
 		case ir.Media:
 			e.writeMedia(p.Source)
 		case ir.Call:
-			writeCall(&e.Writer, e.idOf(&p), p.Name, p.Arguments, isFirstCall)
-			isFirstCall = false
+			writeCall(&e.Writer, e.idOf(&p), p.Name, p.Arguments, signature)
+			signature = ""
 		default:
 			writeText(&e.Writer, p.Kind, p.Text)
 		}
@@ -179,8 +179,8 @@ func writeText(w *ir.Writer, kind ir.Kind, text ir.Text) {
 	w.EndObject()
 }
 
-// writeCall writes a part of a request or a reply. Gemini wants a signature on the first call of a turn.
-func writeCall(w *ir.Writer, id, name string, arguments ir.Raw, isFirst bool) {
+// writeCall writes a part of a request or a reply. Only the first call of a turn needs a signature.
+func writeCall(w *ir.Writer, id, name string, arguments ir.Raw, signature string) {
 	w.Object("")
 	w.Object("functionCall")
 	if id != "" {
@@ -189,8 +189,8 @@ func writeCall(w *ir.Writer, id, name string, arguments ir.Raw, isFirst bool) {
 	w.String("name", name)
 	w.Raw("args", arguments)
 	w.EndObject()
-	if isFirst {
-		w.String(signatureKey, placeholder)
+	if signature != "" {
+		w.String(signatureKey, signature)
 	}
 	w.EndObject()
 }

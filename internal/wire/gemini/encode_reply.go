@@ -30,18 +30,20 @@ func (r replier) Reply(reply *ir.Reply, _ time.Time) []byte {
 	}
 	w.Object("")
 	beginCandidate(&w)
-	var shown, called bool
+	isEmpty := true
+	signature := callersPlaceholder
 	for _, p := range reply.Parts {
 		switch {
 		case p.Kind == ir.Call:
-			writeCall(&w, p.ID, p.Name, p.Arguments, !called)
-			called = true
+			writeCall(&w, p.ID, p.Name, p.Arguments, signature)
+			signature = ""
+			isEmpty = false
 		case r.shows(p.Kind, p.Text):
 			writeText(&w, p.Kind, p.Text)
-			shown = true
+			isEmpty = false
 		}
 	}
-	if !shown && !called {
+	if isEmpty {
 		writeText(&w, ir.Words, nil)
 	}
 	endCandidate(&w, finishReason(reply.Finish))

@@ -13,11 +13,13 @@ type streamEncoder struct {
 	replier
 	head ir.Head
 
-	id, name string // of the call that is open
-	called   bool
+	id, name  string // of the call that is open
+	signature string // for the next call
 }
 
-func (r replier) NewEncoder(time.Time) ir.Encoder { return &streamEncoder{replier: r} }
+func (r replier) NewEncoder(time.Time) ir.Encoder {
+	return &streamEncoder{replier: r, signature: callersPlaceholder}
+}
 
 func (s *streamEncoder) Encode(b []byte, e *ir.Event) []byte {
 	w := ir.Writer{B: b}
@@ -34,10 +36,10 @@ func (s *streamEncoder) Encode(b []byte, e *ir.Event) []byte {
 		s.endChunk(&w)
 	case e.Type == ir.End && e.Kind == ir.Call && e.Arguments != nil:
 		beginChunk(&w)
-		writeCall(&w, s.id, s.name, e.Arguments, !s.called)
+		writeCall(&w, s.id, s.name, e.Arguments, s.signature)
 		endCandidate(&w, "")
 		s.endChunk(&w)
-		s.called = true
+		s.signature = ""
 	}
 	return w.B
 }

@@ -36,7 +36,7 @@ var policy = ir.Policy{
 		{Name: "parts.functionCall", Fate: ir.Carried},
 		{Name: "parts.functionResponse", Fate: ir.Carried},
 		{Name: "parts.thought", Fate: ir.Dropped, Default: `false`},
-		{Name: "parts.thoughtSignature", Fate: ir.Dropped, Default: quotedPlaceholder},
+		{Name: "parts.thoughtSignature", Fate: ir.Dropped},
 		{Name: "parts.mediaResolution", Fate: ir.Dropped},
 		{Name: "parts.partMetadata", Fate: ir.Dropped},
 		{Name: "parts.videoMetadata", Fate: ir.Skips},

@@ -13,7 +13,15 @@ const (
 	// placeholder is the signature that Google documents for a call that Gemini did not make.
 	placeholder       = "skip_thought_signature_validator"
 	quotedPlaceholder = `"` + placeholder + `"`
+	// callersPlaceholder is the same in base64, which Gemini also takes. An SDK that decodes the field as
+	// standard base64, such as Go's, would fail on the underscores of the other.
+	callersPlaceholder = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
 )
+
+// isPlaceholder reports whether a signature, given as JSON, is one that any account takes.
+func isPlaceholder(signature []byte) bool {
+	return string(signature) == quotedPlaceholder || string(signature) == `"`+callersPlaceholder+`"`
+}
 
 var _ ir.Unsealer = Format{}
 
@@ -92,7 +100,7 @@ func (u *unsealer) signCall(members []member) {
 			continue
 		}
 		needsSignature = false
-		if string(u.body[m.value.Start:m.value.End]) != quotedPlaceholder {
+		if !isPlaceholder(u.body[m.value.Start:m.value.End]) {
 			u.edits = u.edits.Replace(m.value, quotedPlaceholder)
 		}
 	}
