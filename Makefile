@@ -4,7 +4,7 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 FUZZTIME := 2m
 
-.PHONY: build test lint generate dist bench schedule soak fuzz replay
+.PHONY: build test lint generate dist bench schedule soak fuzz replay agents
 
 build:
 	go build -o weir ./cmd/weir
@@ -40,6 +40,13 @@ schedule:
 # Plays a folder of recorded exchanges through the gateway. internal/replay describes the files.
 replay:
 	go run ./internal/replay $(if $(RECORDINGS),"$(RECORDINGS)")
+
+# Runs the real Codex, Claude Code and Gemini CLI through the gateway, on Linux. They get a cleared environment and a
+# network with only loopback, and end with their process namespace. CASES is a pattern, such as codex or to-gemini.
+agents: build
+	cd e2e/agents && npm install --ignore-scripts --no-package-lock --no-audit --no-fund
+	env -i PATH="$$PATH" unshare --map-root-user --net --pid --mount-proc --kill-child \
+	  sh -c 'ip link set lo up && node e2e/agents/run.js ./weir "$$1"' sh '$(CASES)'
 
 soak:
 	go test ./internal/gateway -run Soak -v -timeout 30m -soak 1000000
