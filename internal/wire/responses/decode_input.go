@@ -3,7 +3,6 @@ package responses
 import (
 	"bytes"
 	"cmp"
-	"mime"
 	"path"
 	"strings"
 
@@ -13,6 +12,8 @@ import (
 const (
 	anyImage = "image/*"
 	pdf      = "application/pdf"
+	// office stands for the files of office programs, which no other format takes.
+	office = "application/octet-stream"
 )
 
 func (d *requestDecoder) readInput(input ir.Raw) {
@@ -140,12 +141,19 @@ func (d *requestDecoder) readFile(field string, part object) *ir.Source {
 	return source
 }
 
+// fileTypes has the types of the files that OpenAI takes, by the ends of their names. The system's own table
+// would make a translation depend on the machine.
+var fileTypes = map[string]string{
+	".txt": "text/plain", ".md": "text/markdown", ".csv": "text/csv", ".html": "text/html", ".xml": "text/xml",
+	".json": "application/json", ".rtf": office, ".odt": office, ".doc": office, ".docx": office,
+	".xls": office, ".xlsx": office, ".ppt": office, ".pptx": office,
+}
+
 // guessFileType goes by a file's name. One that says nothing is most likely that of a PDF.
 func guessFileType(source *ir.Source) string {
 	address, _, _ := strings.Cut(source.URL.String(), "?")
 	extension := path.Ext(cmp.Or(source.Filename.String(), address))
-	mediaType, _, _ := strings.Cut(mime.TypeByExtension(extension), ";")
-	return cmp.Or(mediaType, pdf)
+	return cmp.Or(fileTypes[strings.ToLower(extension)], pdf)
 }
 
 func isDataURL(url ir.Text) bool { return bytes.HasPrefix(url, []byte("data:")) }

@@ -15,8 +15,8 @@ func (Format) DecodeReply(body []byte) (ir.Reply, error) {
 		return ir.Reply{}, errors.New("its output is not an array")
 	}
 	reply := ir.Reply{Head: headOf(response), Finish: finishOf(response)}
-	for _, e := range elementsOf(output) {
-		parts, err := partsOf(objectOf(e.value))
+	for element := range elementsOf(output) {
+		parts, err := partsOf(objectOf(element))
 		if err != nil {
 			return ir.Reply{}, err
 		}
@@ -42,7 +42,7 @@ func finishOf(response object) ir.Finish {
 // partsOf returns what an item of output says. The work of a hosted tool says nothing to the caller.
 func partsOf(item object) ([]ir.Part, error) {
 	if item == nil {
-		return nil, errors.New("an item of its output is empty, or not an object")
+		return nil, errors.New("an item of its output is not an object")
 	}
 	switch typeOf(item) {
 	case messageItem:
@@ -71,8 +71,8 @@ func appendContent(parts []ir.Part, kind ir.Kind, content ir.Raw) ([]ir.Part, er
 	case content != nil && !isArray(content):
 		return nil, errors.New("an item's content is not an array")
 	}
-	for _, e := range elementsOf(content) {
-		piece := objectOf(e.value)
+	for element := range elementsOf(content) {
+		piece := objectOf(element)
 		part := ir.Part{Kind: kind}
 		key := "text"
 		switch piece.word("type") {

@@ -1,6 +1,7 @@
 package responses
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 
@@ -19,7 +20,7 @@ type requestDecoder struct {
 func (Format) DecodeRequest(in *ir.Incoming) (*ir.Request, ir.Replier, error) {
 	d := requestDecoder{Request: &ir.Request{}, tools: toolbox{}}
 	d.Cap = in.Cap
-	body := objectOf(in.Body)
+	body := d.object("the body", bytes.TrimSpace(in.Body))
 	for _, field := range body {
 		d.readSetting(string(field.key), field.value)
 	}
@@ -76,8 +77,8 @@ func (d *requestDecoder) readNested(name string, value ir.Raw) {
 }
 
 func (d *requestDecoder) checkIncluded(include ir.Raw) {
-	for _, e := range elementsOf(include) {
-		if textOf(e.value).String() == logprobs {
+	for element := range elementsOf(include) {
+		if textOf(element).String() == logprobs {
 			d.takeKind("include", logprobs)
 		}
 	}
@@ -119,19 +120,22 @@ func (d *requestDecoder) expect(holds bool, field, what string) {
 }
 
 func (d *requestDecoder) object(field string, value ir.Raw) object {
+	members := objectOf(value)
 	d.expect(isObject(value), field, "an object")
-	return objectOf(value)
+	d.expect(members != nil, field, "an object with fewer members")
+	return members
 }
 
 // objects reads an array of objects, which may be absent.
 func (d *requestDecoder) objects(field string, value ir.Raw, read func(object)) {
 	d.expect(value == nil || isArray(value), field, "an array")
-	for _, e := range elementsOf(value) {
-		d.expect(isObject(e.value), field, "an array of objects")
+	for element := range elementsOf(value) {
+		members := objectOf(element)
+		d.expect(members != nil, field, "an array of objects")
 		if d.err != nil {
 			return
 		}
-		read(objectOf(e.value))
+		read(members)
 	}
 }
 

@@ -253,11 +253,14 @@ func (d *streamDecoder) readResponse(e *streamEvent) error {
 	response := objectOf(e.response)
 	d.emit(ir.Event{Type: ir.Start, Head: headOf(response)})
 	matched := map[ir.Kind]int{}
-	for _, element := range elementsOf(response.get("output")) {
-		whole := objectOf(element.value)
+	for element := range elementsOf(response.get("output")) {
+		whole := objectOf(element)
 		kind, matters := kinds[typeOf(whole)]
 		if !matters {
 			continue
+		}
+		if d.items > maxItems {
+			return errTooLong
 		}
 		if matched[kind] == len(d.byKind[kind]) {
 			d.add(jsonscan.Absent, kind)

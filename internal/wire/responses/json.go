@@ -2,6 +2,7 @@ package responses
 
 import (
 	"bytes"
+	"iter"
 
 	"github.com/weir/weir/internal/wire/ir"
 	"github.com/weir/weir/internal/wire/jsonscan"
@@ -18,16 +19,18 @@ type entry struct {
 // come after them, so an object is split up first and read afterwards.
 type object []entry
 
-// split returns the entries of an object or an array, and none for any other value.
-func split(container ir.Raw) []entry {
-	var entries []entry
+// maxMembers bounds an object. The largest that the format defines has a few dozen members.
+const maxMembers = 1024
+
+// eachEntry visits the entries of a valid object or array, and nothing of any other value.
+func eachEntry(container ir.Raw, visit func(entry)) {
 	s := jsonscan.New(container, jsonscan.MaxDepth)
 	end := 0
 	read := func(key []byte, start int) {
 		valueStart := s.Offset()
 		value := bytes.TrimSpace(s.Skip())
 		end = valueStart + len(value)
-		entries = append(entries, entry{key: key, value: value, start: start, end: end})
+		visit(entry{key: key, value: value, start: start, end: end})
 	}
 	for key := range s.Members() {
 		read(key, end+bytes.IndexByte(container[end:], '"'))
@@ -35,10 +38,6 @@ func split(container ir.Raw) []entry {
 	for range s.Elements() {
 		read(nil, s.Offset())
 	}
-	if s.End() != nil {
-		return nil
-	}
-	return entries
 }
 
 func isObject(value ir.Raw) bool { return len(value) > 0 && value[0] == '{' }
@@ -48,20 +47,30 @@ func isNull(value ir.Raw) bool   { return string(value) == "null" }
 func isTrue(value ir.Raw) bool   { return string(value) == "true" }
 func isFalse(value ir.Raw) bool  { return string(value) == "false" }
 
-// objectOf returns the members of an object, and none for any other value.
+// objectOf returns the members of an object. It is nil for one that has too many, and for any other value.
 func objectOf(value ir.Raw) object {
 	if !isObject(bytes.TrimSpace(value)) {
 		return nil
 	}
-	return split(value)
-}
-
-// elementsOf returns the elements of an array, and none for any other value.
-func elementsOf(value ir.Raw) []entry {
-	if !isArray(value) {
+	const usualMembers = 6
+	members := make(object, 0, usualMembers)
+	eachEntry(value, func(e entry) {
+		if len(members) <= maxMembers {
+			members = append(members, e)
+		}
+	})
+	if len(members) > maxMembers {
 		return nil
 	}
-	return split(value)
+	return members
+}
+
+// elementsOf yields the elements of an array, and nothing for any other value.
+func elementsOf(value ir.Raw) iter.Seq[ir.Raw] {
+	return func(yield func(ir.Raw) bool) {
+		more := isArray(value)
+		eachEntry(value, func(e entry) { more = more && yield(e.value) })
+	}
 }
 
 // textOf returns the inside of a string, and nil for any other value.
@@ -94,26 +103,24 @@ func (o object) word(key string) string { return o.text(key).String() }
 // edit returns an object or an array with each value replaced by what change gives for it. An entry for which
 // that is empty is taken out. Every other byte stays.
 func edit(container ir.Raw, change func(e entry) ir.Raw) ir.Raw {
-	entries := split(container)
-	if len(entries) == 0 {
-		return container
-	}
-	edited := append(make(ir.Raw, 0, len(container)), container[:entries[0].start]...)
+	edited := make(ir.Raw, 0, len(container))
+	passed := 0 // All before this has been copied or left out.
 	keptAny := false
-	for i, e := range entries {
-		value := change(e)
-		if len(value) == 0 {
-			continue
+	eachEntry(container, func(e entry) {
+		if passed == 0 {
+			edited = append(edited, container[:e.start]...)
 		}
-		from := e.start
-		if keptAny {
-			from = entries[i-1].end // This takes in the comma.
+		if !keptAny {
+			passed = e.start // No comma comes before the first entry that stays.
 		}
-		edited = append(edited, container[from:e.end-len(e.value)]...)
-		edited = append(edited, value...)
-		keptAny = true
-	}
-	return append(edited, container[entries[len(entries)-1].end:]...)
+		if value := change(e); len(value) > 0 {
+			edited = append(edited, container[passed:e.end-len(e.value)]...)
+			edited = append(edited, value...)
+			keptAny = true
+		}
+		passed = e.end
+	})
+	return append(edited, container[passed:]...)
 }
 
 // without returns an object that lacks the member of that key.

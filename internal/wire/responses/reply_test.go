@@ -243,8 +243,8 @@ func FuzzDecodeStream(f *testing.F) {
 		}
 		checkPaths(t, encoded, nil)
 		events = nil
-		for _, event := range elementsOf(ir.Raw(encoded)) {
-			events = append(events, string(event.value))
+		for event := range elementsOf(ir.Raw(encoded)) {
+			events = append(events, string(event))
 		}
 		if _, err := relay(replier, events...); err != nil {
 			t.Errorf("%s: %v", encoded, err)
