@@ -40,6 +40,7 @@ func (Format) NewDecoder() ir.Decoder { return &streamDecoder{} }
 // taken for a part. A call always comes whole.
 type streamDecoder struct {
 	started bool
+	called  bool
 	inText  bool
 	kind    ir.Kind // of the text that is open
 
@@ -121,8 +122,14 @@ func (d *streamDecoder) readCandidate(s *jsonscan.Scanner) {
 		return
 	}
 	switch string(bytes.ToUpper(reason)) {
-	case "MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL":
+	case "MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE":
 		s.Fail("the model made an unusable call or answer, as its finish reason says")
+	case "UNEXPECTED_TOOL_CALL":
+		// A call of a tool that was not offered is the caller's to answer, as in the other formats.
+		if !d.called {
+			s.Fail("the model made an unexpected call, which the provider has left out")
+		}
+		d.finish(ir.Done)
 	case "MAX_TOKENS", "LENGTH", "CONTINUATION", "TOO_MANY_TOOL_CALLS":
 		d.finish(ir.Capped)
 	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
@@ -196,6 +203,7 @@ func (d *streamDecoder) readCall(s *jsonscan.Scanner) {
 		}
 	}
 	d.endText()
+	d.called = true
 	d.emit(begin)
 	if len(arguments) > 0 {
 		d.emit(ir.Event{Type: ir.Delta, Text: arguments})

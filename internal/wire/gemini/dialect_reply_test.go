@@ -50,12 +50,15 @@ func TestHowAReplyEnds(t *testing.T) {
 		`{"promptFeedback":{"blockReason":"OTHER"}}`:     ir.Blocked,
 		`{"candidates":[{"finishReason":"RECITATION"}]}`: ir.Blocked,
 		`{"candidates":[{"finishReason":"MAX_TOKENS"}]}`: ir.Capped,
+
+		strings.Replace(callsChunk, "STOP", "UNEXPECTED_TOOL_CALL", 1): ir.Done,
 	} {
 		if reply, err := (Format{}).DecodeReply([]byte(body)); err != nil || reply.Finish != want {
 			t.Errorf("%s: got %v, %v", body, reply.Finish, err)
 		}
 	}
 	for _, body := range []string{
+		`{"candidates":[{"finishReason":"UNEXPECTED_TOOL_CALL"}]}`,
 		`{"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}`,
 		`{"candidates":[{"content":{"parts":[{"text":1}]}}]}`,
 		`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"a","args":"x"}}]}}]}`,
