@@ -20,10 +20,11 @@ lint:
 	go build ./... && go vet ./... && go mod tidy -diff && golangci-lint run
 	cd e2e && go vet ./... && go mod tidy -diff && golangci-lint run
 
-# weir.schema.json, and what is new in api.txt.
+# weir.schema.json, what is new in api.txt, and the tables of fields in docs/translation.md.
 generate:
 	go test ./internal/config -run Schema -update
 	go test ./cmd/weir -run API -update
+	go test ./internal/wire -run Manual -update
 
 dist:
 	for target in $(TARGETS); do \

@@ -3,8 +3,11 @@ package config
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/wire/format"
 )
 
 // Warnings returns what is valid in f but may not do what its author expects, sorted.
@@ -68,13 +71,13 @@ func entryModels(c weir.Config, route string) []string {
 // formatGap says which calls in one format a model that speaks another cannot serve. It returns "" if
 // the model can serve them all.
 func formatGap(call, speaks weir.API, model string) string {
-	switch {
-	case call == speaks:
+	target := wire.Target{API: format.API(speaks)}
+	if call == "" {
 		return ""
-	case call != weir.OpenAI:
-		return fmt.Sprintf("calls in the %s format cannot fall back to %q", call, model)
-	case speaks == weir.Gemini:
-		return fmt.Sprintf("of calls in the openai format, %q can serve only chat completions and embeddings", model)
 	}
-	return fmt.Sprintf("of calls in the openai format, %q can serve only chat completions", model)
+	refused := target.Refuses(format.API(call))
+	if len(refused) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s calls in the %s format cannot fall back to %q", strings.Join(refused, " and "), call, model)
 }

@@ -1,6 +1,7 @@
 // Replay plays recorded exchanges with providers through the gateway, on loopback, and says where the
 // gateway has done worse than a direct call. It checks that a good reply arrives byte for byte, that the
 // same reply cut short does not look whole, and that its tokens are counted as the provider gave them.
+// It also translates each request and reply into every other format, and says what is lost.
 //
 // Usage:
 //
@@ -33,9 +34,13 @@ func run(args []string, out io.Writer) error {
 	defer stage.close()
 
 	report := report{out: out}
-	err := forEachRecording(args[0], func(r *recording) error { return report.check(stage, r) })
+	crossings := crossings{out: out}
+	err := forEachRecording(args[0], func(r *recording) error {
+		crossings.check(r)
+		return report.check(stage, r)
+	})
 	if err != nil {
 		return err
 	}
-	return report.finish()
+	return errors.Join(report.finish(), crossings.finish())
 }

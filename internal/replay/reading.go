@@ -13,6 +13,7 @@ type reading struct {
 	answered bool // It has the member in which some format puts its answer.
 	failed   bool // It holds an error.
 	tokens   tokens
+	said     said
 	// cuts is lengths at which the reply is not whole.
 	cuts []int
 }
@@ -29,19 +30,19 @@ var (
 	lastEventTypes = []string{"response.completed", "response.incomplete", "message_stop"}
 )
 
-func read(api, body string) reading {
+func read(api, body string) *reading {
 	if !gjson.Valid(body) {
 		return readStream(api, body)
 	}
-	r := reading{cuts: []int{len(body) / 2, len(strings.TrimSpace(body)) - 1}}
+	r := &reading{cuts: []int{len(body) / 2, len(strings.TrimSpace(body)) - 1}}
 	for _, part := range gjson.Parse(body).Array() {
 		r.add(api, part)
 	}
 	return r
 }
 
-func readStream(api, body string) reading {
-	var r reading
+func readStream(api, body string) *reading {
+	r := new(reading)
 	offset := 0
 	for line := range strings.Lines(body) {
 		start := offset
@@ -69,6 +70,7 @@ func (r *reading) add(api string, part gjson.Result) {
 	r.answered = r.answered || hasAny(part, answerPaths)
 	r.failed = r.failed || hasAny(part, errorPaths)
 	r.tokens.add(api, part)
+	r.said.add(part)
 }
 
 // isGood reports whether the reply is a whole answer. A stream that never finishes has no cuts.

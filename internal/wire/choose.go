@@ -3,6 +3,7 @@ package wire
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/weir/weir/internal/wire/chat"
 	"github.com/weir/weir/internal/wire/embeddings"
@@ -45,11 +46,22 @@ func (u *Unfit) Failure(cause string) Failure {
 // Accepts returns why the target cannot be sent requests like e at all, as they are or translated,
 // or nil if it can.
 func (t *Target) Accepts(e *format.Endpoint) *Unfit {
-	if t.takesAsItIs(e) || dialectOf(e) != nil && t.dialect(e, 0) != nil {
+	if t.takesAsItIs(e) || dialectOf(e) != nil && firstDialect(t.API) != nil {
 		return nil
 	}
 	const reason = "its provider speaks the %s format, and this is a %s call in the %s format"
 	return &Unfit{Reason: fmt.Sprintf(reason, t.API, e.Operation, e.API)}
+}
+
+// Refuses returns the operations of an API that the target does not accept.
+func (t *Target) Refuses(api format.API) (operations []string) {
+	for i := range endpoints {
+		e := &endpoints[i]
+		if e.API == api && t.Accepts(e) != nil && !slices.Contains(operations, e.Operation) {
+			operations = append(operations, e.Operation)
+		}
+	}
+	return operations
 }
 
 // Plan returns the plan for a request that the target accepts, or why the model cannot serve it.
@@ -109,8 +121,13 @@ func (t *Target) dialect(e *format.Endpoint, c Concessions) ir.Dialect {
 		dialect, _ := format.Format(responses.Format{}).(ir.Dialect)
 		return dialect
 	}
+	return firstDialect(t.API)
+}
+
+// firstDialect returns that of an API's first format, or nil if it has none.
+func firstDialect(api format.API) ir.Dialect {
 	for _, f := range &formats {
-		if dialect, ok := f.(ir.Dialect); ok && f.Traits().API == t.API {
+		if dialect, ok := f.(ir.Dialect); ok && f.Traits().API == api {
 			return dialect
 		}
 	}
