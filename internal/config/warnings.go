@@ -7,7 +7,6 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/wire"
-	"github.com/weir/weir/internal/wire/format"
 )
 
 // Warnings returns what is valid in f but may not do what its author expects, sorted.
@@ -71,11 +70,7 @@ func entryModels(c weir.Config, route string) []string {
 // formatGap says which calls in one format a model that speaks another cannot serve. It returns "" if
 // the model can serve them all.
 func formatGap(call, speaks weir.API, model string) string {
-	target := wire.Target{API: format.API(speaks)}
-	if call == "" {
-		return ""
-	}
-	refused := target.Refuses(format.API(call))
+	refused := wire.Unserved(string(call), string(speaks))
 	if len(refused) == 0 {
 		return ""
 	}

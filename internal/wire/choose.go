@@ -53,11 +53,12 @@ func (t *Target) Accepts(e *format.Endpoint) *Unfit {
 	return &Unfit{Reason: fmt.Sprintf(reason, t.API, e.Operation, e.API)}
 }
 
-// Refuses returns the operations of an API that the target does not accept.
-func (t *Target) Refuses(api format.API) (operations []string) {
+// Unserved returns the operations of one API that a listed model of another cannot serve.
+func Unserved(api, by string) (operations []string) {
+	t := Target{API: format.API(by)}
 	for i := range endpoints {
 		e := &endpoints[i]
-		if e.API == api && t.Accepts(e) != nil && !slices.Contains(operations, e.Operation) {
+		if string(e.API) == api && t.Accepts(e) != nil && !slices.Contains(operations, e.Operation) {
 			operations = append(operations, e.Operation)
 		}
 	}
