@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -89,8 +90,10 @@ func TestSealedReasoning(t *testing.T) {
 		a, sealed := issuer(t, 2)
 		r := RigFor(t, speaking(weir.Anthropic, weir.Anthropic), a, refuses)
 		r.Post(messagesPath, sealed).Want(t, 200, "X-Weir-Model", "a")
-		Equal(t, "hosts", r.Hosts(), "aaba")
+		Equal(t, "hosts", r.Hosts(), "aabba")
 		Equal(t, "sent", r.Sent()[2].Body, Named(sealed, "b"))
+		Equal(t, "sent again with a signature", strings.Contains(r.Sent()[3].Body, "signature"), false)
+		Equal(t, "sent to the issuer", r.Sent()[4].Body, Named(sealed, "a"))
 	})
 	Virtual(t, "the next turn goes to the issuer", func(t *testing.T) {
 		a, sealedByA := issuer(t, 2)

@@ -84,13 +84,12 @@ func digest(text string, digits int) string {
 	return hex.EncodeToString(sum[:])[:digits]
 }
 
-// minDistinctID is the length below which an id is likely to be a counter, as in "call_0", and to come again
-// in the next turn.
-const minDistinctID = 9
+// countedID matches the ids of servers that number the calls of each turn, so that they come again in the next.
+var countedID = regexp.MustCompile(`^(call_?)?\d{1,3}$`)
 
 // idForCaller returns the id of a call in a reply, or a new one if the caller could not take it to any format.
 func idForCaller(id string) string {
-	if len(id) >= minDistinctID && fittingID.MatchString(id) {
+	if fittingID.MatchString(id) && !countedID.MatchString(id) {
 		return id
 	}
 	return idPrefix + rand.Text()
