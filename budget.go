@@ -5,15 +5,16 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/spend"
 	"github.com/weir/weir/internal/wire/fault"
 )
 
 // Budget bounds what a client spends in a day or a month, from midnight UTC.
 //
-// Each attempt sets aside the cost of its input and its output cap before it is sent, and is refused
-// if that does not fit. So the budget holds however many calls run at once, except for the error in
-// estimating input, and answers with no cap that are far longer than usual.
+// Each attempt sets aside the most that it can cost before it is sent. It waits if that fits only once
+// other calls have ended, and is refused if it does not fit at all. So the budget holds however many calls
+// run at once, except for the error in estimating input, and the last answer with no cap.
 type Budget struct {
 	USD float64 `yaml:"usd"`
 	Per Period  `yaml:"per"`
@@ -33,39 +34,111 @@ const (
 // hasBudget may be called on nil.
 func (cl *client) hasBudget() bool { return cl != nil && cl.Budget != nil }
 
-// reserveMoney sets aside the most that the attempt is likely to cost, or says why the client cannot
-// afford it.
-func (a *attempt) reserveMoney() (USD, *failure) {
+// claim is what an attempt has to set aside from its client's budget.
+type claim struct {
+	// most is the most that it can cost or, if its answer has no cap, may well cost.
+	most USD
+	// least is what must be left for it to be sent. It is less than most only if there is no cap: a budget
+	// that is nearly spent then lets such calls through one at a time, and does not turn them all away.
+	least USD
+}
+
+// claim returns the attempt's, or why its client's budget cannot count it.
+func (a *attempt) claim() (claim, *failure) {
 	client := a.call.account.client
 	if !client.hasBudget() || a.facts().CountsTokens() {
-		return 0, nil
+		return claim{}, nil
 	}
-	budget := client.Budget
 	price := a.candidate.model().Price
-	if price == nil && budget.AllowUnpriced {
-		return 0, nil
+	if price == nil && client.Budget.AllowUnpriced {
+		return claim{}, nil
 	}
 	if price == nil {
 		const text = "%q has no price, so the budget of client %q cannot count it (allow_unpriced)"
-		return 0, overBudget(fmt.Sprintf(text, a.lane().key.model, client.name))
+		return claim{}, overBudget(fmt.Sprintf(text, a.lane().key.model, client.name))
 	}
 
-	// The provider may write all of the input to its cache, which can cost more than reading it.
-	dearest := *price
-	dearest.Input = max(price.Input, *price.CacheWrite)
-	amount := dearest.Cost(Usage{Input: a.forecast.Input, Output: a.forecast.Budget})
+	dearest := price.dearest()
+	costOf := func(output int) USD { return dearest.Cost(Usage{Input: a.forecast.Input, Output: output}) }
+	if bound := a.forecast.Bound; bound > 0 {
+		return claim{most: costOf(bound), least: costOf(bound)}, nil
+	}
+	return claim{most: costOf(a.forecast.Feared), least: costOf(min(a.forecast.Output, a.forecast.Feared))}, nil
+}
+
+// dearest returns p with all input at the highest price that any of it could meet, as when the provider
+// writes it to its cache for an hour.
+func (p *Price) dearest() Price {
+	return Price{Input: max(p.Input, value(p.CacheRead), value(p.CacheWrite), value(p.CacheWrite1h)), Output: p.Output}
+}
+
+// setAside takes a claim from the budget, if it can at once. If it cannot, a failure means that too little is
+// left, and none that what is left is set aside for other calls.
+func (a *attempt) setAside(now time.Time, claim claim) (m money, taken bool, f *failure) {
+	client := a.call.account.client
+	if claim.most == 0 {
+		return money{at: now}, true, nil
+	}
 	store := a.call.transport.store
-	if amount == 0 || store.Take(client.name, a.began, spend.Period(budget.Per), int64(amount), int64(usd(budget.USD))) {
-		return amount, nil
+	per := spend.Period(client.Budget.Per)
+	limit := usd(client.Budget.USD)
+	left := func() USD { return limit - USD(store.Total(client.name, now, per)) }
+
+	amount := min(claim.most, left())
+	if amount >= claim.least && amount > 0 && store.Take(client.name, now, per, int64(amount), int64(limit)) {
+		return money{amount: amount, at: now}, true, nil
+	}
+	// Take may have brought news from other replicas.
+	if left() >= max(claim.least, 1) {
+		return money{}, false, nil
 	}
 
-	status := a.reviewBudget(a.began, amount)
-	const text = "client %q has spent %v of %v a %s, and with those in flight this call's %v may not fit"
-	f := overBudget(fmt.Sprintf(text, client.name, status.Spent, status.Limit, budget.Per, amount))
-	if status.Spent+amount > status.Limit {
-		f.Wait = status.Renews.Sub(a.began)
+	status := a.reviewBudget(now, claim.least)
+	const text = "client %q has spent %v of %v a %s, and this call's %v may not fit"
+	f = overBudget(fmt.Sprintf(text, client.name, status.Spent, status.Limit, client.Budget.Per, claim.least))
+	f.Wait = status.Renews.Sub(now)
+	return money{}, false, f
+}
+
+// awaitMoney waits at most so long for the client's other calls to leave room for its claim. Calls wait in
+// order of arrival.
+func (a *attempt) awaitMoney(most time.Duration) (money, denial) {
+	c := a.call
+	line := c.account.client.line
+	timeUp := time.NewTimer(c.transport.clock.Real(most))
+	defer timeUp.Stop()
+	tooLate := denial{quota: admit.Refusal{Cause: admit.TooLate}, moneyBusy: true}
+
+	if !line.Join(c.in.ctx, timeUp.C) {
+		return money{}, tooLate
 	}
-	return 0, f
+	defer line.Leave()
+	for {
+		// The calls that it has waited for may have shown how long answers are.
+		a.forecast = a.lane().estimator.Forecast(a.facts(), a.lane().target.MaxTokens)
+		claim, _ := a.claim() // It has been made once, so the budget can count it.
+		m, taken, f := a.setAside(c.now(), claim)
+		if taken || f != nil {
+			return m, denial{budget: f}
+		}
+		select {
+		case <-line.Settled():
+		case <-time.After(c.transport.clock.Real(moneyPoll)):
+		case <-timeUp.C:
+			return money{}, tooLate
+		case <-c.in.ctx.Done():
+			return money{}, tooLate
+		}
+	}
+}
+
+// moneyPoll is how often the first in line looks whether another replica's calls have left room.
+const moneyPoll = 250 * time.Millisecond
+
+// moneyBusy is the failure of a call that has waited in vain for its client's other calls to end.
+func moneyBusy(client *client) *failure {
+	message := fmt.Sprintf("what is left of the budget of client %q is set aside for its calls in flight", client.name)
+	return newFailure(fault.Throttled, fault.OfCaller, http.StatusTooManyRequests, codeRateLimited, message)
 }
 
 // overBudget is a failure of this model for this request, since a cheaper model may still fit.
@@ -75,12 +148,21 @@ func overBudget(message string) *failure {
 	return f
 }
 
+// money is what an attempt has set aside. It counts in the period in which that was done.
+type money struct {
+	amount USD
+	at     time.Time
+}
+
 // settleMoney replaces what was set aside for the attempt by its cost.
-func (a *attempt) settleMoney(now time.Time, reserved, cost USD) {
-	if client := a.call.account.client; client.hasBudget() {
-		a.call.transport.store.Settle(client.name, a.began, int64(reserved), int64(cost))
-		a.reviewBudget(now, 0)
+func (a *attempt) settleMoney(now time.Time, m money, cost USD) {
+	client := a.call.account.client
+	if !client.hasBudget() || m.amount == 0 && cost == 0 {
+		return
 	}
+	a.call.transport.store.Settle(client.name, m.at, int64(m.amount), int64(cost))
+	client.line.NoteSettled()
+	a.reviewBudget(now, 0)
 }
 
 // reviewBudget returns the state of the client's budget, and announces it if it has reached another

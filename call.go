@@ -256,7 +256,11 @@ func (c *call) admit(k *candidate) *attempt {
 		if hasFallback || denial.quota.Cause == admit.Recheck {
 			next = lastResort
 		}
-		k.move(next, noRoom(k.lane, denial.quota.Cause))
+		why := noRoom(k.lane, denial.quota.Cause)
+		if denial.moneyBusy {
+			why = moneyBusy(c.account.client)
+		}
+		k.move(next, why)
 	case denial.breakerOpen:
 		// The next pick sees that for itself.
 	default:

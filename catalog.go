@@ -309,9 +309,11 @@ func (b *catalogBuilder) addClients() {
 			name:   name,
 			gate:   b.gate(settings.Limits.forGate(b.config.Defaults.Queue), "client", name),
 			gauge:  new(spend.Gauge),
+			line:   spend.NewLine(),
 		}
 		if old := b.old.clients[name]; old != nil {
 			k.gauge = old.gauge
+			k.line = old.line
 		}
 		b.next.clients[name] = k
 	}

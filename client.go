@@ -30,12 +30,13 @@ type Client struct {
 	Budget *Budget `yaml:"budget"`
 }
 
-// client is a configured client, as one catalog has it. Its gate and its gauge outlive the catalog.
+// client is a configured client, as one catalog has it. Its gate, gauge and line outlive the catalog.
 type client struct {
 	Client
 	name  string
 	gate  *admit.Gate
 	gauge *spend.Gauge
+	line  *spend.Line
 }
 
 // mayAsk reports whether the client, which may be nil, is allowed the route or model of that name.

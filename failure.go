@@ -44,6 +44,8 @@ type failure struct {
 	code string
 	// unsent says that the attempt was turned back inside this process, and so does not count as one.
 	unsent bool
+	// overtaken says that it was abandoned for another attempt's answer.
+	overtaken bool
 }
 
 // fromWire returns a provider's failure. One for which the provider gave no error gets Weir's words.

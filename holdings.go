@@ -1,11 +1,14 @@
 package weir
 
 import (
+	"cmp"
+	"net/http"
 	"time"
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/estimate"
+	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/vendors"
 )
@@ -15,7 +18,7 @@ import (
 type holdings struct {
 	tickets tickets        // its place in the model's quota
 	tokens  vendors.Count  // that they reserve
-	money   USD            // set aside from the client's budget
+	money   money          // set aside from the client's budget
 	permit  breaker.Permit // the breaker's leave
 }
 
@@ -28,6 +31,7 @@ type queueWait struct {
 // denial says who refused an attempt its holdings. The zero denial means that it has them.
 type denial struct {
 	quota       admit.Refusal
+	moneyBusy   bool // what quota has refused was a wait for money
 	budget      *failure
 	breakerOpen bool
 }
@@ -47,34 +51,67 @@ func (a *attempt) acquire(now time.Time, wait queueWait) denial {
 	return denial{}
 }
 
+// take gets the attempt's holdings. It asks for money only once it has its tickets, so that a call in a queue
+// keeps none from the client's other calls. If it has to wait for money, it first gives the tickets back.
 func (a *attempt) take(now time.Time, wait queueWait) denial {
 	c := a.call
 	l := a.lane()
-	reserved, likely := l.reserve(a.forecast)
-	ask := c.account.ask(&c.in, reserved, likely)
-	tickets, refused := c.takeTickets(now, l, ask, wait)
-	a.began = c.now()
-	a.queued = a.began.Sub(now)
-	if refused.Cause != 0 {
-		return denial{quota: refused}
+	defer func() { a.queued = a.began.Sub(now) }()
+	claim, f := a.claim()
+	if f != nil {
+		return denial{budget: f}
+	}
+	if d := a.takeTickets(now, wait); d != (denial{}) {
+		return d
 	}
 
-	money, f := a.reserveMoney()
-	if f != nil {
-		l.settle(a.began, &tickets, admit.Outcome{})
-		return denial{budget: f}
+	if othersWait := claim.most > 0 && c.account.client.line.Busy(); othersWait || !a.takeMoney(claim) {
+		l.settle(a.began, &a.held.tickets, admit.Outcome{})
+		if d := a.takeMoneyFirst(now.Add(wait.most)); d != (denial{}) {
+			return d
+		}
 	}
 
 	// The permit comes last, so that a probe never sits in a queue.
 	permit, change, allowed := a.candidate.allow(a.began, !a.hasFallback)
 	if !allowed {
-		a.settleMoney(a.began, money, 0)
-		l.settle(a.began, &tickets, admit.Outcome{})
+		a.settleMoney(a.began, a.held.money, 0)
+		l.settle(a.began, &a.held.tickets, admit.Outcome{})
 		return denial{breakerOpen: true}
 	}
 	c.announce(a.began, a.candidate, nil, change)
-	a.held = holdings{tickets: tickets, tokens: reserved, money: money, permit: permit}
+	a.held.permit = permit
 	return denial{}
+}
+
+func (a *attempt) takeTickets(now time.Time, wait queueWait) (d denial) {
+	c := a.call
+	reserved, likely := a.lane().reserve(a.forecast)
+	a.held.tokens = reserved
+	a.held.tickets, d.quota = c.takeTickets(now, a.lane(), c.account.ask(&c.in, reserved, likely), wait)
+	a.began = c.now()
+	return d
+}
+
+func (a *attempt) takeMoney(claim claim) (taken bool) {
+	a.held.money, taken, _ = a.setAside(a.began, claim) // If it is refused, takeMoneyFirst finds out why.
+	return taken
+}
+
+// takeMoneyFirst waits for money and then for tickets, until a time at the latest.
+func (a *attempt) takeMoneyFirst(until time.Time) (d denial) {
+	c := a.call
+	sendBy := c.sendBy(a.began, a.lane()).at
+	a.held.money, d = a.awaitMoney(min(until.Sub(a.began), sendBy.Sub(a.began)))
+	a.began = c.now()
+	if d != (denial{}) {
+		return d
+	}
+	d = a.takeTickets(a.began, queueWait{most: until.Sub(a.began)})
+	if d != (denial{}) {
+		a.settleMoney(a.began, a.held.money, 0)
+	}
+	return d
 }
 
 // settle ends the attempt and reports it. f is nil for a whole answer.
@@ -101,7 +138,11 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 	k.lane.settle(now, &a.held.tickets, a.quotaOutcome(f, tokens, processed))
 	var usage Usage
 	if processed && !a.facts().CountsTokens() {
-		usage = priced(tokens, k.model().Price, answer.Unbilled)
+		billed := tokens
+		if !answer.Usage.Reported {
+			billed.Output = max(tokens.Output, a.unseenOutput(f))
+		}
+		usage = priced(billed, k.model().Price, answer.Unbilled)
 	}
 	a.settleMoney(now, a.held.money, usage.Cost)
 	c.totals.usage.add(usage)
@@ -130,7 +171,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 func (a *attempt) tokensUsed(f *failure, answer format.Answer) (tokens format.Usage, processed bool) {
 	tokens = answer.Usage
 	seen := estimate.Tokens(answer.OutputBytes)
-	errorStatus := a.result.status >= 300
+	errorStatus := a.result.status >= http.StatusMultipleChoices && !timedOutOnTheWay(a.result.status)
 	neverWritten := a.result.status == 0 && a.provider().pool != nil && !a.exchange.Written()
 
 	switch {
@@ -144,12 +185,33 @@ func (a *attempt) tokensUsed(f *failure, answer format.Answer) (tokens format.Us
 		return tokens, true
 	case answer.Deferred && f == nil:
 		// The answer will be made later, and its usage will never pass this way.
-		return format.Usage{Input: a.forecast.Input, Output: a.forecast.Budget}, true
+		return format.Usage{Input: a.forecast.Input, Output: cmp.Or(a.forecast.Bound, a.forecast.Unseen())}, true
 	case f.neverSent(), f.throttled() && answer.OutputBytes == 0, errorStatus, neverWritten:
 		return format.Usage{}, false
 	}
 	// The provider has seen the prompt, and may bill it.
 	return format.Usage{Input: a.forecast.Input, Output: seen}, true
+}
+
+// statusOriginTimedOut is Cloudflare's 504.
+const statusOriginTimedOut = 524
+
+// timedOutOnTheWay reports whether a status is a proxy's, behind which the model may have gone on working.
+func timedOutOnTheWay(status int) bool {
+	return status == http.StatusGatewayTimeout || status == statusOriginTimedOut
+}
+
+// unseenOutput estimates the answer of an attempt that has ended with f before any of it came. A provider
+// stops a stream when nobody listens, but finishes and bills an answer that is not streamed.
+func (a *attempt) unseenOutput(f *failure) int {
+	answerCame := f == nil || a.result.status == http.StatusOK && f.FromProvider()
+	switch {
+	case answerCame, a.facts().Stream:
+		return 0
+	case f.Verdict == fault.Stalled, f.Verdict == fault.Abandoned && !f.overtaken:
+		return a.forecast.Unseen()
+	}
+	return min(a.forecast.Output, a.forecast.Feared)
 }
 
 // priced returns tokens with their cost. price is nil if it is unknown.

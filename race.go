@@ -121,15 +121,16 @@ func (r *race) end(winner *attempt) {
 	for range r.running {
 		<-r.fetched
 	}
-	cause := "another attempt was sooner"
+	lost := abandoned("another attempt was sooner")
+	lost.overtaken = true
 	if f := winner.result.failure; f != nil {
-		cause = f.Cause
+		lost = abandoned(f.Cause)
 	}
 	for _, loser := range r.running {
 		if loser.result.stream != nil {
 			loser.result.resp.Body.Close()
 		}
-		loser.settle(abandoned(cause), loser.result.answer)
+		loser.settle(lost, loser.result.answer)
 	}
 
 	if left := r.first.candidate; winner.candidate != left {

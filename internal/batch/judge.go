@@ -46,12 +46,9 @@ func (r *runner) judge(ctx context.Context, t *task) {
 		r.finish(t)
 	case ctx.Err() != nil:
 		// The run is stopping, which may be why the round failed. The row is left to the next run.
-	case overBudget && t.sentAlone:
-		r.stopReason = r.whyOverBudget(t)
 	case overBudget:
-		// What the others have set aside may come back. The window narrows until the row goes alone.
-		r.window = max(1, r.inFlight)
-		r.overBudget = append(r.overBudget, t)
+		// The engine has a row wait for what the others have set aside, so this refusal is final.
+		r.stopReason = r.whyOverBudget(t)
 	case accountUnusable:
 		r.stopReason = fmt.Sprintf("%q has no credit or quota left, or its key is refused: %s", call.Model, call.Cause)
 	case rowAtFault:
@@ -68,7 +65,7 @@ func (r *runner) judge(ctx context.Context, t *task) {
 func (r *runner) noteAnswer(call *weir.Event) {
 	r.lastAnswer = time.Now()
 	r.lastFailure = ""
-	if call.Wait < longQueue && len(r.overBudget) == 0 {
+	if call.Wait < longQueue {
 		r.window = min(r.window+1, r.job.Concurrency)
 	}
 }

@@ -26,7 +26,7 @@ const (
 // runner sends rows and writes their results.
 //
 // One goroutine owns all of it. Each round runs on a goroutine of its own, which touches only its task
-// and hands that back through ended. A task that has no result yet is in flight, in overBudget or in
+// and hands that back through ended. A task that has no result yet is in flight or in
 // backingOff. When a run stops, such tasks are forgotten, and the next run begins their rows afresh.
 type runner struct {
 	progress
@@ -39,7 +39,6 @@ type runner struct {
 	inFlight   int
 	window     int     // how many rounds may be in flight; it grows up to Job.Concurrency
 	bytes      int     // of the requests of all tasks
-	overBudget []*task // for which the budget had no room, in the order refused
 	backingOff []*task // by when they are due
 
 	began       time.Time
@@ -144,11 +143,6 @@ func (r *runner) fillWindow(ctx context.Context, next nextRow) {
 
 // popWaiting takes a task that is ready for another round, or returns nil.
 func (r *runner) popWaiting() *task {
-	if len(r.overBudget) > 0 {
-		t := r.overBudget[0]
-		r.overBudget = r.overBudget[1:]
-		return t
-	}
 	if len(r.backingOff) > 0 && !r.backingOff[0].due.After(time.Now()) {
 		t := r.backingOff[0]
 		r.backingOff = r.backingOff[1:]
@@ -177,7 +171,6 @@ func (r *runner) begin(ctx context.Context, row *row) {
 }
 
 func (r *runner) startRound(ctx context.Context, t *task) {
-	t.sentAlone = r.inFlight == 0 && r.window == 1
 	r.inFlight++
 	go func() {
 		t.send(ctx, r.engine)

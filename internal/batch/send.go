@@ -25,7 +25,6 @@ type task struct {
 	// These describe the latest round.
 	call       weir.Event // the event that ended its call
 	retryAfter time.Duration
-	sentAlone  bool // nothing else was in flight, or could be
 
 	// These describe the rounds that have failed.
 	failedRounds     int

@@ -1,6 +1,7 @@
 package enginetest
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"testing"
@@ -54,5 +55,57 @@ func TestBudget(t *testing.T) {
 			r.As("k", capped).Want(t, 503)
 		}
 		Equal(t, "spent", r.Snapshot().Clients[0].Budget.Spent, 0)
+	})
+}
+
+func TestABudgetHolds(t *testing.T) {
+	// An answer is 4,000 tokens, and costs 24 cents.
+	rig := func(t *testing.T, usd float64, price weir.Price) (*Rig, *weirtest.Provider) {
+		p := weirtest.New(weirtest.Config{FirstToken: second, OutputTokens: 4000})
+		c := withClients(1, weir.Policy{}, map[string]weir.Client{"k": {Budget: &weir.Budget{USD: usd, Per: weir.Day}}})
+		return RigFor(t, priced(c, "a", price), p), p
+	}
+	price := weir.Price{Output: 60}
+	atOnce := func(r *Rig, n int, body string) []Reply {
+		return every(0, n, func(int) Reply { return r.As("k", body) })
+	}
+
+	Virtual(t, "against callers who hang up", func(t *testing.T) {
+		r, p := rig(t, 1, price)
+		for range 30 {
+			ctx, cancel := context.WithTimeout(weir.WithClient(t.Context(), "k"), 100*ms)
+			Do(r, Request(ctx, ChatPath, With(Plain, `"max_tokens":4000`)))
+			cancel()
+		}
+		Equal(t, "calls sent", p.Stats().Calls, 4)
+		Equal(t, "marked as an estimate", r.EventsOf(weir.EventCall)[0].Usage.Estimated, true)
+	})
+	for _, limit := range []string{"null", "0", "-1", "1000000000"} {
+		Virtual(t, "with a cap of "+limit, func(t *testing.T) {
+			const answer = `{"choices":[{"message":{"content":"Yes."},"finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_tokens":4000}}`
+			c := withClients(1, weir.Policy{}, map[string]weir.Client{"k": {Budget: &weir.Budget{USD: 1, Per: weir.Day}}})
+			r := RigFor(t, priced(c, "a", price), far(Canned(200, answer), second))
+			Equal(t, "answered", len(withStatus(atOnce(r, 30, With(Plain, `"max_tokens":`+limit)), 200)), 4)
+		})
+	}
+	Virtual(t, "where input may be cached for an hour", func(t *testing.T) {
+		r, p := rig(t, 1, weir.Price{Input: 100, CacheWrite: new(125.0), CacheWrite1h: new(200.0)})
+		atOnce(r, 10, With(Prompt(1200), `"max_tokens":1`))
+		Equal(t, "most at once, at about 24 cents each", p.Stats().PeakInFlight, 4)
+	})
+	Virtual(t, "while calls that fit one after another wait their turn", func(t *testing.T) {
+		r, p := rig(t, 10, price)
+		WantAllWhole(t, atOnce(r, 8, With(Plain, `"max_tokens":64000`)))
+		Equal(t, "most at once, at $3.84 each", p.Stats().PeakInFlight, 2)
+		Equal(t, "budget events", len(r.EventsOf(weir.EventBudget)), 0)
+	})
+	Virtual(t, "and one that cannot wait is not told that it is gone", func(t *testing.T) {
+		r, _ := rig(t, 5, price)
+		large := With(Plain, `"max_tokens":64000`)
+		r.As("k", large).Want(t, 200)
+		go r.As("k", large)
+		time.Sleep(ms)
+		r.As("k", large, "X-Weir-Deadline", "1200ms").Want(t, 429, "X-Weir-Reason", "rate_limited", "Retry-After", "1")
+		time.Sleep(second)
 	})
 }

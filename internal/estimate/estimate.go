@@ -23,10 +23,19 @@ const (
 	// was on the server: in a cache, a thread or a stored prompt, or fetched by a tool.
 	maxRatio = 4
 
-	// An answer with no cap is budgeted at uncappedFactor times the usual length, and at least at
-	// uncappedTokens.
-	uncappedFactor = 4
-	uncappedTokens = 1024
+	// No model writes an answer longer than longestAnswer, so a higher cap says as little as none.
+	longestAnswer = 1 << 18
+
+	// An answer with no cap may be as long as headroom times the longest of late, and at least leastFeared.
+	// Before the first answer it may be as long as firstFeared.
+	headroom    = 2
+	leastFeared = 4096
+	firstFeared = 16_384
+
+	// An answer with no cap that is never seen counts as unseenFactor times the usual length, and at least as
+	// leastUnseen.
+	unseenFactor = 4
+	leastUnseen  = 1024
 )
 
 // Forecast is the tokens that a request is expected to take. The outputs cover all of its choices.
@@ -34,7 +43,19 @@ type Forecast struct {
 	Input  int
 	Output int // the usual length of an answer, whatever the cap
 	Cap    int // the most that the request allows, or zero if it sets no cap
-	Budget int // the longest output to set money aside for
+	// Feared is the longest that the answer may well be, within any cap.
+	Feared int
+	// Bound is the longest that it can be, or zero if no cap that means anything says so.
+	Bound int
+}
+
+// Unseen returns the length to charge for an answer that was given up on. Those tend to be the long ones, and
+// a budget has to hold against a caller who always gives up.
+func (f *Forecast) Unseen() int {
+	if f.Bound > 0 || f.Feared == 0 {
+		return f.Feared
+	}
+	return max(unseenFactor*f.Output, leastUnseen)
 }
 
 // Estimator learns from reported usage how one model's tokenizer compares with the estimate made from
@@ -45,6 +66,7 @@ type Estimator struct {
 	reportedInput  float64
 	calls          float64
 	output         float64
+	longest        float64 // not a sum: the longest answer, which fades alike
 }
 
 // Forecast returns what r is expected to take. defaultCap is the cap that it gets if it has none, or zero.
@@ -52,7 +74,7 @@ func (e *Estimator) Forecast(r *format.Request, defaultCap int) Forecast {
 	if r.CountsTokens() {
 		return Forecast{Cap: r.Cap * r.Choices}
 	}
-	ratio, usualOutput := e.habits()
+	ratio, usualOutput, feared := e.habits()
 	f := Forecast{Input: int(float64(r.Input) * ratio), Cap: r.Cap * r.Choices}
 	if !r.HasOutput() {
 		return f
@@ -61,21 +83,25 @@ func (e *Estimator) Forecast(r *format.Request, defaultCap int) Forecast {
 	limit := cmp.Or(r.Cap, defaultCap)
 	f.Cap = limit * r.Choices
 	f.Output = usualOutput * r.Choices
-	largestCap := max(limit, r.LargestCap) * r.Choices
-	f.Budget = cmp.Or(largestCap, max(uncappedFactor*f.Output, uncappedTokens))
+	f.Feared = feared * r.Choices
+	if largestCap := max(limit, r.LargestCap); largestCap > 0 && largestCap <= longestAnswer {
+		f.Bound = largestCap * r.Choices
+		f.Feared = min(f.Feared, f.Bound)
+	}
 	return f
 }
 
-// habits returns the model's tokens for each one estimated, and the usual length of one of its answers.
-func (e *Estimator) habits() (ratio float64, output int) {
+// habits returns the model's tokens for each one estimated, and the usual and the feared length of one of
+// its answers.
+func (e *Estimator) habits() (ratio float64, usual, feared int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.calls == 0 {
-		return 1, FirstOutput
+		return 1, FirstOutput, firstFeared
 	}
 	ratio = (e.reportedInput + priorTokens) / (e.estimatedInput + priorTokens)
 	ratio = min(max(ratio, 1.0/maxRatio), maxRatio)
-	return ratio, int(e.output / e.calls)
+	return ratio, int(e.output / e.calls), max(int(headroom*e.longest), leastFeared)
 }
 
 // Learn takes note of the usage that was reported for a whole answer to r.
@@ -91,7 +117,9 @@ func (e *Estimator) Learn(r *format.Request, u format.Usage) {
 		e.reportedInput = e.reportedInput*keep + float64(reported)
 	}
 	e.calls = e.calls*keep + 1
-	e.output = e.output*keep + float64(u.Output)/float64(r.Choices)
+	output := float64(u.Output) / float64(r.Choices)
+	e.output = e.output*keep + output
+	e.longest = max(e.longest*keep, output)
 }
 
 // Tokens returns the tokens in so many bytes of output, for an answer that reported no usage.

@@ -18,9 +18,9 @@ func TestForecastOfANewModel(t *testing.T) {
 		defaultCap int
 		want       Forecast
 	}{
-		{"no cap", request(100, 0, 1), 0, Forecast{Input: 100, Output: 256, Budget: 1024}},
-		{"the model's cap", request(100, 0, 1), 50, Forecast{Input: 100, Output: 256, Cap: 50, Budget: 50}},
-		{"its own cap, twice", request(100, 70, 2), 50, Forecast{Input: 100, Output: 512, Cap: 140, Budget: 140}},
+		{"no cap", request(100, 0, 1), 0, Forecast{Input: 100, Output: 256, Feared: 16_384}},
+		{"the model's cap", request(100, 0, 1), 50, Forecast{Input: 100, Output: 256, Cap: 50, Feared: 50, Bound: 50}},
+		{"its own cap, twice", request(100, 70, 2), 50, Forecast{Input: 100, Output: 512, Cap: 140, Feared: 140, Bound: 140}},
 	}
 	for _, tt := range tests {
 		var e Estimator
