@@ -56,6 +56,7 @@ type provider struct {
 type model struct {
 	Model
 	name     string // empty for the wildcard
+	unlisted bool   // it stands for the requests that go to their own URL
 	provider *provider
 	retry    retry.Policy
 	rules    []fault.Rule
@@ -83,6 +84,17 @@ type catalogBuilder struct {
 	transport *Transport
 	config    Config
 	old, next *catalog
+}
+
+// successorOf returns the model that has the place of one from any catalog, or nil.
+func (cat *catalog) successorOf(m *model) *model {
+	switch {
+	case m.unlisted:
+		return cat.direct.models[0]
+	case m.isWildcard():
+		return cat.models[wildcard]
+	}
+	return cat.models[m.name]
 }
 
 // newCatalog returns the catalog for a resolved Config. If it fails, old is untouched.
@@ -118,6 +130,7 @@ func (b *catalogBuilder) addProviders() error {
 		return err
 	}
 	unlisted := b.newModel(wildcard, Model{Policy: b.config.Defaults}, direct)
+	unlisted.unlisted = true
 	b.next.direct = &route{models: []*model{unlisted}, balancedFrom: 1, home: direct}
 
 	for name, settings := range b.config.Providers {

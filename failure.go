@@ -26,6 +26,7 @@ const (
 	codeRateLimited = "rate_limited"
 	codeCircuitOpen = "circuit_open"
 	codeSlow        = "slow"
+	codeClosing     = "shutting_down"
 	codeDeadline    = "deadline_exceeded"
 	codeTimeout     = "upstream_timeout"
 	codeFailed      = "upstream_failed"
@@ -103,6 +104,14 @@ func noRoom(l *lane, cause admit.Cause) *failure {
 		message = fmt.Sprintf("the queue for %q is full", l.key.model)
 	}
 	return newFailure(fault.Throttled, fault.OfModel, http.StatusTooManyRequests, code, message)
+}
+
+// closing is the failure of a call that this program has no time left for, and that another may serve.
+func closing() *failure {
+	const message = "this gateway is shutting down, and the call could not be finished in time"
+	f := newFailure(fault.Throttled, fault.OfReplica, http.StatusServiceUnavailable, codeClosing, message)
+	f.Wait = unknownWait
+	return f
 }
 
 func circuitOpen(l *lane) *failure {

@@ -114,12 +114,42 @@ func (t *Transport) laneFor(m *model, in *inbound, callerKey bool) (*lane, *lru.
 	if underCallersKey {
 		key.credential = digestOf(in.key)
 	}
-	return t.lanes.Hold(key, func(cached *lane) *lane {
-		if cached != nil && cached.model == m {
+	l, pin := t.lanes.Hold(key, func(cached *lane) *lane {
+		// A call that began before a reload must not bring the old limits back.
+		if cached != nil && (cached.model == m || t.catalog.Load().successorOf(m) != m) {
 			return cached
 		}
 		return t.newLane(m, key, in.facts.API, m.sharedGate, cached)
 	})
+	if l == nil || l.model == m {
+		return l, pin
+	}
+	asItBegan := *l
+	asItBegan.model = m
+	asItBegan.target = m.target(key, in.facts.API)
+	return &asItBegan, pin
+}
+
+// relimitLanes gives the cached lanes the limits of a new catalog. They would otherwise get them only with
+// the next call, and those who wait would go on waiting under the old ones.
+func (t *Transport) relimitLanes(cat *catalog) {
+	for _, l := range t.lanes.Values() {
+		if m := cat.successorOf(l.model); m != nil && l.ownGate {
+			l.gate.SetLimits(t.clock.Now(), l.ownLimits(m))
+		}
+	}
+}
+
+// ownLimits returns the limits of m that are for the lane's own gate.
+func (l *lane) ownLimits(m *model) admit.Limits {
+	limits := m.Limits
+	switch {
+	case l.key.counting:
+		limits = Limits{}
+	case l.ceiling != nil:
+		limits = Limits{Burst: limits.Burst}
+	}
+	return limits.forGate(m.Queue)
 }
 
 // newLane makes a lane behind a gate, or with its own if that is nil. It carries on from old, unless that
@@ -138,23 +168,20 @@ func (t *Transport) newLane(m *model, key laneKey, api format.API, gate *admit.G
 		l.keyName = hex.EncodeToString(key.credential[:shownKeyBytes])
 	}
 
-	limits := m.Limits
 	settings := m.Breaker.settings()
 	switch {
 	case key.counting:
-		limits = Limits{}
 		settings = breaker.Settings{Disabled: true}
 	case gate != nil && key.credential != (digest{}):
 		l.ceiling = gate
 		l.ownGate = true
-		limits = Limits{Burst: limits.Burst}
 	}
 	if l.ownGate {
 		var oldGate *admit.Gate
 		if old != nil && old.ownGate {
 			oldGate = old.gate
 		}
-		l.gate = t.gate(oldGate, l.sharedName, limits.forGate(m.Queue))
+		l.gate = t.gate(oldGate, l.sharedName, l.ownLimits(m))
 	}
 	l.laneState = inheritState(t.clock.Now(), m, settings, old)
 	return l

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire/fault"
 )
@@ -48,6 +49,9 @@ func (c *call) fail(f *failure) (*http.Response, error) {
 		return nil, err
 	}
 
+	if _, isClosing, _ := hooks.ClosingOf(ctx).At(); isClosing && f.code == codeRateLimited {
+		f = closing()
+	}
 	status, header, body := f.reply(&c.in.facts.Endpoint)
 	if wait := retryAfter(f, c.routing.reopens(now)); wait > 0 {
 		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
@@ -88,8 +92,11 @@ func retryAfter(f *failure, reopens time.Duration) time.Duration {
 // leavesRetriesToSDK reports whether the caller's SDK should retry f as it would without Weir. That is so
 // if Weir has made no attempt, or just one of a kind that it does not repeat and the SDKs do.
 func (c *call) leavesRetriesToSDK(f *failure) bool {
-	if f.NoRetry {
+	switch {
+	case f.NoRetry:
 		return false
+	case f.code == codeClosing:
+		return true // Another gateway will start afresh.
 	}
 	sdkTimedOut := f.code == codeDeadline && c.deadline.announced
 	onlySDKRepeats := !c.in.facts.IsModelCall() || sdkTimedOut

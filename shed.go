@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/patience"
 	"github.com/weir/weir/internal/wire/fault"
 )
@@ -44,9 +45,12 @@ type sendBy struct {
 	// disproof is zero unless at rests on a patience that is only suspected. It is then how long the call
 	// must have waited to show that its caller has more.
 	disproof time.Duration
+	// news is closed if at has to be worked out again. It may be nil.
+	news <-chan struct{}
 }
 
-// sendBy returns that moment for an attempt on l, by the call's deadlines and by its caller's hang-ups.
+// sendBy returns that moment for an attempt on l, by the call's deadlines, its caller's hang-ups and the
+// closing of the program.
 func (c *call) sendBy(now time.Time, l *lane) sendBy {
 	in := &c.in
 	latest := func(goal patience.Goal, length time.Duration) time.Time {
@@ -72,6 +76,14 @@ func (c *call) sendBy(now time.Time, l *lane) sendBy {
 			by.disproof = learned.Disproof()
 		}
 	}
+
+	closing, announced, news := hooks.ClosingOf(in.ctx).At()
+	if announced {
+		if at := latest(patience.End, closing.Sub(in.arrived)); at.Before(by.at) {
+			by = sendBy{at: at}
+		}
+	}
+	by.news = news
 	return by
 }
 
@@ -86,9 +98,13 @@ func (c *call) queue(now time.Time, gate *admit.Gate, l *lane, ask admit.Ask, wa
 		by := c.sendBy(now, l)
 		ask.Hurried = by.at.Before(giveUp)
 		ask.Patience = min(by.at.Sub(now), giveUp.Sub(now))
+		ask.Interrupt = by.news
 		ticket, refused := gate.Admit(c.in.ctx, now, ask)
 
 		now = c.now()
+		if refused.Cause == admit.Interrupted {
+			continue
+		}
 		if ticket.Queued {
 			// More may have been learned while it waited.
 			by = c.sendBy(now, l)

@@ -76,6 +76,7 @@ func (t *Transport) Reload(c Config) error {
 		return err
 	}
 	t.catalog.Store(next)
+	t.relimitLanes(next)
 	old.closePools(next)
 	return nil
 }

@@ -27,6 +27,8 @@ type Ask struct {
 	// Recheck, if not zero, ends the wait sooner so that the caller can look elsewhere. Unlike
 	// Patience, it does not get an attempt refused in advance.
 	Recheck time.Duration
+	// Interrupt, if not nil, ends the wait when it is closed.
+	Interrupt <-chan struct{}
 }
 
 func (a *Ask) weight() float64 {
@@ -69,8 +71,9 @@ type Cause uint8
 
 // The causes of a refusal.
 const (
-	TooLate Cause = iota + 1 // the attempt cannot be admitted within Ask.Patience
-	Full                     // the queue has no room for it
-	Recheck                  // it has waited for Ask.Recheck
-	Left                     // its context ended
+	TooLate     Cause = iota + 1 // the attempt cannot be admitted within Ask.Patience
+	Full                         // the queue has no room for it
+	Recheck                      // it has waited for Ask.Recheck
+	Left                         // its context ended
+	Interrupted                  // Ask.Interrupt was closed
 )

@@ -105,6 +105,8 @@ func (g *Gate) await(ctx context.Context, w *waiter) {
 	case <-timer.C:
 	case <-ctx.Done():
 		cause = Left
+	case <-w.Interrupt:
+		cause = Interrupted
 	}
 
 	g.mu.Lock()
@@ -112,7 +114,7 @@ func (g *Gate) await(ctx context.Context, w *waiter) {
 	// Someone else may have decided w's fate while we waited for the lock. If so, that stands.
 	if w.queued() {
 		now := g.clock.Now()
-		if cause != Recheck {
+		if cause == TooLate || cause == Left {
 			// It has run out of time, or its caller has hung up, whatever the estimate said.
 			g.queue.stand(&w.Ask)
 		}

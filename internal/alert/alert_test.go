@@ -6,6 +6,8 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -175,6 +177,28 @@ func TestIncidents(t *testing.T) {
 		in.Close()
 		if logs := in.logs.String(); !strings.Contains(logs, "not delivered") || strings.Contains(logs, "planted") {
 			t.Error(logs)
+		}
+	})
+}
+
+func TestAnAlertIsResolvedAfterARestart(t *testing.T) {
+	scenario(t, "by the first signs of health", Webhook, func(t *testing.T, in *inbox) {
+		file := filepath.Join(t.TempDir(), "data", "alerts.json")
+		in.KeepIn(file)
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventBreaker, Model: "m", Breaker: weir.BreakerOpen, Verdict: weir.Transient})
+		in.Observe(t.Context(), weir.Event{Kind: weir.EventSlow, Model: "n", Verdict: weir.Stalled})
+		want(t, in.after(time.Minute/2, "status"), "firing firing")
+		in.Close()
+
+		restarted := New(in.log)
+		defer restarted.Close()
+		restarted.SetTargets([]Target{{Kind: Webhook, URL: "http://localhost/"}})
+		restarted.KeepIn(file)
+		want(t, in.after(time.Hour, gist), `["resolved","model_slow","n"]`)
+		restarted.Observe(t.Context(), weir.Event{Kind: weir.EventAttempt, Model: "m", Verdict: weir.OK})
+		want(t, in.after(2*time.Minute, gist), `["resolved","model_failing","m"]`)
+		if _, err := os.Stat(file); err == nil {
+			t.Error("the file is left behind")
 		}
 	})
 }

@@ -34,10 +34,15 @@ type Notifier struct {
 	// open is len(incidents). It lets a healthy call see, without the lock, that it has nothing to end.
 	open atomic.Int64
 
+	saving sync.Mutex // lets one save run at a time, and is taken before mu
+
 	mu        sync.Mutex // guards the rest
 	incidents map[key]*incident
 	senders   map[Target]*sender
-	models    map[string]weir.Model // nil until a reload
+	models    map[string]weir.Model // nil until they are set
+
+	file  string // in which the open incidents are kept, or ""
+	saved []byte // what it holds
 }
 
 // New returns a Notifier with no targets. It must be closed.
@@ -194,6 +199,7 @@ func (n *Notifier) sweepUntilClosed() {
 		select {
 		case now := <-ticker.C:
 			n.sweep(now)
+			n.save()
 		case <-n.ctx.Done():
 			return
 		}
@@ -218,7 +224,7 @@ func (n *Notifier) sweep(now time.Time) {
 	}
 }
 
-// SetModels says which models are left after a reload. The incidents of any other model will end, since
+// SetModels says which models there are. The incidents of any other model will end, since
 // no call can ever show that it has recovered.
 func (n *Notifier) SetModels(models map[string]weir.Model) {
 	n.mu.Lock()
@@ -272,7 +278,9 @@ func (n *Notifier) SetTargets(targets []Target) {
 
 // Close gives what is queued a moment to be delivered, and then stops the Notifier's goroutines.
 func (n *Notifier) Close() {
+	n.save()
 	n.mu.Lock()
+	n.file = "" // With the targets gone, a later save would empty it.
 	senders := n.senders
 	n.mu.Unlock()
 	n.SetTargets(nil) // Each sender now ends when its queue is empty.

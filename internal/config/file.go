@@ -40,7 +40,7 @@ type File struct {
 	Heartbeat time.Duration `yaml:"heartbeat"`
 	// Drain says how the gateway stops.
 	Drain Drain `yaml:"drain"`
-	// DataDir is where spend is saved if there is no Redis.
+	// DataDir is where open alerts are saved, and spend if there is no Redis.
 	DataDir string `yaml:"data_dir"`
 	// Redis, unless it is zero, is shared with other replicas.
 	Redis Redis `yaml:"redis"`

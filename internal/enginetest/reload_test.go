@@ -1,6 +1,8 @@
 package enginetest
 
 import (
+	"io"
+	"net/http"
 	"testing"
 	"time"
 
@@ -52,5 +54,38 @@ func TestReload(t *testing.T) {
 		r.Chat(Plain).Want(t, 200)
 		changes := r.EventsOf(weir.EventBreaker)
 		Equal(t, "the end of the trouble is told", changes[len(changes)-1].Breaker, weir.BreakerClosed)
+	})
+}
+
+func TestAReloadUnderTheWildcard(t *testing.T) {
+	limited := func(rpm int) weir.Config {
+		c := Pair(weir.Policy{}, 1)
+		c.Routes = nil
+		c.Models = map[string]weir.Model{"*": {Provider: "a", Policy: weir.Policy{Limits: weir.Limits{RPM: new(rpm)}}}}
+		return c
+	}
+	Virtual(t, "reaches the calls that wait", func(t *testing.T) {
+		r := RigFor(t, limited(30), Healthy())
+		time.AfterFunc(second, func() { r.MustReload(t, limited(6000)) })
+		WantAllWhole(t, r.Crowd(20, 0, Plain))
+		Between(t, "took", time.Since(r.Began), second, 2*second)
+	})
+	Virtual(t, "is not undone by a slow upload, which keeps its own configuration", func(t *testing.T) {
+		r := RigFor(t, limited(30), Healthy())
+		body, upload := io.Pipe()
+		req, _ := http.NewRequest(http.MethodPost, ChatPath, body)
+		replied := make(chan Reply)
+		go func() { replied <- Do(r, req) }()
+		time.Sleep(second)
+
+		next := limited(6000)
+		next.Providers["a"] = weir.Provider{BaseURL: "http://a/v2"}
+		r.MustReload(t, next)
+		r.Chat(Plain).Want(t, 200)
+		_, _ = io.WriteString(upload, Plain)
+		upload.Close()
+		(<-replied).Want(t, 200)
+		Equal(t, "its path", r.Sent()[1].Path, ChatPath)
+		Equal(t, "the limit", r.Snapshot().Models[0].Limits[0].Limit, 6000)
 	})
 }

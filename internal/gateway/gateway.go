@@ -3,8 +3,10 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -86,6 +88,9 @@ func (g *Gateway) start(f config.File) error {
 		return err
 	}
 	g.alerts.SetTargets(f.Alerts)
+	g.alerts.SetModels(f.Models)
+	// Gateways that share a folder listen at different addresses.
+	g.alerts.KeepIn(filepath.Join(f.DataDir, fmt.Sprintf("alerts-%.4x.json", digest(f.Listen))))
 
 	engineConfig := f.Engine()
 	engineConfig.OnEvent = g.observer(f.OnEvent)

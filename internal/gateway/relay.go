@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -20,7 +21,7 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 	w := newDeadlineWriter(rw, r)
 	body := w.timedBody(r)
 	if g.refusing.Load() {
-		refuse(w, r, http.StatusServiceUnavailable, "shutting_down", "this gateway is shutting down")
+		refuseShuttingDown(w, r)
 		return
 	}
 	out, client := s.authorize(w, r)
@@ -48,6 +49,12 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 	g.forward(w, out, s)
 }
 
+// refuseShuttingDown tells a client to try again, by when a load balancer should have another gateway for it.
+func refuseShuttingDown(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Retry-After", "1")
+	refuse(w, r, http.StatusServiceUnavailable, "shutting_down", errShuttingDown.Error())
+}
+
 // forward hands a request to the engine, and its reply back to the client.
 func (g *Gateway) forward(w *deadlineWriter, out *http.Request, s *settings) {
 	var heart *heartbeat
@@ -61,9 +68,14 @@ func (g *Gateway) forward(w *deadlineWriter, out *http.Request, s *settings) {
 
 	resp, err := g.engine.RoundTrip(out)
 	if err != nil {
-		// The engine gives its failures as replies. An error means that the client has left or that the
-		// server is closing, so there is nobody to answer.
-		panic(http.ErrAbortHandler)
+		// The engine gives its failures as replies. An error means that the client has left, or that the
+		// server is closing.
+		heart.stop()
+		if !errors.Is(context.Cause(out.Context()), errShuttingDown) || heart.started() {
+			panic(http.ErrAbortHandler)
+		}
+		refuseShuttingDown(w, out)
+		return
 	}
 	defer resp.Body.Close()
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -34,6 +35,9 @@ func (g *Gateway) apply(f config.File) error {
 	if err != nil {
 		return err
 	}
+	if guard := g.settings.Load().guardLostTo(s); guard != "" {
+		return fmt.Errorf("this would open the gateway, because %s; if that is meant, it needs a restart", guard)
+	}
 	if err := g.openSpendFile(f); err != nil {
 		return err
 	}
@@ -46,6 +50,21 @@ func (g *Gateway) apply(f config.File) error {
 	g.alerts.SetModels(f.Models)
 	g.logWarnings(f)
 	return nil
+}
+
+// guardLostTo says how next would let in callers whom s keeps out, or returns "". A file that is half written
+// is often valid, and must not do that.
+func (s *settings) guardLostTo(next *settings) string {
+	anyoneMayCall := len(next.Clients) == 0
+	switch {
+	case !anyoneMayCall:
+		return ""
+	case len(s.Clients) > 0:
+		return "no clients are left"
+	case s.AdminKey != "" && next.AdminKey == "" && next.onLoopback:
+		return "admin_key is gone"
+	}
+	return ""
 }
 
 // needsRestart reports whether the files differ in the listener or the store, which are opened once.

@@ -3,16 +3,24 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/weir/weir/internal/hooks"
 )
 
 const (
-	maxHeaderBytes    = 64 << 10
+	maxHeaderBytes = 64 << 10
+	// lastWords is how long the calls that are cut off have to tell their clients.
+	lastWords         = 500 * time.Millisecond
 	drainPollInterval = 20 * time.Millisecond // how often a drain counts the calls in flight
 )
+
+// errShuttingDown ends the context of a call that a drain has no more time for.
+var errShuttingDown = errors.New("this gateway is shutting down")
 
 // Listen opens the configured address.
 func (g *Gateway) Listen() (net.Listener, error) {
@@ -21,8 +29,12 @@ func (g *Gateway) Listen() (net.Listener, error) {
 
 // Serve serves on l until ctx ends, and then drains.
 func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
+	calls, cutOff := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cutOff(nil)
+	calls, closing := hooks.WithClosing(calls)
 	server := &http.Server{
 		Handler:           g,
+		BaseContext:       func(net.Listener) context.Context { return calls },
 		ReadHeaderTimeout: headerTimeout,
 		// A call's body sets its own deadline in place of this one, which is for bodies that nothing reads.
 		ReadTimeout:    headerTimeout + bodyGrace,
@@ -46,7 +58,7 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 	case err := <-served:
 		return err
 	case <-ctx.Done():
-		g.drain(context.WithoutCancel(ctx), server)
+		g.drain(context.WithoutCancel(ctx), server, closing, cutOff)
 		<-served
 		return nil
 	}
@@ -58,9 +70,13 @@ func (g *Gateway) currentCertificate(*tls.ClientHelloInfo) (*tls.Certificate, er
 }
 
 // drain stops the server, and returns when no call is in flight.
-func (g *Gateway) drain(ctx context.Context, server *http.Server) {
+func (g *Gateway) drain(ctx context.Context, server *http.Server, closing *hooks.Closing, cutOff context.CancelCauseFunc) {
 	limits := g.settings.Load().Drain
 	g.log.Info("draining", "calls", g.inFlight.Load())
+
+	if limits.Timeout > 0 {
+		closing.Announce(time.Now().Add(limits.Delay + limits.Timeout))
+	}
 
 	// Calls are still taken during the delay, in which a load balancer notices the failing probe.
 	g.draining.Store(true)
@@ -82,8 +98,13 @@ func (g *Gateway) drain(ctx context.Context, server *http.Server) {
 
 	// The time is up. Calls that are cut off must still settle, so that their cost is saved.
 	g.log.Warn("cutting off", "calls", g.inFlight.Load())
+	cutOff(errShuttingDown)
+	ctx = context.WithoutCancel(ctx)
+	grace, cancel := context.WithTimeout(ctx, lastWords)
+	defer cancel()
+	_ = server.Shutdown(grace) // Whatever is left is closed next.
 	server.Close()
-	g.awaitCalls(context.WithoutCancel(ctx))
+	g.awaitCalls(ctx)
 }
 
 // awaitCalls returns when no call is in flight, or ctx ends.
