@@ -54,6 +54,7 @@ type attempt struct {
 	ctx      context.Context // of the exchange
 	request  *http.Request   // nil once it has been sent
 
+	room         *buffer.Claim // for the reply
 	result       result
 	hasContent   atomic.Bool // read by the call while fetch runs
 	firstContent time.Time   // of a stream
@@ -79,7 +80,7 @@ type result struct {
 }
 
 func newAttempt(c *call, k *candidate, role Role, hasFallback bool) *attempt {
-	a := &attempt{call: c, candidate: k, hasFallback: hasFallback}
+	a := &attempt{call: c, candidate: k, hasFallback: hasFallback, room: new(c.claimMemory())}
 	if k.lane.metered {
 		a.role = role
 		a.forecast = k.lane.estimator.Forecast(a.facts(), k.lane.target.MaxTokens)
@@ -249,7 +250,7 @@ func (a *attempt) readReply() *failure {
 		return a.readStream(body)
 	}
 
-	whole, err := buffer.ReadAll(body, resp.ContentLength, a.call.catalog.maxReply)
+	whole, err := a.readWhole(body)
 	if errors.Is(err, buffer.ErrTooLong) {
 		return replyTooLong(a.call.catalog.maxReply)
 	}
@@ -290,6 +291,7 @@ func (a *attempt) finish() (*http.Response, *failure) {
 	c.totals.role = a.role
 	switch {
 	case r.failure != nil:
+		a.room.Release()
 		a.settle(r.failure, r.answer)
 		return nil, r.failure
 	case r.stream != nil:
@@ -297,6 +299,7 @@ func (a *attempt) finish() (*http.Response, *failure) {
 		return r.resp, nil
 	case c.in.facts.IsModelCall():
 		setBody(r.resp, r.whole)
+		a.keepRoomUntilRead(r.resp)
 		a.commit()
 		a.settle(nil, r.answer)
 	case r.status == http.StatusSwitchingProtocols:

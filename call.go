@@ -67,8 +67,9 @@ func (c *call) prepare() *failure {
 		return f
 	}
 	c.account = newAccount(c.catalog, &c.in, t.arrivals.Add(1))
+	c.in.room = c.claimMemory()
 	if c.in.facts.IsModelCall() {
-		if f := c.in.readBody(c.catalog, &t.bodies); f != nil {
+		if f := c.in.readBody(c.catalog); f != nil {
 			return f
 		}
 		c.recall()

@@ -28,8 +28,8 @@ type Config struct {
 
 	// MaxBody bounds a request body. Zero means 64 MiB.
 	MaxBody Bytes `yaml:"max_body"`
-	// MaxBuffered bounds the sum of the request bodies in memory, each of which is kept until its
-	// answer begins. Zero means 1 GiB, or MaxBody if that is more.
+	// MaxBuffered bounds the sum of the request bodies, replies and held streams in memory. Zero
+	// means 1 GiB, or a third of GOMEMLIMIT or the cgroup's limit if that is less, and at least MaxBody.
 	MaxBuffered Bytes `yaml:"max_buffered"`
 	// MaxReply bounds an unstreamed reply after decompression, and one event of a stream.
 	// Zero means 128 MiB.

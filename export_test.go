@@ -17,8 +17,8 @@ func (t *Transport) Held() (probes, lanes int) {
 	return probes, t.lanes.Pinned()
 }
 
-// Buffered returns the bytes of request bodies that calls still hold.
-func (t *Transport) Buffered() int64 { return t.bodies.Bytes() }
+// Buffered returns the bytes of the memory budget that calls still hold.
+func (t *Transport) Buffered() int64 { return t.memory.Bytes() }
 
 // Dial replaces the network under a provider's pool.
 func (t *Transport) Dial(provider string, dial func(ctx context.Context, network, address string) (net.Conn, error)) {

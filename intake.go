@@ -43,8 +43,8 @@ type inbound struct {
 	signed  bool   // a signature covers the request, so it goes to its own URL unchanged
 
 	facts     format.Request // only the Endpoint, unless it is a model call
-	body      buffer.Counted
-	bodyTaken bool // Weir has read the request's body or handed it on, so it will be closed
+	room      buffer.Claim   // for the body
+	bodyTaken bool           // Weir has read the request's body or handed it on, so it will be closed
 
 	naming     *naming       // nil unless it is not a model call, and has been searched for a name
 	uploadTime time.Duration // that the search waited for the body, which the deadline does not count
@@ -102,8 +102,8 @@ func (in *inbound) readOptions() *failure {
 	return nil
 }
 
-// readBody reads the facts of a model call. The body counts towards total until releaseBody.
-func (in *inbound) readBody(cat *catalog, total *buffer.Total) *failure {
+// readBody reads the facts of a model call. The body holds its room until releaseBody.
+func (in *inbound) readBody(cat *catalog) *failure {
 	req := in.request
 	if req.Body == nil {
 		return invalid("the request has no body")
@@ -115,8 +115,7 @@ func (in *inbound) readBody(cat *catalog, total *buffer.Total) *failure {
 		return refusal(http.StatusUnsupportedMediaType, codeInvalid, message)
 	}
 
-	in.body = total.Count(req.Body, cat.maxBuffered)
-	body, err := buffer.ReadAll(&in.body, req.ContentLength, cat.maxBody)
+	body, err := buffer.ReadAll(in.room.Reader(req.Body), req.ContentLength, cat.maxBody)
 	if err != nil {
 		return cat.unreadBody(err)
 	}
@@ -142,7 +141,7 @@ func (cat *catalog) unreadBody(err error) *failure {
 		message := fmt.Sprintf("the request body is over the limit of %d bytes (max_body)", cat.maxBody)
 		return refusal(http.StatusRequestEntityTooLarge, codeTooLarge, message)
 	case errors.Is(err, buffer.ErrNoRoom):
-		return overloaded(fmt.Sprintf("the request bodies in memory are at the limit of %d bytes (max_buffered)", cat.maxBuffered))
+		return outOfMemory(cat.maxBuffered)
 	}
 	return invalid("the request body could not be read: " + err.Error())
 }
@@ -153,7 +152,7 @@ func (in *inbound) releaseBody() {
 	if in.naming != nil {
 		in.naming.head = nil
 	}
-	in.body.Release()
+	in.room.Release()
 	if !in.bodyTaken && in.request.Body != nil {
 		in.bodyTaken = true
 		in.request.Body.Close() // A RoundTripper must, even if it fails.

@@ -174,13 +174,72 @@ func TestBodiesInMemoryAreBounded(t *testing.T) {
 		}
 		time.Sleep(time.Millisecond)
 		got := r.Chat(large)
-		got.Want(t, 429, "X-Weir-Reason", "queue_full", "Retry-After", "1", "X-Weir-Attempts", "0")
+		got.Want(t, 503, "X-Weir-Reason", "queue_full", "Retry-After", "1", "X-Weir-Attempts", "0")
 		enginetest.Equal(t, "names the limit", strings.Contains(got.Body, "2000 bytes (max_buffered)"), true)
 		time.Sleep(2 * time.Second)
 		r.Chat(large).Want(t, 200)
 		streams.Wait()
 		enginetest.Equal(t, "left over", r.Buffered(), 0)
 	})
+	enginetest.Virtual(t, "and one client's flood leaves room for others", func(t *testing.T) {
+		c := enginetest.Pair(weir.Policy{}, 1)
+		c.MaxBody = 1000
+		c.MaxBuffered = 10_000
+		r := enginetest.RigFor(t, c, weirtest.New(weirtest.Config{FirstToken: time.Second}))
+		var flood sync.WaitGroup
+		for range 100 {
+			flood.Go(func() { r.As("flood", large, "X-Weir-Priority", "high") })
+		}
+		time.Sleep(time.Millisecond)
+		r.As("modest", large, "X-Weir-Priority", "low").Want(t, 200)
+		flood.Wait()
+	})
+}
+
+func TestRepliesInMemoryAreBounded(t *testing.T) {
+	const limit, calls, replySize = 2 << 20, 12, 1 << 20
+	c := enginetest.Pair(weir.Policy{}, 1)
+	c.MaxBody = 1000
+	c.MaxBuffered = limit
+	c.Routes["chat"] = weir.Route{Models: []string{"a"}, Stream: weir.StreamWhole}
+	text := strings.Repeat("word", 1<<8)
+	chunk := enginetest.Chunk(`{"content":"`+text+`"}`, "null")
+
+	for name, tt := range map[string]struct{ request, reply, contentType string }{
+		"a whole reply waits": {
+			enginetest.Plain,
+			`{"choices":[{"message":{"content":"` + strings.Repeat(text, replySize/len(text)) + `"},"finish_reason":"stop"}]}`,
+			"application/json",
+		},
+		"a held stream goes live": {
+			enginetest.Streamed, strings.Repeat(chunk, replySize/len(chunk)) + enginetest.GoodStream, "text/event-stream",
+		},
+	} {
+		enginetest.Virtual(t, name, func(t *testing.T) {
+			answer := enginetest.Canned(200, tt.reply, "Content-Type", tt.contentType)
+			r := enginetest.RigFor(t, c, enginetest.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+				time.Sleep(time.Second) // so that all the requests are in before any reply
+				return answer(req)
+			}))
+			var callers sync.WaitGroup
+			for range calls {
+				callers.Go(func() {
+					resp, err := r.RoundTrip(enginetest.Request(t.Context(), enginetest.ChatPath, tt.request))
+					if err != nil {
+						t.Error(err)
+						return
+					}
+					defer resp.Body.Close()
+					time.Sleep(time.Second)
+					enginetest.Between(t, "held", int(r.Buffered()), 0, limit+replySize)
+					body, _ := io.ReadAll(resp.Body)
+					enginetest.Equal(t, "it is whole", string(body) == tt.reply, true)
+				})
+			}
+			callers.Wait()
+			enginetest.Equal(t, "left over", r.Buffered(), 0)
+		})
+	}
 }
 
 func TestLanesAreBounded(t *testing.T) {

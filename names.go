@@ -41,8 +41,7 @@ func (in *inbound) readName(t *Transport, cat *catalog) *failure {
 	in.naming = n
 
 	if in.hasBody() && !in.isCompressed() && places.MayNameInBody() {
-		in.body = t.bodies.Count(req.Body, cat.maxBuffered)
-		head, err := buffer.ReadHead(&in.body, req.ContentLength, cat.maxBody)
+		head, err := buffer.ReadHead(in.room.Reader(req.Body), req.ContentLength, cat.maxBody)
 		switch {
 		case errors.Is(err, buffer.ErrTooLong), errors.Is(err, buffer.ErrNoRoom):
 			n.overflow = cat.unreadBody(err)

@@ -130,6 +130,7 @@ func (r *race) end(winner *attempt) {
 		if loser.result.stream != nil {
 			loser.result.resp.Body.Close()
 		}
+		loser.room.Release()
 		loser.settle(lost, loser.result.answer)
 	}
 

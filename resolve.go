@@ -30,7 +30,7 @@ func (c Config) Resolve() (Config, error) {
 	r := c
 	r.MaxBody = cmp.Or(c.MaxBody, defaultMaxBody)
 	r.MaxReply = cmp.Or(c.MaxReply, defaultMaxReply)
-	r.MaxBuffered = cmp.Or(c.MaxBuffered, max(defaultMaxBuffered, r.MaxBody))
+	r.MaxBuffered = cmp.Or(c.MaxBuffered, max(usualMaxBuffered(), r.MaxBody))
 	r.Defaults = c.Defaults.resolve(Policy{})
 	r.Providers = mapValues(c.Providers, Provider.resolve)
 	r.Models = mapValues(c.Models, func(m Model) Model {

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/buffer"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/fault"
@@ -50,11 +52,12 @@ type stream struct {
 
 	// mu guards the judging of events, since a stream can be closed or cancelled during a read. The rest
 	// of events, and the fields below it, are the reader's alone.
-	mu     sync.Mutex
-	events wire.Stream
-	over   bool          // nothing more will be read from the provider
-	idle   time.Duration // spent waiting for the provider since the last content
-	err    error         // what follows the last byte, once the stream has been concluded
+	mu      sync.Mutex
+	events  wire.Stream
+	over    bool          // nothing more will be read from the provider
+	idle    time.Duration // spent waiting for the provider since the last content
+	counted int64         // the room that its buffer last asked for
+	err     error         // what follows the last byte, once the stream has been concluded
 
 	settled sync.Once
 	outcome *failure // nil for a whole answer
@@ -107,7 +110,7 @@ func (a *attempt) judgeUnstreamed(body []byte) *failure {
 // holdBack reads all that must be seen before the stream may commit.
 func (s *stream) holdBack() *failure {
 	a := s.attempt
-	for !s.over && s.events.Progress() == 0 && len(s.events.Ready()) <= maxPreamble {
+	for !s.over && s.events.Progress() == 0 && s.mayHoldMore(maxPreamble) {
 		if f := s.read(); f != nil {
 			return f
 		}
@@ -119,7 +122,7 @@ func (s *stream) holdBack() *failure {
 
 	// The caller of a job in the background needs its ID at once, to be able to reach it.
 	holdsWhole := a.call.routing.route.wholeStreams && !a.call.in.facts.Background
-	for holdsWhole && !s.over && len(s.events.Ready()) <= maxHeld {
+	for holdsWhole && !s.over && s.mayHoldMore(maxHeld) {
 		if f := s.readOrTimeOut(); f != nil {
 			return f
 		}
@@ -131,7 +134,12 @@ func (s *stream) holdBack() *failure {
 // stream has broken. Then, or if the stream has ended well, it is over.
 func (s *stream) read() *failure {
 	a := s.attempt
-	n, err := s.source.Read(s.events.Space())
+	var n int
+	space := s.events.Space()
+	err := s.awaitRoom()
+	if err == nil {
+		n, err = s.source.Read(space)
+	}
 	now := a.call.now()
 
 	s.mu.Lock()
@@ -194,11 +202,17 @@ func (s *stream) commit() {
 	a.commit()
 
 	if s.over {
+		if a.room.Holds() {
+			runtime.AddCleanup(s, (*buffer.Claim).Release, a.room) // The caller may never close it.
+		}
 		s.conclude(nil)
 		return
 	}
 	// A body that is never read or closed must not keep its slot.
-	s.stopHook = context.AfterFunc(a.ctx, func() { s.settle(a.interruption(context.Canceled)) })
+	s.stopHook = context.AfterFunc(a.ctx, func() {
+		s.settle(a.interruption(context.Canceled))
+		s.attempt.room.Release()
+	})
 }
 
 // fill waits until there is something for the caller, or the stream has been concluded.
@@ -260,6 +274,7 @@ func (s *stream) Read(p []byte) (int, error) {
 	s.fill()
 	ready := s.events.Ready()
 	if len(ready) == 0 {
+		s.attempt.room.Release()
 		return 0, s.err
 	}
 	n := copy(p, ready)
@@ -282,6 +297,7 @@ func (s *stream) WriteTo(w io.Writer) (total int64, err error) {
 			return total, err
 		}
 	}
+	s.attempt.room.Release()
 	if errors.Is(s.err, io.EOF) {
 		return total, nil
 	}
@@ -293,5 +309,6 @@ func (s *stream) Close() error {
 		s.stopHook()
 	}
 	s.settle(abandoned(causeCallerLeft))
+	s.attempt.room.Release()
 	return nil
 }

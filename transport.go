@@ -35,8 +35,8 @@ type Transport struct {
 	affinity affinity.Memory
 	answers  recall.Store // those made by translation, which later requests may cite
 	hangUps  patience.Memory
-	seed     maphash.Seed // by which callers and requests are told apart, so that no key or prompt is kept
-	bodies   buffer.Total
+	seed     maphash.Seed  // by which callers and requests are told apart, so that no key or prompt is kept
+	memory   buffer.Budget // what max_buffered bounds
 	arrivals atomic.Uint64 // numbers the calls
 }
 

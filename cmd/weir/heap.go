@@ -1,13 +1,16 @@
 package main
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+
+	"github.com/weir/weir/internal/buffer"
 )
 
-// This file tunes the garbage collector. A user who sets GOGC turns all of it off.
+// This file tunes the garbage collector. A user who sets GOGC or GOMEMLIMIT has the last word on each.
 
 const (
 	// minHeapGoal is about how far a gateway's heap may grow before any collection. A gateway keeps
@@ -25,6 +28,14 @@ const (
 )
 
 func userTunesGC() bool { return os.Getenv("GOGC") != "" }
+
+// keepUnderMemoryLimit has the collector work harder as the process nears its cgroup's limit, unless the user
+// has set a limit. It leaves a tenth for what the runtime does not count.
+func keepUnderMemoryLimit() {
+	if limit := buffer.MemoryLimit(); os.Getenv("GOMEMLIMIT") == "" && limit < math.MaxInt64 {
+		debug.SetMemoryLimit(limit - limit/10)
+	}
+}
 
 // collectMoreOften keeps a batch job's heap close to the size of what is live.
 func collectMoreOften() {

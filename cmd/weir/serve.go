@@ -61,6 +61,7 @@ func (f *serveFlags) run(ctx context.Context, stderr io.Writer) (err error) {
 	}
 	defer flush()
 	collectLessOften()
+	keepUnderMemoryLimit()
 
 	// SIGHUP is caught even if there is no file to reload, because otherwise it would end the process.
 	hangups := make(chan os.Signal, 1)

@@ -5,56 +5,14 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync/atomic"
 )
 
 var (
 	// ErrTooLong means that a body is over its own limit.
 	ErrTooLong = errors.New("too long")
-	// ErrNoRoom means that the bodies in memory are over the limit on their sum.
+	// ErrNoRoom means that the Budget has no room for more of a body.
 	ErrNoRoom = errors.New("no room")
 )
-
-// Total counts the bytes of all the bodies in memory. The zero Total is ready, and safe for
-// concurrent use.
-type Total struct{ bytes atomic.Int64 }
-
-// Bytes returns the count.
-func (t *Total) Bytes() int64 { return t.bytes.Load() }
-
-// Count returns a reader of source that adds to t, and fails with ErrNoRoom once t is over limit.
-func (t *Total) Count(source io.Reader, limit int64) Counted {
-	return Counted{source: source, total: t, limit: limit}
-}
-
-// Counted is a body that counts towards a Total from when it is read until it is released. Only bytes
-// that have come count, so a caller cannot take room by announcing a length.
-type Counted struct {
-	source io.Reader
-	total  *Total
-	limit  int64
-	held   int64
-}
-
-func (c *Counted) Read(p []byte) (int, error) {
-	n, err := c.source.Read(p)
-	if n == 0 {
-		return 0, err
-	}
-	c.held += int64(n)
-	if c.total.bytes.Add(int64(n)) > c.limit {
-		return n, ErrNoRoom
-	}
-	return n, err
-}
-
-// Release gives the room back. It may be called again, and on the zero Counted.
-func (c *Counted) Release() {
-	if c.held > 0 {
-		c.total.bytes.Add(-c.held)
-		c.held = 0
-	}
-}
 
 // An announced length is trusted only so far ahead of the bytes that have come: at first up to
 // firstAllocation, and then by a factor of announcedGrowth.

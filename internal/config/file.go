@@ -38,6 +38,8 @@ type File struct {
 	AllowedHosts []string `yaml:"allowed_hosts"`
 	// Heartbeat is how long a stream may be silent before a ping is sent. Zero means no pings.
 	Heartbeat time.Duration `yaml:"heartbeat"`
+	// MaxConnections bounds the clients' connections. Zero means any number.
+	MaxConnections int `yaml:"max_connections"`
 	// Drain says how the gateway stops.
 	Drain Drain `yaml:"drain"`
 	// DataDir is where open alerts are saved, and spend if there is no Redis.

@@ -41,6 +41,9 @@ func (f File) validateServer() (found findings) {
 	if !isHostPort(f.Listen) {
 		found.add("must be a host and a port, as in "+defaultListen, "listen")
 	}
+	if f.MaxConnections < 0 {
+		found.add("must not be negative", "max_connections")
+	}
 	if f.Heartbeat != 0 && f.Heartbeat < minHeartbeat {
 		found.add(fmt.Sprintf("must be at least %v, or 0 for none", minHeartbeat), "heartbeat")
 	}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -71,5 +72,22 @@ drain: {timeout: 6s}
 		r := newRig(t, oneModel, faulty(weirtest.BlackHole()))
 		time.AfterFunc(time.Second, r.stop)
 		r.want(503, "shutting_down", chatPath, plain)
+	})
+}
+
+func TestMaxConnections(t *testing.T) {
+	virtual(t, "calls beyond it are told, and probes still get through", func(t *testing.T) {
+		r := newRig(t, models+"max_connections: 2", slow)
+		var streams sync.WaitGroup
+		for range 2 {
+			streams.Go(func() { r.want(200, "[DONE]", chatPath, streamed) })
+		}
+		time.Sleep(time.Second)
+		r.want(503, "max_connections", chatPath, plain)
+		r.want(200, "ok", "/healthz", "")
+		streams.Wait()
+
+		r.client = &http.Transport{DialContext: r.dial} // The first two are still open, but idle.
+		r.want(200, "choices", chatPath, plain)
 	})
 }

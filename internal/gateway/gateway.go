@@ -48,6 +48,8 @@ type Gateway struct {
 	reloadFailed condition
 	saveFailed   condition
 
+	connections connections
+
 	// A drain sets draining, later sets refusing, and then waits for inFlight to reach zero.
 	draining atomic.Bool  // the readiness probe fails
 	refusing atomic.Bool  // new calls are refused

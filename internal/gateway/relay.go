@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -22,6 +23,13 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 	body := w.timedBody(r)
 	if g.refusing.Load() {
 		refuseShuttingDown(w, r)
+		return
+	}
+	if isOnSpareConnection(r) {
+		w.Header().Set("Connection", "close")
+		w.Header().Set("Retry-After", "1")
+		message := fmt.Sprintf("this gateway has its limit of %d connections (max_connections)", s.MaxConnections)
+		refuse(w, r, http.StatusServiceUnavailable, "overloaded", message)
 		return
 	}
 	out, client := s.authorize(w, r)

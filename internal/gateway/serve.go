@@ -34,6 +34,8 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 	calls, closing := hooks.WithClosing(calls)
 	server := &http.Server{
 		Handler:           g,
+		ConnState:         g.connections.track,
+		ConnContext:       g.connections.mark,
 		BaseContext:       func(net.Listener) context.Context { return calls },
 		ReadHeaderTimeout: headerTimeout,
 		// A call's body sets its own deadline in place of this one, which is for bodies that nothing reads.
@@ -50,6 +52,7 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 		serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
 	}
 
+	l = g.connections.limit(l, func() int { return g.settings.Load().MaxConnections })
 	served := make(chan error, 1)
 	go func() { served <- serve(l) }()
 	g.log.Info("serving", "url", scheme+"://"+l.Addr().String()+"/v1")

@@ -72,6 +72,19 @@ func (s *Stream) Progress() int { return s.progress }
 // Pending returns the length of the event that is not whole yet.
 func (s *Stream) Pending() int { return len(s.buf) - s.judged }
 
+// Size returns the memory that the stream holds.
+func (s *Stream) Size() int { return cap(s.buf) }
+
+// NextSize returns what Size will be after Space, if nothing has been taken.
+func (s *Stream) NextSize() int {
+	if s.isFull() {
+		return 2 * cap(s.buf)
+	}
+	return cap(s.buf)
+}
+
+func (s *Stream) isFull() bool { return cap(s.buf)-len(s.buf) < leastRoom }
+
 // Ready returns what the caller should get next. It is valid until Space is called.
 func (s *Stream) Ready() []byte { return s.buf[s.sent:s.judged] }
 
@@ -83,8 +96,8 @@ func (s *Stream) Space() []byte {
 	if s.sent > 0 {
 		s.dropSent()
 	}
-	if cap(s.buf)-len(s.buf) < leastRoom {
-		s.buf = slices.Grow(s.buf, cap(s.buf))
+	if s.isFull() {
+		s.buf = append(make([]byte, 0, s.NextSize()), s.buf...)
 	}
 	return s.buf[len(s.buf):cap(s.buf)]
 }
