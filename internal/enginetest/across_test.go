@@ -81,7 +81,7 @@ func TestEveryDefenceWorksAcrossATranslation(t *testing.T) {
 
 	across(t, "fallback and cost", func(t *testing.T, caller, model tongue) {
 		b := Keyed("key-of-b")
-		r := RigFor(t, priced(serving(caller, model), "b", weir.Price{Input: 1e6, Output: 1e6}), Faulty(weirtest.Status(503)), b)
+		r := RigFor(t, priced(serving(caller, model), "b", weir.Price{Input: 1000, Output: 1000}), Faulty(weirtest.Status(503)), b)
 		plain := caller.ask(r, false)
 		plain.Want(t, 200, "X-Weir-Model", "b")
 		Contains(t, "the reply", plain.Body, weirtest.Text(16))
@@ -91,7 +91,7 @@ func TestEveryDefenceWorksAcrossATranslation(t *testing.T) {
 		for _, e := range r.EventsOf(weir.EventCall) {
 			cost += e.Usage.Cost
 		}
-		Equal(t, "dollars, at one a token", cost.Dollars(), float64(b.Stats().InputTokens+b.Stats().OutputTokens))
+		Equal(t, "cost", cost, weir.USD(b.Stats().InputTokens+b.Stats().OutputTokens)*(weir.Dollar/1000))
 	})
 	across(t, "a stated quota", func(t *testing.T, caller, model tongue) {
 		a := weirtest.New(weirtest.Config{Quota: weirtest.Quota{RPM: 60, Burst: 1}})
@@ -130,8 +130,11 @@ func TestEveryDefenceWorksAcrossATranslation(t *testing.T) {
 	across(t, "a cut", func(t *testing.T, caller, model tongue) {
 		got := caller.ask(RigFor(t, serving(model), Faulty(weirtest.EndAfter(3))), true)
 		native := caller.ask(RigFor(t, serving(caller), Faulty(weirtest.EndAfter(3))), true)
-		lastEvent := func(body string) string { return body[strings.LastIndex(strings.TrimSpace(body), "\n\n"):] }
-		Equal(t, "the last event", strings.TrimSpace(lastEvent(got.Body)), strings.TrimSpace(lastEvent(strings.ReplaceAll(native.Body, "\r", ""))))
+		lastLine := func(body string) string {
+			body = strings.TrimSpace(body)
+			return body[strings.LastIndex(body, "\n")+1:]
+		}
+		Equal(t, "the error, beside that of a model of the caller's format", lastLine(got.Body), lastLine(native.Body))
 		Equal(t, "it looks whole", strings.Contains(got.Body, caller.ending), false)
 		var broken *weir.StreamError
 		Equal(t, "reading fails", errors.As(got.Err, &broken), true)

@@ -15,7 +15,7 @@ func TestClients(t *testing.T) {
 		c := withClients(1, weir.Policy{Queue: weir.Queue{MaxWait: new(second)}}, clients)
 		c.Providers["a"] = weir.Provider{API: weir.Anthropic, BaseURL: "http://a/v1"}
 		r := RigFor(t, c, FaultyAtFirst(2, weirtest.Status(503)))
-		r.As("k", With(Plain, `"seed":1`)).Want(t, 400)
+		r.As("k", With(Plain, `"logprobs":true`)).Want(t, 400)
 		r.As("k", Plain).Want(t, 200, "X-Weir-Attempts", "3")
 		r.As("k", Plain).Want(t, 200)
 		refused := r.As("k", Plain)

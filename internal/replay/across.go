@@ -161,6 +161,8 @@ func compare(r *recording, api, translated string) string {
 		return "the text differs"
 	case !got.said.sameCalls(&want.said):
 		return "the tool calls differ"
+	case want.tokens.Prompt+want.tokens.Output == 0:
+		// The provider gave no counts, and a format that must have some gets an estimate.
 	case got.tokens.Prompt != want.tokens.Prompt, got.tokens.Output != want.tokens.Output:
 		return fmt.Sprintf("the tokens are %+v, not %+v", got.tokens, want.tokens)
 	}

@@ -20,16 +20,19 @@ type call struct{ name, arguments string }
 
 // add takes what a whole reply or an event says.
 func (s *said) add(part gjson.Result) {
-	for _, message := range []gjson.Result{part.Get("choices.0.message"), part.Get("choices.0.delta")} {
-		s.addBlocks(message.Get("content"))
-		s.text.WriteString(message.Get("refusal").Str)
-		for i, c := range message.Get("tool_calls").Array() {
-			index := int64(i)
-			if given := c.Get("index"); given.Exists() {
-				index = given.Int()
-			}
-			s.addCall(index, c.Get("function.name").Str, c.Get("function.arguments").String())
+	// Some servers send the whole message so far beside each delta.
+	message := part.Get("choices.0.delta")
+	if !message.Exists() {
+		message = part.Get("choices.0.message")
+	}
+	s.addBlocks(message.Get("content"))
+	s.text.WriteString(message.Get("refusal").Str)
+	for i, c := range message.Get("tool_calls").Array() {
+		index := int64(i)
+		if given := c.Get("index"); given.Exists() {
+			index = given.Int()
 		}
+		s.addCall(index, c.Get("function.name").Str, c.Get("function.arguments").String())
 	}
 
 	switch kind := part.Get("type").Str; kind {
