@@ -18,7 +18,18 @@ func (g *Gate) dispatch() {
 		w := g.queue.head(now)
 		g.expireRulesLocked(now)
 		g.changed = false
+		if size := min(g.batchSize, g.queue.len()); size > 1 {
+			firm := g.admitBatchLocked(now, size)
+			if firm > 0 && !g.changed {
+				g.scheduleLocked(firm)
+				return
+			}
+			continue
+		}
 		ticket, answer := g.takeLocked(now, &w.Ask)
+		if answer.Granted {
+			g.resizeBatchLocked(now, 1)
+		}
 		switch {
 		case answer.Granted && w.queued():
 			g.grantLocked(w, &ticket)

@@ -34,6 +34,8 @@ type Gate struct {
 	dispatching bool        // dispatch is running
 	// changed is set by any event that may outdate an answer which dispatch is waiting for.
 	changed bool
+	// batchSize is for how many waiters dispatch may next ask at once. See batch.go.
+	batchSize int
 
 	// used is how much of each bucket was in use at usedAt, plus the corrections made since.
 	used   [NumMeters]float64
@@ -133,25 +135,34 @@ func (g *Gate) takeLocked(now time.Time, a *Ask) (ticket Ticket, answer Answer) 
 	answer = g.ledger.Take(now, rules, ticket.cost)
 	g.mu.Lock()
 
+	g.noteLocked(now, &answer)
+	if !answer.Granted {
+		g.closeLocked(now, answer.Firm)
+		return Ticket{}, answer
+	}
+	ticket.receipt = answer.Receipt
+	g.issueLocked(now, &ticket)
+	return ticket, answer
+}
+
+// noteLocked keeps what an answer says of the buckets, and of what other replicas have learned.
+func (g *Gate) noteLocked(now time.Time, answer *Answer) {
 	g.used = answer.Used
 	g.usedAt = now
 	if answer.Learned != nil && answer.Learned.Version > g.rules.Version {
 		g.stated.adopt(now, g.rules, answer.Learned)
 		g.setRulesLocked(g.rules.withLearned(answer.Learned))
 	}
-	if !answer.Granted {
-		g.closeLocked(now, answer.Firm)
-		return Ticket{}, answer
-	}
+}
 
-	ticket.receipt = answer.Receipt
+// issueLocked completes a ticket that has its costs and its receipt, and counts it as in flight.
+func (g *Gate) issueLocked(now time.Time, ticket *Ticket) {
 	ticket.rules = g.rules
 	waited := g.queue.len() > 0
-	g.rules = g.guess.admit(now, g.rules, &ticket, waited)
+	g.rules = g.guess.admit(now, g.rules, ticket, waited)
 	g.inFlight++
 	g.refundable.add(ticket.cost)
 	g.refundable.sub(ticket.likely)
-	return ticket, answer
 }
 
 // expireRulesLocked drops the stated and guessed limits that nothing has confirmed for a long time.
