@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/admit"
@@ -16,6 +17,10 @@ const (
 	renewEvery = 3 * time.Second
 	// maxPending bounds the amendments that wait to be written. Past it, leases expire and refunds are lost.
 	maxPending = 4096
+	// maxPendingInAll is the same bound over all quotas.
+	maxPendingInAll = 65536
+	// maxActive bounds the ledgers that are flushed in the background. Others write with their next Take.
+	maxActive = 65536
 )
 
 // ledgers makes ledgers, and flushes those that are active: that have amendments to write, leases to
@@ -24,6 +29,8 @@ type ledgers struct {
 	link   *link
 	mu     sync.Mutex // guards active; it may be taken while a ledger's mutex is held
 	active map[*ledger]bool
+
+	pending atomic.Int64 // the amendments that wait, in all ledgers
 }
 
 // Clock implements fleet.Store. Replicas keep real time.
@@ -40,14 +47,16 @@ func (ls *ledgers) Ledger(quota string) admit.Ledger {
 	}
 }
 
-func (ls *ledgers) setActive(l *ledger, active bool) {
+// setActive reports whether the ledger is now active, which it cannot become if too many are.
+func (ls *ledgers) setActive(l *ledger, active bool) bool {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if active {
-		ls.active[l] = true
-	} else {
+	if !active {
 		delete(ls.active, l)
+	} else if len(ls.active) < maxActive {
+		ls.active[l] = true
 	}
+	return ls.active[l]
 }
 
 func (ls *ledgers) flush() error {
@@ -101,7 +110,7 @@ func (l *ledger) takeFromRedis(now time.Time, rules *admit.Rules, cost admit.Cos
 	request.newLease = lease
 	request.cost = cost
 
-	answer, err := l.send(l.link.timeouts.request, &request)
+	answer, err := l.send(l.link.requestTimeout(), &request)
 	if err != nil {
 		return admit.Answer{}, err
 	}
@@ -146,12 +155,17 @@ func (l *ledger) Amend(now time.Time, rules *admit.Rules, a admit.Amendment) {
 	if l.link.lost.Load() {
 		l.shareLocked(now).amend(now, rules, a)
 		// Only the release is kept for Redis. The rest will be stale by the time that it is back.
-		a = admit.Amendment{Receipt: a.Receipt, Release: a.Release}
+		if !a.Release {
+			return
+		}
+		a = admit.Amendment{Receipt: a.Receipt, Release: true}
 	}
-	if len(l.pending) < maxPending {
+	active := l.link.ledgers.setActive(l, true)
+	hasRoom := len(l.pending) < maxPending && l.link.ledgers.pending.Load() < maxPendingInAll
+	if active && hasRoom {
 		l.pending = append(l.pending, encodeAmendment(&a))
+		l.link.ledgers.pending.Add(1)
 	}
-	l.link.ledgers.setActive(l, true)
 	l.link.wake()
 }
 
@@ -196,6 +210,7 @@ func (l *ledger) setRulesLocked(rules *admit.Rules) {
 // told. The pending amendments count as sent from now on.
 func (l *ledger) nextRequestLocked(renewalDue bool) ledgerRequest {
 	request := ledgerRequest{rules: l.encodedRules, replica: l.link.replica, amendments: l.pending}
+	l.link.ledgers.pending.Add(-int64(len(l.pending)))
 	l.pending = nil
 	if l.rules.Version > l.storedVersion {
 		// This cannot fail, because every number in the rules is finite.

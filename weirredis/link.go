@@ -20,14 +20,17 @@ const (
 	maxParallel = 64
 )
 
-// timeouts bound the waits for Redis. Missing either of them means that Redis is lost.
+// timeouts bound the waits for Redis. Missing any of them means that Redis is lost.
 type timeouts struct {
-	request    time.Duration // for a script that a call is waiting on
+	// A script that a call is waiting on gets a few round trips, within these bounds.
+	minRequest time.Duration
+	maxRequest time.Duration
+
 	background time.Duration // for connecting, and for a script that no call is waiting on
 }
 
 func defaultTimeouts() timeouts {
-	return timeouts{request: 90 * time.Millisecond, background: 2 * time.Second}
+	return timeouts{minRequest: 90 * time.Millisecond, maxRequest: 250 * time.Millisecond, background: 2 * time.Second}
 }
 
 var errTimeout = errors.New("no answer in time")
@@ -38,8 +41,8 @@ var errTimeout = errors.New("no answer in time")
 // by the background goroutine when it is woken or at the next heartbeat.
 //
 // A link is either up or lost. Any script that fails makes it lost, and from then on no call talks
-// to Redis. Heartbeats go on, and the first that is answered within the request timeout makes the
-// link up again.
+// to Redis. Heartbeats go on, and the first whose own round trip is quick enough makes the link up
+// again, however long it then takes to write what is pending.
 type link struct {
 	option   valkey.ClientOption
 	timeouts timeouts
@@ -49,6 +52,11 @@ type link struct {
 	client    atomic.Pointer[valkey.Client] // nil until the first connection, and the link is lost until then
 	replicas  atomic.Int64                  // the size of the fleet as last known, with this replica
 	lastLease atomic.Int64                  // the number of the latest lease, over all quotas
+
+	roundTrips roundTrips
+	// redial says that the client may be tied to the wrong server. Only one goroutine at a time
+	// touches it: that of Open, then the background one, then that of Close.
+	redial bool
 
 	ledgers  ledgers
 	news     news
@@ -98,11 +106,10 @@ func (l *link) run() {
 				l.fail(err)
 			}
 		case <-ticker.C:
-			began := time.Now()
-			if err := l.heartbeat(); err != nil {
+			roundTrip, err := l.heartbeat()
+			if err != nil {
 				l.fail(err)
-			} else if time.Since(began) < l.timeouts.request {
-				// A slower Redis stays lost, because the next call would only lose it again.
+			} else if l.quickEnough(roundTrip) {
 				l.setLost(nil)
 			}
 		}
@@ -117,16 +124,21 @@ func (l *link) wake() {
 	}
 }
 
-// heartbeat connects if that has never worked, says that this replica is alive, reads the news, and
-// writes all that is pending.
-func (l *link) heartbeat() error {
-	if err := l.dialOnce(); err != nil {
-		return err
+// heartbeat says that this replica is alive, reads the news, and writes what was pending by then. It
+// returns how long the first of these took, which is one round trip whatever the traffic.
+func (l *link) heartbeat() (time.Duration, error) {
+	if err := l.dial(); err != nil {
+		return 0, err
 	}
+	began := time.Now()
 	if err := l.news.exchange(); err != nil {
-		return err
+		// After a failover, the connection leads to a server that answers READONLY, or not at all.
+		l.redial = true
+		return 0, err
 	}
-	return cmp.Or(l.ledgers.flush(), l.accounts.flush())
+	roundTrip := time.Since(began)
+	l.roundTrips.add(roundTrip)
+	return roundTrip, cmp.Or(l.ledgers.flush(), l.accounts.flush())
 }
 
 // flush writes all that is pending. It needs a client.
@@ -137,9 +149,9 @@ func (l *link) flush() error {
 	return cmp.Or(l.ledgers.flush(), l.accounts.flush())
 }
 
-// dialOnce makes the client, unless there is one. A client reconnects by itself.
-func (l *link) dialOnce() error {
-	if l.client.Load() != nil {
+// dial makes a new client, which resolves the address afresh, unless there is one that works.
+func (l *link) dial() error {
+	if l.client.Load() != nil && !l.redial {
 		return nil
 	}
 	client, err := valkey.NewClient(l.option)
@@ -150,7 +162,12 @@ func (l *link) dialOnce() error {
 		}
 		return err
 	}
-	l.client.Store(&client)
+	l.redial = false
+	old := l.client.Swap(&client)
+	if old != nil {
+		// Closing can wait for a server that does not answer.
+		l.running.Go((*old).Close)
+	}
 	return nil
 }
 
@@ -199,11 +216,36 @@ func (l *link) close() error {
 	// A call that is still in flight must fall back on its local share, and not use a closed client.
 	defer l.lost.Store(true)
 
+	err := l.leave()
+	if err != nil {
+		// A failover may have gone unnoticed so far, and there will be no later chance.
+		l.accounts.rewriteAll()
+		l.redial = true
+		err = l.leave()
+	}
 	client := l.client.Load()
-	if client == nil {
+	if client != nil {
+		(*client).Close()
+	}
+	l.running.Wait()
+
+	unsaved := l.accounts.unsaved()
+	neverJoined := client == nil
+	if neverJoined && len(unsaved) == 0 {
 		return nil
 	}
-	defer (*client).Close()
+	return unsaved.Explain(err)
+}
+
+// leave writes what is pending, and takes this replica out of the fleet. Spend goes first, because
+// the rest mends itself with time.
+func (l *link) leave() error {
+	if err := l.dial(); err != nil {
+		return err
+	}
+	if err := l.accounts.flush(); err != nil {
+		return err
+	}
 	if err := l.flush(); err != nil {
 		return err
 	}

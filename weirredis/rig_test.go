@@ -17,7 +17,7 @@ import (
 
 // generousTimeouts are for tests on the real clock, where a busy machine must not pass for a lost
 // Redis. The product's own timeouts are tested on virtual time.
-var generousTimeouts = timeouts{request: time.Minute, background: time.Minute}
+var generousTimeouts = timeouts{minRequest: time.Minute, maxRequest: time.Minute, background: time.Minute}
 
 // server returns the URL of a real Redis or, where none is installed, of an imitation.
 func server(t *testing.T) string {

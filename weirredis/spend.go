@@ -17,6 +17,8 @@ import (
 const (
 	// refreshEvery is how often the other replicas' parts of a total are fetched while it is in use.
 	refreshEvery = 2 * time.Second
+	// rewriteEvery mends what Redis loses with no error, as when a primary hands over to one that lags.
+	rewriteEvery = time.Minute
 	// accountLifetime keeps a month's total through the whole of the next month.
 	accountLifetime = 70 * 24 * time.Hour
 )
@@ -71,7 +73,7 @@ func (as *accounts) Take(client string, at time.Time, per spend.Period, amount, 
 	as.mu.Unlock()
 
 	if !as.link.lost.Load() {
-		if err := as.exchange(as.link.timeouts.request, a); err != nil {
+		if err := as.exchange(as.link.requestTimeout(), a); err != nil {
 			as.link.fail(err)
 		}
 	}
@@ -189,6 +191,19 @@ func (as *accounts) rewriteAll() {
 	as.lastFailure = time.Now()
 }
 
+// unsaved returns the spend that Redis has not confirmed.
+func (as *accounts) unsaved() spend.Unsaved {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	unsaved := spend.Unsaved{}
+	for entry, a := range as.all {
+		if a.own.total > a.storedTotal {
+			unsaved[entry] = a.own.total - a.storedTotal
+		}
+	}
+	return unsaved
+}
+
 // flush exchanges every account that has changed, is stale, or may have been lost by Redis.
 func (as *accounts) flush() error {
 	now := time.Now()
@@ -203,7 +218,8 @@ func (as *accounts) flush() error {
 		inUse := a.used.After(a.synced) || a.own.held > 0
 		stale := inUse && now.Sub(a.synced) > refreshEvery
 		current := entry.Period == today || entry.Period == thisMonth
-		maybeLost := current && a.serial > 0 && a.synced.Before(as.lastFailure)
+		doubtful := a.synced.Before(as.lastFailure) || now.Sub(a.synced) > rewriteEvery
+		maybeLost := current && a.serial > 0 && doubtful
 		if changed || stale || maybeLost {
 			due = append(due, a)
 		}

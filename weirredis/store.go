@@ -6,8 +6,8 @@
 //	defer store.Close()
 //	t, err := weir.New(weir.Config{Store: store})
 //
-// No request waits over 100 ms for Redis. While it is slow or gone, each replica keeps to its share
-// of every limit, and it rejoins by itself.
+// A request waits 90 ms for Redis, or up to 250 ms for one that is far away. While it is slow or gone,
+// each replica keeps to its share of every limit, and it rejoins by itself.
 package weirredis
 
 import (
@@ -59,6 +59,7 @@ type shared struct {
 
 // Open connects to the server at a redis:// or rediss:// URL, which may hold a user, a password and a
 // database. Whether it is a cluster is found out; further nodes can be named as in ?addr=host:port.
+// With ?master_set=name, the addresses are those of sentinels.
 //
 // It fails if the URL is bad or the server refuses the password. A server that cannot be reached is
 // reported to OnChange, and joined when it can be.
@@ -81,7 +82,7 @@ func openURL(url string, o Options, limits timeouts) (*Store, error) {
 		option.TLSConfig = o.TLS.Clone()
 		option.TLSConfig.ServerName = cmp.Or(o.TLS.ServerName, host)
 	}
-	return connect(option, o, limits)
+	return connect(withSentinel(option, url), o, limits)
 }
 
 // connect makes a Store that reaches its server as option says.
@@ -91,11 +92,12 @@ func connect(option valkey.ClientOption, o Options, limits timeouts) (*Store, er
 	option.AlwaysPipelining = true
 	option.PipelineMultiplex = -1 // This means one connection to each server.
 	option.Dialer.Timeout = limits.background
+	option.Sentinel.Dialer = option.Dialer
 	option.ConnWriteTimeout = limits.background
 
 	prefix := cmp.Or(o.Prefix, defaultPrefix) + ":" + keyFormat + ":"
 	l := newLink(option, prefix, limits, o.OnChange)
-	if err := l.heartbeat(); err != nil {
+	if _, err := l.heartbeat(); err != nil {
 		if wrongSettings.MatchString(err.Error()) {
 			l.close()
 			return nil, fmt.Errorf("weirredis: %w", err)
@@ -106,5 +108,6 @@ func connect(option valkey.ClientOption, o Options, limits timeouts) (*Store, er
 	return &Store{shared: shared{ledgers: &l.ledgers, news: &l.news, accounts: &l.accounts}, link: l}, nil
 }
 
-// Close writes what is pending and leaves the fleet. Close the Transport first.
+// Close writes what is pending and leaves the fleet. Close the Transport first. If spend could not be
+// saved, the error says how much.
 func (s *Store) Close() error { return s.link.close() }

@@ -166,12 +166,22 @@ func (s *Store) save() error {
 	return nil
 }
 
-// Close saves for the last time.
+// unsaved returns what has been spent since the last save that worked.
+func (s *Store) unsaved() spend.Unsaved {
+	unsaved := spend.Unsaved{}
+	for e, total := range s.Totals() {
+		unsaved[e] = total - s.saved[e]
+	}
+	return unsaved
+}
+
+// Close saves for the last time. If that fails, the error says how much spend is lost.
 func (s *Store) Close() error {
 	if s.db == nil {
 		return nil
 	}
 	close(s.stop)
 	s.running.Wait()
-	return errors.Join(s.save(), s.db.Close())
+	err := s.save()
+	return errors.Join(s.unsaved().Explain(err), s.db.Close())
 }
