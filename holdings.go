@@ -67,7 +67,7 @@ func (a *attempt) take(now time.Time, wait queueWait) denial {
 
 	if othersWait := claim.most > 0 && c.account.client.line.Busy(); othersWait || !a.takeMoney(claim) {
 		l.settle(a.began, &a.held.tickets, admit.Outcome{})
-		if d := a.takeMoneyFirst(now.Add(wait.most)); d != (denial{}) {
+		if d := a.takeMoneyFirst(now.Add(wait.most), wait.recheck); d != (denial{}) {
 			return d
 		}
 	}
@@ -99,15 +99,18 @@ func (a *attempt) takeMoney(claim claim) (taken bool) {
 }
 
 // takeMoneyFirst waits for money and then for tickets, until a time at the latest.
-func (a *attempt) takeMoneyFirst(until time.Time) (d denial) {
+func (a *attempt) takeMoneyFirst(until time.Time, recheck time.Duration) (d denial) {
 	c := a.call
-	sendBy := c.sendBy(a.began, a.lane()).at
-	a.held.money, d = a.awaitMoney(min(until.Sub(a.began), sendBy.Sub(a.began)))
+	most := until.Sub(a.began)
+	if by := c.sendBy(a.began, a.lane()); by.disproof == 0 {
+		most = min(most, by.at.Sub(a.began)) // Nobody is turned away on a patience that is only suspected.
+	}
+	a.held.money, d = a.awaitMoney(most)
 	a.began = c.now()
 	if d != (denial{}) {
 		return d
 	}
-	d = a.takeTickets(a.began, queueWait{most: until.Sub(a.began)})
+	d = a.takeTickets(a.began, queueWait{most: until.Sub(a.began), recheck: recheck})
 	if d != (denial{}) {
 		a.settleMoney(a.began, a.held.money, 0)
 	}

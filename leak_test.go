@@ -201,6 +201,7 @@ func TestRepliesInMemoryAreBounded(t *testing.T) {
 	c := enginetest.Pair(weir.Policy{}, 1)
 	c.MaxBody = 1000
 	c.MaxBuffered = limit
+	c.Defaults.Timeouts.Attempt = new(1500 * time.Millisecond) // A wait for room does not count.
 	c.Routes["chat"] = weir.Route{Models: []string{"a"}, Stream: weir.StreamWhole}
 	text := strings.Repeat("word", 1<<8)
 	chunk := enginetest.Chunk(`{"content":"`+text+`"}`, "null")

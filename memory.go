@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire/fault"
 )
 
@@ -63,8 +64,13 @@ type patientReader struct {
 }
 
 func (r *patientReader) Read(p []byte) (int, error) {
-	if err := r.attempt.room.Await(r.attempt.ctx, counted(r.read)); err != nil {
-		return 0, err
+	if a := r.attempt; !a.room.Grow(counted(r.read)) {
+		// The wait is no fault of the model's, so only the call's deadline may end it.
+		a.exchange.Clear(watchdog.Attempt)
+		if err := a.room.Await(a.ctx, counted(r.read)); err != nil {
+			return 0, err
+		}
+		a.exchange.Start(watchdog.Attempt, a.call.now(), *a.candidate.model().Timeouts.Attempt)
 	}
 	n, err := r.source.Read(p[:min(len(p), smallReply)])
 	r.read += n
@@ -106,11 +112,11 @@ func (s *stream) mayHoldMore(most int) bool {
 
 // awaitRoom waits until there is room for the stream's buffer. A live stream needs any only for a very large
 // event, which it cannot pass on in part.
-func (s *stream) awaitRoom() error {
+func (s *stream) awaitRoom() {
+	s.events.Space() // This makes the buffer what the next read needs, which may be smaller.
 	size := counted(s.events.Size())
-	if size == s.counted {
-		return nil
+	if size != s.counted {
+		s.counted = size
+		_ = s.attempt.room.Await(s.attempt.ctx, size) // If the attempt has ended, the read will say so.
 	}
-	s.counted = size
-	return s.attempt.room.Await(s.attempt.ctx, size)
 }

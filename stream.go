@@ -83,7 +83,10 @@ func (a *attempt) readStream(body io.Reader) *failure {
 	r.answer = s.events.Answer()
 
 	onlyEndIsLate := f != nil && f.Verdict == fault.Stalled && s.events.Complete()
-	if f == nil || onlyEndIsLate {
+	if onlyEndIsLate {
+		f = a.attribute(s.events.Conclude())
+	}
+	if f == nil {
 		r.stream = s
 		return nil
 	}
@@ -134,12 +137,7 @@ func (s *stream) holdBack() *failure {
 // stream has broken. Then, or if the stream has ended well, it is over.
 func (s *stream) read() *failure {
 	a := s.attempt
-	var n int
-	space := s.events.Space()
-	err := s.awaitRoom()
-	if err == nil {
-		n, err = s.source.Read(space)
-	}
+	n, err := s.source.Read(s.events.Space())
 	now := a.call.now()
 
 	s.mu.Lock()
@@ -154,6 +152,8 @@ func (s *stream) read() *failure {
 		f = a.attribute(s.events.Finish(&a.call.in.facts.Endpoint, now))
 	case err != nil && !s.events.Complete():
 		f = a.interruption(err)
+	case err != nil:
+		f = a.attribute(s.events.Conclude())
 	}
 	s.over = f != nil || err != nil
 	return f
@@ -163,6 +163,7 @@ func (s *stream) read() *failure {
 // is the reader's.
 func (s *stream) readOrTimeOut() *failure {
 	a := s.attempt
+	s.awaitRoom()
 	timeout := *a.candidate.model().Timeouts.Idle
 	if s.events.Ended() {
 		timeout = linger

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/tidwall/gjson"
 
@@ -145,6 +146,34 @@ func TestEveryDefenceWorksAcrossATranslation(t *testing.T) {
 		got.Want(t, 400, "X-Weir-Reason", "too_large")
 		Contains(t, "the error", got.Body, caller.overflow)
 	})
+}
+
+func TestATranslatedStreamEndsAsItShouldHoweverItsBodyDoes(t *testing.T) {
+	chat, messages := tongues[0], tongues[2]
+	const whole = RoleChunk + WordChunk + FinishChunk
+	malformed := Chunk(`{"tool_calls":[{"index":0,"id":"call_abcdefgh","function":{"name":"f","arguments":"{"}}]}`, "null") + FinishChunk
+	reset := errors.New("reset")
+	for _, tt := range []struct {
+		name, body string
+		end        error
+		isWhole    bool
+	}{
+		{"a reset after the finish reason", whole, reset, true},
+		{"an end inside the usage", whole + `data: {"choices":[],"us`, io.EOF, true},
+		{"a malformed call and a reset", WordChunk + malformed, reset, false},
+		{"a malformed call and a bare [DONE]", WordChunk + malformed + "data: [DONE]", io.EOF, false},
+	} {
+		Virtual(t, tt.name, func(t *testing.T) {
+			provider := RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+				resp, err := SSE("")(req)
+				resp.Body = io.NopCloser(io.MultiReader(iotest.OneByteReader(strings.NewReader(tt.body)), iotest.ErrReader(tt.end)))
+				return resp, err
+			})
+			got := messages.ask(RigFor(t, serving(chat), provider), true)
+			Equal(t, "it has its last event", strings.Contains(got.Body, messages.ending), tt.isWhole)
+			Equal(t, "reading succeeds", got.Err == nil, tt.isWhole)
+		})
+	}
 }
 
 // picky refuses the requests whose path or body has a word, and passes the others on.

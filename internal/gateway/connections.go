@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 )
 
@@ -40,17 +41,17 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		unwanted := l.connections.admit(conn, l.most())
-		if unwanted != nil {
-			unwanted.Close()
+		for _, other := range unwanted {
+			other.Close()
 		}
-		if unwanted != conn {
+		if !slices.Contains(unwanted, conn) {
 			return conn, nil
 		}
 	}
 }
 
-// admit counts a new connection. It returns the one that has to be closed for that, which may be itself, or nil.
-func (cs *connections) admit(conn net.Conn, most int) (unwanted net.Conn) {
+// admit counts a new connection. It returns those that have to be closed for that, which may include itself.
+func (cs *connections) admit(conn net.Conn, most int) (unwanted []net.Conn) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if cs.open == nil {
@@ -58,16 +59,17 @@ func (cs *connections) admit(conn net.Conn, most int) (unwanted net.Conn) {
 		cs.idle = map[net.Conn]bool{}
 	}
 	isFull := func() bool { return most > 0 && len(cs.open)-cs.spare >= most }
-	if isFull() {
-		for unwanted = range cs.idle {
-			cs.forgetLocked(unwanted)
+	for idle := range cs.idle {
+		if !isFull() {
 			break
 		}
+		cs.forgetLocked(idle)
+		unwanted = append(unwanted, idle)
 	}
 
 	spare := isFull()
-	if spare && unwanted == nil && cs.spare >= spareConnections {
-		return conn
+	if spare && cs.spare >= spareConnections {
+		return append(unwanted, conn)
 	}
 	cs.open[conn] = spare
 	if spare {

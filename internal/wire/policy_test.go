@@ -37,10 +37,11 @@ func tableOf(from ir.Dialect) string {
 		all = append(all, ir.Field{Name: header, Fate: ir.Dropped})
 	}
 	for _, field := range all {
-		row := ""
+		var fates []string
 		for _, to := range targets {
-			row += " " + fateNames[to.Policy().FateOf(field)] + " |"
+			fates = append(fates, fateNames[to.Policy().FateOf(field)])
 		}
+		row := " " + strings.Join(fates, " | ") + " |"
 		if fields[row] == nil {
 			rows = append(rows, row)
 		}
@@ -66,10 +67,11 @@ func TestTheManualHasThePolicy(t *testing.T) {
 		t.Fatal(err)
 	}
 	prose, got, _ := strings.Cut(string(page), tablesFollow)
-	want := ""
+	var tables []string
 	for _, d := range dialects() {
-		want += tableOf(d)
+		tables = append(tables, tableOf(d))
 	}
+	want := strings.Join(tables, "")
 	if *update {
 		if err := os.WriteFile(manual, []byte(prose+tablesFollow+want), 0o600); err != nil {
 			t.Fatal(err)

@@ -32,7 +32,7 @@ const (
 //	buf[judged:]      is the start of an event that is not whole yet
 //
 // A Stream is not safe for concurrent use, except that Answer and Complete may run beside any method
-// other than Received and Finish.
+// other than Received, Finish and Conclude.
 type Stream struct {
 	target *Target
 	header http.Header // of the reply
@@ -131,6 +131,26 @@ func (s *Stream) Received(n int, now time.Time) *Failure {
 // Finish says that the provider has ended its body. It returns nil if the answer is whole. caller is
 // the endpoint whose SDKs will read the stream.
 func (s *Stream) Finish(caller *format.Endpoint, now time.Time) *Failure {
+	if f := s.judgeRest(caller, now); f != nil {
+		return f
+	}
+	return s.Conclude()
+}
+
+// Conclude says that nothing more will come of an answer that is whole, however its body has ended. Some
+// formats have no last event, so only now can a translation be given its own. It returns why not, or nil.
+func (s *Stream) Conclude() *Failure {
+	if s.relay == nil {
+		return nil
+	}
+	s.noteMalformed(s.relay.Sound())
+	if s.malformed == nil {
+		s.EndWith(s.relay.Close(nil, s.judge.Usage))
+	}
+	return s.malformed
+}
+
+func (s *Stream) judgeRest(caller *format.Endpoint, now time.Time) *Failure {
 	if s.Pending() == 0 {
 		return s.cutUnlessComplete()
 	}
@@ -164,10 +184,7 @@ func (s *Stream) cutUnlessComplete() *Failure {
 	if !s.Complete() {
 		return s.target.inBand(s.judge.Cut(), s.header)
 	}
-	if s.relay != nil {
-		s.noteMalformed(s.relay.Sound())
-	}
-	return s.malformed
+	return nil
 }
 
 // failure returns what accept has found.
@@ -256,9 +273,5 @@ func (s *Stream) Unframed() (body []byte, ok bool) {
 // EndWith drops any part of an event, and makes lastEvent, which may be empty, the last thing to be ready.
 func (s *Stream) EndWith(lastEvent []byte) {
 	s.buf = append(s.buf[:s.judged], lastEvent...)
-	// Some formats have no last event, so only now is it certain that the answer and its usage are all there.
-	if s.relay != nil && lastEvent == nil && s.Complete() && s.relay.Sound() == nil {
-		s.buf = s.relay.Close(s.buf, s.judge.Usage)
-	}
 	s.judged = len(s.buf)
 }

@@ -17,18 +17,18 @@ func result(id, name, text string) Part {
 func outline(r *Request) string {
 	var turns []string
 	for _, turn := range r.Turns {
-		text := fmt.Sprint(turn.Role)
+		text := []string{fmt.Sprint(turn.Role)}
 		for _, p := range turn.Parts {
 			switch p.Kind {
 			case Call:
-				text += " " + p.Name + string(p.Arguments)
+				text = append(text, p.Name+string(p.Arguments))
 			case Result:
-				text += " " + p.Name + "=" + string(p.Content[0].Text)
+				text = append(text, p.Name+"="+string(p.Content[0].Text))
 			default:
-				text += " " + string(p.Text)
+				text = append(text, string(p.Text))
 			}
 		}
-		turns = append(turns, text)
+		turns = append(turns, strings.Join(text, " "))
 	}
 	return strings.Join(turns, " | ")
 }
