@@ -11,6 +11,8 @@
 --             learned  those rules, as in ARGV[2]
 --             json     those rules as JSON, which only the replicas read
 --             line     "replica expiry cost;" for each replica that is waiting, in order
+--             lowest1  "replica expiry limit rate burst" for meter 1, and so on for each configured meter;
+--                      written only when replicas differ in its limit
 -- KEYS[2]   the leases, a sorted set of "replica:number" scored by expiry
 -- KEYS[3]   the log, a sorted set with the bins of every window, each as "score amount"
 --
@@ -25,7 +27,7 @@
 -- ARGV[9]   the cost of the attempt, in each unit
 -- ARGV[10..] the amendments, as parseAmendment reads them
 --
--- Replicas of other releases run their own script on the same keys, so what is stored cannot change.
+-- Replicas of other releases run their own script on the same keys, so what they read cannot change.
 local stateKey, leasesKey, logKey = KEYS[1], KEYS[2], KEYS[3]
 local configuredRules = ARGV[1]
 local learnedRules = ARGV[2]
@@ -40,6 +42,7 @@ local FIRST_AMENDMENT = 10
 
 local MINUTE = 60000
 local LEASE_LIFETIME = 10000
+local LOWEST_LIFETIME = 10000 -- A replica's lower limit binds the others for this long after it last said so.
 local SHORTEST_KEY_LIFETIME = 15 * MINUTE
 local PERIODS_KEPT = 1.1   -- The keys outlast the longest window.
 local SLOT_POLL = 20       -- A replica that waits for a slot asks again this often.
@@ -121,6 +124,7 @@ local function addRules(text)
       period = list[i + 5],
       span = list[i + 6],  -- how long spending stays in the window; zero if there is no window
       base = #meters * METER_STRIDE,
+      counts = list[i + 1] > 0, -- whether it counts what is spent, which it may do for others' sake
       -- loadState sets these. Naming them here saves Lua from growing the table.
       used = 0, spent = 0, read = 0, logged = 0,
     }
@@ -165,13 +169,63 @@ end
 local function extendKeys()
   local lifetime = math.max(SHORTEST_KEY_LIFETIME, quota.closedUntil - now)
   for _, m in ipairs(meters) do
-    if m.limit > 0 then
+    if m.counts then
       lifetime = math.max(lifetime, PERIODS_KEPT * m.period)
     end
   end
   local text = exact(math.ceil(lifetime))
   for _, key in ipairs(KEYS) do
     redis.call('PEXPIRE', key, text)
+  end
+end
+
+---- Replicas whose limits differ
+
+-- A configured meter takes no readings. Its read holds the rate of the last replica that ran, or the
+-- last known rate negated if that replica had no limit. So a replica can tell that one with a higher limit
+-- is at work beside it. It then posts its own, and the others keep to that for as long as it goes on
+-- posting. A replica that has stopped posts nothing, so a restart with a higher limit has it at once.
+
+-- postedLimit returns the limit that another replica has posted for a meter, or nil if none is in force.
+local function postedLimit(text)
+  local poster, numbers = string.match(text or '', '(%S+) (.+)')
+  if not poster or poster == replica then return nil end
+  local list = parseNumbers(numbers)
+  if list[1] <= now then return nil end
+  return {expiry = list[1], limit = list[2], rate = list[3], burst = list[4]}
+end
+
+-- agreeOnLimit gives a configured meter the lowest limit among the replicas that are at work.
+local function agreeOnLimit(m, field, postedText)
+  local lastRate = m.read
+  if m.limit > 0 then
+    m.read = m.rate
+  elseif lastRate ~= 0 and m.period > 0 then
+    -- The caller has no limit, but must keep the count for those that have.
+    m.counts = true
+    m.rate = math.abs(lastRate)
+    m.read = -m.rate
+  end
+
+  local posted = postedLimit(postedText)
+  local postedIsLower = posted and m.counts and (m.limit == 0 or posted.limit < m.limit)
+  local lastWasHigher = m.limit > 0 and (lastRate < 0 or lastRate > m.rate)
+  if postedIsLower then
+    m.limit = posted.limit
+    m.rate = posted.rate
+    m.burst = posted.burst
+    m.lapsesIn = posted.expiry - now
+  elseif lastWasHigher then
+    local numbers = formatNumbers({now + LOWEST_LIFETIME, m.limit, m.rate, m.burst})
+    redis.call('HSET', stateKey, field, replica .. ' ' .. numbers)
+  end
+end
+
+local function agreeOnLimits()
+  local fields = {'lowest1', 'lowest2', 'lowest3'}
+  local posted = redis.call('HMGET', stateKey, unpack(fields))
+  for i, field in ipairs(fields) do
+    agreeOnLimit(meters[i], field, posted[i])
   end
 end
 
@@ -206,7 +260,7 @@ end
 -- expireBins drops what has left a meter's window, which is everything if it no longer has one.
 local function expireBins(m)
   local cutoff = END_OF_TIME
-  if m.limit > 0 and m.span > 0 then
+  if m.counts and m.span > 0 then
     cutoff = now - m.span
   end
   local expired = binsBetween(m, 0, cutoff)
@@ -229,8 +283,11 @@ local function advanceMeters()
   -- A Redis that is short of memory can evict the log alone. The sums would then never fall.
   local logIsGone = redis.call('EXISTS', logKey) == 0
   for i, m in ipairs(meters) do
-    if m.limit > 0 then
+    if m.counts then
       local used = m.used - (now - quota.updated) * m.rate
+      if m.limit == 0 then
+        used = math.min(used, m.rate * m.period) -- Nothing else bounds what is only counted.
+      end
       if used < 0 and i >= FIRST_STATED then
         m.spent = m.spent - used -- A stated meter counts the refill that a full bucket lost.
       end
@@ -280,7 +337,8 @@ local function waitFor(m, amount, ahead)
       wait = math.max(wait, binEnd + m.span - now)
     end
   end
-  return wait
+  -- Another replica's limit may lapse before then.
+  return math.min(wait, m.lapsesIn or wait)
 end
 
 ---- Leases
@@ -333,7 +391,7 @@ end
 -- correct changes what was taken from a meter at a past time.
 local function correct(m, at, delta)
   m.spent = m.spent + delta
-  if m.limit == 0 or delta == 0 then return end
+  if not m.counts or delta == 0 then return end
   m.used = math.max(0, m.used + delta)
   if m.span > 0 then
     addToWindow(m, at, delta)
@@ -442,7 +500,7 @@ local function grant(cost)
   for _, m in ipairs(meters) do
     local amount = cost[m.unit]
     m.spent = m.spent + amount
-    if m.limit > 0 then
+    if m.counts then
       m.used = m.used + amount
       if m.span > 0 then
         addToWindow(m, now, amount)
@@ -490,6 +548,7 @@ addRules(configuredRules)
 addRules(latestRules)
 loadState(storedState, clock)
 now = math.max(clock, quota.updated)
+agreeOnLimits()
 advanceMeters()
 
 for number in string.gmatch(leasesToRenew, '%S+') do
