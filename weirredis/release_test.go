@@ -284,8 +284,9 @@ func TestTheReleasesKeysAreUnderstood(t *testing.T) {
 			}
 		},
 		"48 cents are spent and 20 set aside": func(u *upgrade) {
-			// A call sets aside 20 cents and costs 16, so only one more fits in the dollar.
-			u.wantReasons(u.callAsClient, "configured", "", "budget_exceeded")
+			// A call sets aside 20 cents and costs 16, so only one more fits in the dollar. The next waits in
+			// vain for what the release's replica has set aside.
+			u.wantReasons(u.callAsClient, "configured", "", "rate_limited")
 			u.wantSpent(48 + 16)
 			// Once the release's replica has been silent for a minute, what it set aside counts as spent.
 			time.Sleep(time.Minute)

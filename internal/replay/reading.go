@@ -42,7 +42,7 @@ func read(api, body string) *reading {
 }
 
 func readStream(api, body string) *reading {
-	r := new(reading)
+	r := &reading{said: said{streamed: true}}
 	offset := 0
 	for line := range strings.Lines(body) {
 		start := offset

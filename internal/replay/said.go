@@ -10,6 +10,8 @@ import (
 
 // said is the text and the tool calls of a reply in any format, without its reasoning.
 type said struct {
+	streamed bool
+
 	text  strings.Builder
 	calls []*call
 	// open has the calls of a stream by the index that their deltas give.
@@ -20,10 +22,10 @@ type call struct{ name, arguments string }
 
 // add takes what a whole reply or an event says.
 func (s *said) add(part gjson.Result) {
-	// Some servers send the whole message so far beside each delta.
-	message := part.Get("choices.0.delta")
-	if !message.Exists() {
-		message = part.Get("choices.0.message")
+	// Some servers send both a message and a delta, in a stream and out of one.
+	message := part.Get("choices.0.message")
+	if s.streamed {
+		message = part.Get("choices.0.delta")
 	}
 	s.addBlocks(message.Get("content"))
 	s.text.WriteString(message.Get("refusal").Str)
