@@ -154,12 +154,8 @@ func (l *link) dial() error {
 	if l.client.Load() != nil && !l.redial {
 		return nil
 	}
-	client, err := valkey.NewClient(l.option)
+	client, err := newClient(l.option)
 	if err != nil {
-		// NewClient can return a client together with an error.
-		if client != nil {
-			client.Close()
-		}
 		return err
 	}
 	l.redial = false

@@ -111,7 +111,11 @@ func (f *batchFlags) run(cmd *cobra.Command, input string) error {
 		if err != nil {
 			return err
 		}
-		defer store.Close()
+		defer func() {
+			if err := store.Close(); err != nil {
+				reportRedis(err)
+			}
+		}()
 		job.Config.Store = store
 	}
 	return job.Run(cmd.Context(), cmd.OutOrStdout())

@@ -127,7 +127,7 @@ func (g *Gateway) start(f config.File) error {
 func (g *Gateway) openStore(f config.File) (weir.Store, error) {
 	if f.Redis.URL == "" {
 		g.disk = new(disk.Store)
-		g.onClose(g.disk.Close)
+		g.closeStoreLater(g.disk.Close)
 		return g.disk, g.openSpendFile(f)
 	}
 	store, err := f.Redis.Open(func(err error) {
@@ -137,8 +137,19 @@ func (g *Gateway) openStore(f config.File) (weir.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.onClose(store.Close)
+	g.closeStoreLater(store.Close)
 	return store, nil
+}
+
+// closeStoreLater has Close log a store's last error, which says how much spend could not be saved.
+func (g *Gateway) closeStoreLater(closeStore func() error) {
+	g.onClose(func() error {
+		err := closeStore()
+		if err != nil {
+			g.log.Error("last save failed", "error", err)
+		}
+		return err
+	})
 }
 
 // openSpendFile opens the disk store's file if f has a budget. A gateway without budgets therefore

@@ -71,3 +71,43 @@ func TestFilesThatCannotBeUsed(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedSaveIsMadeUpForOrReported(t *testing.T) {
+	const cent = 1e9
+	dir := t.TempDir()
+	var s Store
+	if err := s.Open(dir, nil); err != nil {
+		t.Fatal(err)
+	}
+	// The test saves in place of the goroutine, and a closed file stands for a failing disk.
+	close(s.stop)
+	s.running.Wait()
+	s.stop = make(chan struct{})
+	s.db.Close()
+	s.Settle("k", day, 0, 100*cent)
+	if s.save() == nil {
+		t.Fatal("a closed file was written")
+	}
+	db, err := bolt.Open(filepath.Join(dir, fileName), 0o600, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.db = db
+	if err := s.save(); err != nil {
+		t.Fatal(err)
+	}
+
+	s.db.Close()
+	s.Settle("k", day, 0, 25*cent)
+	if err := s.Close(); err == nil || !strings.HasPrefix(err.Error(), "$0.25 ") {
+		t.Errorf("got %v, want the 25 cents named", err)
+	}
+	var next Store
+	if err := next.Open(dir, nil); err != nil {
+		t.Fatal(err)
+	}
+	defer next.Close()
+	if got := next.Total("k", day, spend.Day); got != 100*cent {
+		t.Errorf("the file has %d, want one dollar", got)
+	}
+}
