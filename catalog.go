@@ -259,6 +259,28 @@ func (b *catalogBuilder) giveState(m, old *model) {
 		oldLane = old.lane
 	}
 	m.lane = b.transport.newLane(m, laneKey{model: m.name, host: hostName}, "", gate, oldLane)
+	if b.mayHaveOtherNames(m) {
+		m.lane.ceiling = b.gate(limits, "model", m.Name, hostName)
+	}
+}
+
+// mayHaveOtherNames reports whether other replicas may list m's quota under another name, as in a rolling
+// change. Its limits then also hold under the provider's name for it, on which they all agree.
+func (b *catalogBuilder) mayHaveOtherNames(m *model) bool {
+	_, isAlone := b.transport.store.Ledger("").(*admit.Memory)
+	if isAlone || m.Name == "" || m.Limits == (Limits{}) || m.Limits.Group != "" {
+		return false
+	}
+	// Where that name stands for another model too, as with several keys, it is no name for one quota.
+	for name, other := range b.config.Models {
+		p := b.next.providers[other.Provider]
+		atSameHost := p == nil || p.host.Name() == m.provider.host.Name()
+		hasThatName := name == m.Name || name != m.name && other.Name == m.Name
+		if atSameHost && hasThatName {
+			return false
+		}
+	}
+	return true
 }
 
 // gate returns the gate of that name with these limits, taking it over from the old catalog if it is there.

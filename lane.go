@@ -43,8 +43,9 @@ type lane struct {
 	// take no ticket, money or permit, teach it nothing, and are reported only as calls and retries.
 	metered bool
 
-	// ceiling is nil unless the lane is under a caller's key, and its model has configured limits. Those
-	// hold across keys, while what the provider says of a key binds that key alone, at gate.
+	// ceiling, if not nil, holds the model's configured limits across other lanes too: those of other
+	// callers' keys, or of replicas that list the model under another name. What the provider says binds
+	// only this lane, at gate.
 	ceiling *admit.Gate
 
 	gate       *admit.Gate

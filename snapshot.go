@@ -136,7 +136,9 @@ func (l *lane) status(now time.Time) ModelStatus {
 		status.InFlight = ceiling.InFlight
 		status.Waiting += ceiling.Waiting
 		status.Paused = max(status.Paused, ceiling.Closed)
-		status.Limits = append(limitsInForce(&ceiling), status.Limits...)
+		if gateLacksThem := l.ownGate; gateLacksThem {
+			status.Limits = append(limitsInForce(&ceiling), status.Limits...)
+		}
 	}
 	return status
 }

@@ -190,3 +190,39 @@ func TestTwoReplicasLeaveASlowModelAsOneDoes(t *testing.T) {
 		})
 	}
 }
+
+func TestReplicasThatNameAModelDifferentlyKeepToOneLimit(t *testing.T) {
+	const rpm, span = 30, 2 * time.Minute
+	synctest.Test(t, func(t *testing.T) {
+		redis := newVirtualRedis(t)
+		provider := weirtest.New(weirtest.Config{})
+		ctx, stop := context.WithTimeout(t.Context(), span)
+		defer stop()
+
+		var callers sync.WaitGroup
+		for _, listedAs := range []string{"before", "after", "real-name"} {
+			limits := weir.Policy{Limits: weir.Limits{RPM: new(rpm)}}
+			transport, err := weir.New(weir.Config{
+				Base:      provider,
+				Store:     openVirtual(t, redis, Options{OnChange: failIfLost(t)}),
+				Providers: map[string]weir.Provider{"p": {BaseURL: "http://p/v1", APIKey: "key"}},
+				Models:    map[string]weir.Model{listedAs: {Provider: "p", Name: "real-name", Policy: limits}},
+				Routes:    map[string]weir.Route{"chat": {Models: []string{listedAs}}},
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			callers.Go(func() {
+				for answeredInTime(ctx, transport, 0) {
+					time.Sleep(time.Millisecond)
+				}
+			})
+		}
+		callers.Wait()
+
+		const possible = rpm * int(span/time.Minute)
+		if calls := provider.Stats().Calls; calls > possible || calls < possible*9/10 {
+			t.Errorf("the provider had %d calls, under a limit of %d", calls, possible)
+		}
+	})
+}
