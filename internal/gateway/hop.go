@@ -70,30 +70,49 @@ var (
 	providerHeaders = headerKind{prefixes: []string{"Cf-Aig-"}}
 )
 
+var (
+	requestHop = newHeaderSet(connectionHeaders, browserHeaders, proxyHeaders, identityHeaders)
+	replyHop   = newHeaderSet(connectionHeaders, proxyHeaders, siteHeaders)
+)
+
 func (k *headerKind) has(name string) bool {
 	begins := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 	return slices.Contains(k.names, name) || slices.ContainsFunc(k.prefixes, begins)
 }
 
-// dropRequestHop removes from a request's header what describes its way to the gateway.
-func dropRequestHop(h http.Header) {
-	dropHeaders(h, &connectionHeaders, &browserHeaders, &proxyHeaders, &identityHeaders)
+// headerSet is the union of some kinds. Every header of every call is looked up in one, so it is
+// divided by first letter, which leaves few names to compare.
+type headerSet [256]headerKind
+
+func newHeaderSet(kinds ...headerKind) *headerSet {
+	var set headerSet
+	for _, kind := range kinds {
+		for _, name := range kind.names {
+			part := &set[name[0]]
+			part.names = append(part.names, name)
+		}
+		for _, prefix := range kind.prefixes {
+			part := &set[prefix[0]]
+			part.prefixes = append(part.prefixes, prefix)
+		}
+	}
+	return &set
 }
+
+func (s *headerSet) has(name string) bool { return name != "" && s[name[0]].has(name) }
+
+// dropRequestHop removes from a request's header what describes its way to the gateway.
+func dropRequestHop(h http.Header) { dropHeaders(h, requestHop) }
 
 // dropReplyHop removes from a reply's header what describes its way from the provider.
-func dropReplyHop(h http.Header) {
-	dropHeaders(h, &connectionHeaders, &proxyHeaders, &siteHeaders)
-}
+func dropReplyHop(h http.Header) { dropHeaders(h, replyHop) }
 
-// dropHeaders removes the headers of some kinds, and those that Connection names.
-func dropHeaders(h http.Header, kinds ...*headerKind) {
+// dropHeaders removes the headers of a hop, and those that Connection names.
+func dropHeaders(h http.Header, hop *headerSet) {
 	for _, names := range h["Connection"] {
 		for name := range strings.SplitSeq(names, ",") {
 			h.Del(textproto.TrimString(name))
 		}
 	}
-	maps.DeleteFunc(h, func(name string, _ []string) bool {
-		listed := slices.ContainsFunc(kinds, func(k *headerKind) bool { return k.has(name) })
-		return listed && !providerHeaders.has(name)
-	})
+	maps.DeleteFunc(h, func(name string, _ []string) bool { return hop.has(name) && !providerHeaders.has(name) })
 }

@@ -3,6 +3,10 @@ package gateway
 import (
 	"encoding/json"
 	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/dashboard"
 	"github.com/weir/weir/internal/wire"
@@ -11,10 +15,14 @@ import (
 // ServeHTTP serves the providers' APIs, the probes and the operator's pages.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.handler.ServeHTTP(w, r) }
 
+// apiPrefixes begin the paths of the providers' APIs.
+var apiPrefixes = []string{"/v1/", "/v1beta/", "/openai/"}
+
 func (g *Gateway) routes() http.Handler {
+	serveCall := g.withCORS(g.serveCall)
 	mux := http.NewServeMux()
-	for _, prefix := range []string{"/v1/", "/v1beta/", "/openai/"} {
-		mux.HandleFunc(prefix, g.withCORS(g.serveCall))
+	for _, prefix := range apiPrefixes {
+		mux.HandleFunc(prefix, serveCall)
 	}
 
 	// The probes are open to all, because an orchestrator has no key.
@@ -31,7 +39,21 @@ func (g *Gateway) routes() http.Handler {
 	}
 
 	mux.HandleFunc("/", g.withCORS(serveNotFound))
-	return mux
+
+	// The mux would give a plain call to serveCall too, but takes 3% of the call's CPU to find that out.
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isPlainCall(r.URL) {
+			serveCall(w, r)
+		} else {
+			mux.ServeHTTP(w, r)
+		}
+	})
+}
+
+// isPlainCall reports whether a URL is in a provider's API, and has nothing in its path to clean or unescape.
+func isPlainCall(u *url.URL) bool {
+	begins := func(prefix string) bool { return strings.HasPrefix(u.Path, prefix) }
+	return slices.ContainsFunc(apiPrefixes, begins) && u.RawPath == "" && path.Clean(u.Path) == u.Path
 }
 
 func serveHealth(w http.ResponseWriter, _ *http.Request) {
