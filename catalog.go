@@ -157,6 +157,9 @@ func (b *catalogBuilder) newProvider(name string, settings Provider, old *provid
 		host: host.New(host.Settings{
 			API:         format.API(settings.API),
 			BaseURL:     settings.BaseURL,
+			Cloud:       string(settings.Cloud),
+			Region:      settings.Region,
+			Project:     settings.Project,
 			Vendor:      settings.Vendor,
 			Key:         settings.APIKey,
 			KeyHeader:   settings.AuthHeader,

@@ -60,6 +60,12 @@ type Provider struct {
 	API API `yaml:"api"`
 	// BaseURL includes the version, as in https://api.openai.com/v1.
 	BaseURL string `yaml:"base_url" secret:"url"`
+	// Cloud names the cloud that serves the models. Empty means a plain server.
+	Cloud Cloud `yaml:"cloud"`
+	// Region is the cloud's region or location.
+	Region string `yaml:"region"`
+	// Project is the Google Cloud project, for [Vertex].
+	Project string `yaml:"project"`
 	// APIKey replaces the caller's key. Without one, the caller's key is passed on if it was meant
 	// for this provider: the request's URL has the same host or, where it has none, this is the
 	// provider of the first model listed.
@@ -98,6 +104,16 @@ const (
 	OpenAI    API = "openai"    // chat completions, responses and embeddings
 	Anthropic API = "anthropic" // messages
 	Gemini    API = "gemini"    // generateContent
+)
+
+// Cloud is a platform that serves models at addresses of its own, and authorises calls in its own way.
+type Cloud string
+
+// The clouds.
+const (
+	Bedrock Cloud = "bedrock" // Amazon Bedrock
+	Vertex  Cloud = "vertex"  // Google's Vertex AI
+	Azure   Cloud = "azure"   // Azure OpenAI and Microsoft Foundry
 )
 
 // Pool sizes a provider's keep-alive connections. Nil means the default, and zero no limit.

@@ -24,6 +24,9 @@ const ownHeaderPrefix = "X-Weir-"
 type Settings struct {
 	API       format.API
 	BaseURL   string
+	Cloud     string // empty for a plain server
+	Region    string
+	Project   string
 	Vendor    string
 	Key       string // empty to pass on the caller's
 	KeyHeader string // empty for the one that the format and the vendor expect
