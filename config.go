@@ -17,8 +17,9 @@ type Config struct {
 	Defaults Policy `yaml:"defaults"`
 	// Providers are the servers that models live on, by name.
 	Providers map[string]Provider `yaml:"providers"`
-	// Models are what a request can ask for, by name. The name "*" stands for every other name,
-	// each with its own state.
+	// Models are what a request can ask for, by name. A name that ends in "*", as "claude-*" does,
+	// stands for every other name that begins so, each with its own state. The longest such prefix
+	// wins, and "*" alone is the shortest.
 	Models map[string]Model `yaml:"models"`
 	// Routes are lists of models that stand in for one another. A request asks for a route as it
 	// would for a model, and a route wins over a model of the same name.
@@ -142,8 +143,28 @@ type Model struct {
 	Endpoint string `yaml:"endpoint"`
 	// Price is nil for a model whose price is unknown.
 	Price *Price `yaml:"price"`
+	// Weight is its share of the new conversations in a balanced route, while it has room. Nil means 1.
+	// A route in which no model has a weight goes by free quota.
+	Weight *float64 `yaml:"weight"`
+	// Disabled takes it out of service. Attempts in flight finish, and all other calls go on to their
+	// next model. What has been learned of it is kept.
+	Disabled bool `yaml:"disabled"`
+	// Params change the requests that it gets. Nil means no change.
+	Params *Params `yaml:"params"`
 
 	Policy `yaml:",inline"`
+}
+
+// Params are changes to the body of a call as one model gets it, which is after any translation. A field
+// is named by its path, with dots between the keys, as in "generationConfig.topK". They apply in the order
+// below, and not to a signed request or one that counts tokens.
+type Params struct {
+	// Drop lists the fields to leave out.
+	Drop []string `yaml:"drop"`
+	// Set gives fields their values, in place of the caller's. A value is anything that encoding/json takes.
+	Set map[string]any `yaml:"set"`
+	// MaxOutput is the highest output cap, and the cap of a request that has none. Zero means no bound.
+	MaxOutput int `yaml:"max_output"`
 }
 
 // Price is in dollars per million tokens.
@@ -160,7 +181,8 @@ type Price struct {
 
 // Route is a list of models that stand in for one another.
 type Route struct {
-	// Models are keys of Config.Models.
+	// Models are keys of Config.Models or, failing that, of Config.Routes. A route within a route keeps
+	// its own Order.
 	Models []string `yaml:"models"`
 	// Order is the order in which they are tried. Empty means [OrderListed].
 	Order Order `yaml:"order"`
