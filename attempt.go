@@ -44,6 +44,7 @@ type attempt struct {
 	role        Role
 	hasFallback bool // another model was at hand when it began
 	askUsage    bool // Weir adds a request for usage to the caller's
+	mayRenew    bool // a refusal of its credentials may earn the call one more try, with newer ones
 	forecast    estimate.Forecast
 
 	held   holdings
@@ -53,6 +54,7 @@ type attempt struct {
 	exchange outbound.Exchange
 	ctx      context.Context // of the exchange
 	request  *http.Request   // nil once it has been sent
+	proof    *host.Proof     // nil unless it was authorised with credentials that change
 
 	room         *buffer.Claim // for the reply
 	result       result
@@ -80,7 +82,7 @@ type result struct {
 }
 
 func newAttempt(c *call, k *candidate, role Role, hasFallback bool) *attempt {
-	a := &attempt{call: c, candidate: k, hasFallback: hasFallback, room: new(c.claimMemory())}
+	a := &attempt{call: c, candidate: k, hasFallback: hasFallback, mayRenew: !k.renewed, room: new(c.claimMemory())}
 	if k.lane.metered {
 		a.role = role
 		a.forecast = k.lane.estimator.Forecast(a.facts(), k.lane.target.MaxTokens)
@@ -140,10 +142,10 @@ func (a *attempt) makeRequest() {
 // for a listed name.
 func (a *attempt) passBodyThrough(out *http.Request) {
 	in := &a.call.in
-	if followsRedirect := in.request.Response != nil; followsRedirect {
+	if in.followsRedirect() {
 		host.DropForRedirect(out.Header)
 	}
-	if len(a.provider().host.Secrets()) > 0 {
+	if a.provider().host.Secrets().Any() {
 		// An error has to be read, to take the secrets out of it.
 		delete(out.Header, "Accept-Encoding")
 	}
@@ -208,6 +210,10 @@ func (a *attempt) startTimeouts() {
 // fetch sends the request and fills in the result.
 func (a *attempt) fetch() {
 	r := &a.result
+	if f := a.authorize(); f != nil {
+		r.failure = f
+		return
+	}
 	resp, err := a.provider().sender.RoundTrip(a.request)
 	a.request = nil
 	if err != nil {
@@ -216,7 +222,7 @@ func (a *attempt) fetch() {
 	}
 	r.resp = resp
 	r.status = resp.StatusCode
-	a.provider().host.Secrets().FromHeader(resp.Header)
+	a.noteReply(resp)
 
 	if a.call.in.facts.IsModelCall() {
 		r.failure = a.readReply()
@@ -268,12 +274,17 @@ func (a *attempt) passReplyThrough() *failure {
 		return nil
 	}
 	defer resp.Body.Close()
-	return fromWire(a.readError(resp.Body))
+	judged := a.readError(resp.Body)
+	if f := a.renewAfter(&judged.Fault); f != nil {
+		return f
+	}
+	return fromWire(judged)
 }
 
 func (a *attempt) readError(body io.Reader) *wire.Failure {
 	resp := a.result.resp
 	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // If it breaks off, the status still tells.
+	text = a.hideSignature(text)
 	return a.lane().target.JudgeError(&a.facts().Endpoint, resp.StatusCode, resp.Header, text, a.call.now())
 }
 

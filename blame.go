@@ -45,6 +45,9 @@ func (a *attempt) attribute(judged *wire.Failure) *failure {
 	if judged == nil {
 		return nil
 	}
+	if f := a.renewAfter(&judged.Fault); f != nil {
+		return f
+	}
 	f := fromWire(judged)
 	k := a.candidate
 	switch {
@@ -113,6 +116,7 @@ func (a *attempt) suspect(f *failure) breaker.Source {
 func (c *call) consultBreakers(now time.Time) {
 	for k := range c.routing.all() {
 		c.hearReplicas(now, k)
+		c.unparkForNewKey(now, k)
 		suspect := k.lane.breaker.Suspect()
 		k.exempt = suspect != breaker.Source{} && suspect.Clears(c.source())
 	}
@@ -128,7 +132,7 @@ func (a *attempt) reportToBreaker(now time.Time, f *failure) {
 		l.health.Answered()
 		change = l.breaker.Report(now, permit, breaker.Success)
 	case f.parksModel():
-		l.parkedBy.Store(f)
+		l.noteParked(f, a.proof)
 		change = l.breaker.Park(now, permit, f.Wait, a.suspect(f))
 	case !f.countsAgainstModel():
 		change = l.breaker.Report(now, permit, breaker.Neutral)

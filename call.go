@@ -126,6 +126,10 @@ func (c *call) react(a *attempt, f *failure) (goesOn bool) {
 		k.refusedUsage = true
 		k.move(k.state, f)
 		c.emit(c.now(), k, f, Event{Kind: EventRetry})
+	case keyOutdated:
+		k.renewed = true
+		k.move(k.state, f)
+		c.emit(c.now(), k, f, Event{Kind: EventRetry})
 	case wrongModel:
 		c.routing.noteFailure(k, f)
 		c.ruleOut(k, f)
@@ -311,6 +315,7 @@ func (c *call) assess(now time.Time, k *candidate, f *failure) setback {
 	s := setback{
 		verdict:       f.Verdict,
 		unsent:        f.unsent,
+		noCredentials: f.unsent && f.code == codeCredentials,
 		noRetry:       f.NoRetry,
 		hint:          f.Wait,
 		hasFallback:   c.routing.hasFallback(now, k),

@@ -53,6 +53,7 @@ type candidate struct {
 	concessions  wire.Concessions // that the plan makes
 	conceded     wire.Concessions // those of them that this call has found to be needed
 	refusedUsage bool             // it refused to be asked for usage, so it is not asked again
+	renewed      bool             // it has been tried again with newer credentials
 
 	attempts  int // not counting hedges
 	retries   retry.Tally

@@ -167,6 +167,9 @@ func (b *catalogBuilder) newProvider(name string, settings Provider, old *provid
 			Passthrough: settings.Passthrough,
 		}),
 	}
+	if err := p.giveCredentials(); err != nil {
+		return nil, err
+	}
 	if p.sender != nil {
 		return p, nil
 	}
@@ -398,7 +401,8 @@ func (m *model) totalPrice() float64 {
 // sameDestination reports whether both models send to the same name, at the same address, on the same key.
 func (m *model) sameDestination(other *model) bool {
 	a, b := &m.provider.settings, &other.provider.settings
-	return m.Name == other.Name && a.BaseURL == b.BaseURL && a.APIKey == b.APIKey
+	sameKey := a.APIKey == b.APIKey && a.APIKeyFile == b.APIKeyFile
+	return m.Name == other.Name && a.BaseURL == b.BaseURL && sameKey
 }
 
 // target returns what plans need to know of m on the lane with that key.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/weir/weir/internal/credential"
 	"github.com/weir/weir/internal/fleet"
 )
 
@@ -51,6 +52,10 @@ type Config struct {
 // internal to Weir, and may change.
 type Store interface{ fleet.Store }
 
+// Credentials authorise calls to a [Cloud]. Packages weiraws, weirgcp and weirazure make them. Their
+// methods are internal to Weir, and may change.
+type Credentials interface{ credential.Source }
+
 // Bytes is a size. In a file it may have a unit, as in 64MiB.
 type Bytes int64
 
@@ -71,6 +76,11 @@ type Provider struct {
 	// for this provider: the request's URL has the same host or, where it has none, this is the
 	// provider of the first model listed.
 	APIKey string `yaml:"api_key" secret:"true"`
+	// APIKeyFile names a file that holds the key, in place of APIKey. It is read again when it changes.
+	// While it is empty or missing, the last good key stays in use.
+	APIKeyFile string `yaml:"api_key_file"`
+	// Credentials are what a provider with a Cloud and no key needs. The caller's key never goes to a cloud.
+	Credentials Credentials `yaml:"-"`
 	// AuthHeader names the header that carries APIKey. Empty means the one that the vendor expects.
 	AuthHeader string `yaml:"auth_header"`
 	// Headers are set on every request.

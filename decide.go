@@ -16,6 +16,7 @@ const (
 	callerLeft     diagnosis = "the caller has left, or its time is up"
 	unsafeToRepeat diagnosis = "the request may have had its effect, or cannot be sent again"
 	usageRefused   diagnosis = "the server refuses the request for usage that Weir added"
+	keyOutdated    diagnosis = "the credentials were refused, and there are newer ones"
 	wrongModel     diagnosis = "this model cannot serve this request, though another may"
 	requestAtFault diagnosis = "no model would accept this request"
 	mayBeCured     diagnosis = "another attempt may succeed"
@@ -31,6 +32,8 @@ func triage(f *fault.Fault, repeatable, askedUsage bool) diagnosis {
 		return unsafeToRepeat
 	case f.UsageField && askedUsage:
 		return usageRefused
+	case f.Outdated:
+		return keyOutdated
 	case f.Scope == fault.OfPairing:
 		return wrongModel
 	case f.Verdict == fault.CallerFault:
@@ -41,10 +44,11 @@ func triage(f *fault.Fault, repeatable, askedUsage bool) diagnosis {
 
 // setback is a failure that another attempt may cure, and the circumstances of its call.
 type setback struct {
-	verdict fault.Verdict
-	unsent  bool          // the attempt never left Weir
-	noRetry bool          // the server asked not to be sent this request again
-	hint    time.Duration // the wait that the server asked for
+	verdict       fault.Verdict
+	unsent        bool          // the attempt never left Weir
+	noCredentials bool          // that was for want of credentials
+	noRetry       bool          // the server asked not to be sent this request again
+	hint          time.Duration // the wait that the server asked for
 
 	retriesLeft bool          // by the retry policy and the retry budget
 	backoff     time.Duration // that the policy sets
@@ -63,15 +67,16 @@ func (s setback) wait() time.Duration { return max(s.backoff, s.hint) }
 type retryReason string
 
 const (
-	retryAllowed     retryReason = "nothing stands in the way"
-	noRetriesLeft    retryReason = "the policy or the budget allows no more"
-	ownTrouble       retryReason = "the attempt never left Weir, and has waited long enough"
-	serverForbids    retryReason = "the server asked for no retry"
-	breakerOpen      retryReason = "the model is out of service"
-	pastDeadline     retryReason = "the wait would outlast the deadline"
-	pastMaxWait      retryReason = "the wait for the server would outlast max_wait"
-	fallbackSooner   retryReason = "the failing server's wait would outlast spill_after"
-	throttledTooLong retryReason = "the wait for quota would outlast spill_after"
+	retryAllowed         retryReason = "nothing stands in the way"
+	noRetriesLeft        retryReason = "the policy or the budget allows no more"
+	ownTrouble           retryReason = "the attempt never left Weir, and has waited long enough"
+	credentialsElsewhere retryReason = "there are no credentials for this model, and another is at hand"
+	serverForbids        retryReason = "the server asked for no retry"
+	breakerOpen          retryReason = "the model is out of service"
+	pastDeadline         retryReason = "the wait would outlast the deadline"
+	pastMaxWait          retryReason = "the wait for the server would outlast max_wait"
+	fallbackSooner       retryReason = "the failing server's wait would outlast spill_after"
+	throttledTooLong     retryReason = "the wait for quota would outlast spill_after"
 )
 
 // shouldRetry decides whether the model that has just failed is the one to try next.
@@ -80,7 +85,9 @@ func shouldRetry(s setback) retryReason {
 	switch {
 	case !s.retriesLeft:
 		return noRetriesLeft
-	case s.unsent:
+	case s.noCredentials && s.hasFallback:
+		return credentialsElsewhere
+	case s.unsent && !s.noCredentials:
 		return ownTrouble
 	case s.noRetry:
 		return serverForbids

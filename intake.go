@@ -201,3 +201,6 @@ func (d *deadline) set(ctx context.Context, own time.Time) {
 
 // left returns the time until the horizon, which is not positive once that has come.
 func (d *deadline) left(now time.Time) time.Duration { return d.horizon.Sub(now) }
+
+// followsRedirect reports whether a client above Weir has made the request from a redirect.
+func (in *inbound) followsRedirect() bool { return in.request.Response != nil }

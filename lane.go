@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/credential"
 	"github.com/weir/weir/internal/estimate"
 	"github.com/weir/weir/internal/health"
 	"github.com/weir/weir/internal/lru"
@@ -57,7 +58,8 @@ type lane struct {
 // laneState is what a lane has learned. Every part of it is safe for concurrent use.
 type laneState struct {
 	breaker        *breaker.Breaker
-	parkedBy       atomic.Pointer[failure] // what callers are told while it is parked
+	parkedBy       atomic.Pointer[failure]          // what callers are told while it is parked
+	parkedKey      atomic.Pointer[credential.Grant] // from a file, under which it was last parked
 	breakerWaiters atomic.Int64
 	announcedOut   atomic.Bool   // other replicas know that the breaker is not closed
 	lastNews       atomic.Uint64 // the serial number of the last news from another replica

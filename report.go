@@ -91,7 +91,7 @@ func (c *call) hearReplicas(now time.Time, k *candidate) {
 	}
 	if news.State == breaker.Parked {
 		f.Verdict = fault.Exhausted
-		l.parkedBy.Store(f)
+		l.noteParked(f, nil)
 	}
 	if change := l.breaker.Adopt(now, news.State, news.Until.Sub(now)); change.To != "" {
 		l.announcedOut.Store(change.To != breaker.Closed)

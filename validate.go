@@ -98,6 +98,7 @@ func (p Provider) validate(s setting) {
 	}
 
 	p.validateHeaders(s)
+	p.validateCredentials(s)
 }
 
 func (p Provider) validateHeaders(s setting) {

@@ -25,7 +25,7 @@ var update = flag.Bool("update", false, "add what is new to api.txt")
 // own. Lines are added to it, and never changed or taken away.
 func TestTheAPIHasNotBroken(t *testing.T) {
 	current := slices.Concat(keyLines(reflect.TypeFor[config.File](), ""), commandLines())
-	for _, dir := range []string{".", "weirtest", "weirredis", "weirprom", "weirotel"} {
+	for _, dir := range []string{".", "weirtest", "weirredis", "weirprom", "weirotel", "weiraws", "weirgcp", "weirazure"} {
 		current = append(current, packageLines(t, filepath.Join("../..", dir))...)
 	}
 	slices.Sort(current)

@@ -278,6 +278,16 @@ func (b *Breaker) Park(now time.Time, p Permit, hint time.Duration, from Source)
 	return b.suspectLocked(from, change)
 }
 
+// Unpark puts a parked model back in service, because what it was parked for no longer holds.
+func (b *Breaker) Unpark(now time.Time) Change {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.state != Parked {
+		return Change{}
+	}
+	return b.enterLocked(now, Closed, 0)
+}
+
 // Adopt enters the state that another replica has, in which the next probe is due after cooldown.
 // News of an opening is ignored if it has run its time, or if the model has just been answering here:
 // the trouble may be that replica's own, and if not, this one will soon find out for itself.

@@ -81,6 +81,10 @@ type Drain struct {
 // Engine returns the settings of the engine.
 func (f File) Engine() weir.Config {
 	c := f.Config
+	c.Providers = map[string]weir.Provider{}
+	for name, p := range f.Providers {
+		c.Providers[name] = withCredentials(p)
+	}
 	c.Clients = map[string]weir.Client{}
 	for name, client := range f.Clients {
 		c.Clients[name] = client.Client
@@ -92,7 +96,8 @@ func (f File) Engine() weir.Config {
 // could a parameter of the URL.
 func (f File) HoldsKeys() bool {
 	for _, p := range f.Providers {
-		if p.APIKey != "" || len(p.Headers) > 0 || strings.Contains(p.BaseURL, "key=") {
+		hasCredentials := p.APIKey != "" || p.APIKeyFile != "" || p.Cloud != ""
+		if hasCredentials || len(p.Headers) > 0 || strings.Contains(p.BaseURL, "key=") {
 			return true
 		}
 	}

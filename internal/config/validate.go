@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/alert"
+	"github.com/weir/weir/internal/credential"
 )
 
 const minHeartbeat = 100 * time.Millisecond
@@ -147,11 +148,17 @@ func (f File) validateEngine() (found findings) {
 	return found
 }
 
-// validateFiles checks that the certificates which the settings name can be loaded.
+// validateFiles checks that the certificates and keys which the settings name can be loaded.
 func (f File) validateFiles() (found findings) {
 	for name, p := range f.Providers {
 		if _, err := loadCAs(p.CAFile); err != nil {
 			found.add(err.Error(), "providers", name, "ca_file")
+		}
+		if p.APIKeyFile == "" {
+			continue
+		}
+		if _, err := credential.ReadKey(p.APIKeyFile); err != nil {
+			found.add(err.Error(), "providers", name, "api_key_file")
 		}
 	}
 	if _, err := loadCAs(f.Redis.CAFile); err != nil {

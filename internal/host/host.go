@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/weir/weir/internal/credential"
 	"github.com/weir/weir/internal/redact"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/gemini"
@@ -35,14 +36,15 @@ type Settings struct {
 	Passthrough []string
 }
 
-// Host is a server and the credentials for it. It does not change. The zero Host is direct: it leaves
-// each request its own URL and its own key.
+// Host is a server and the credentials for it. It does not change once it is in use. The zero Host is
+// direct: it leaves each request its own URL and its own key.
 type Host struct {
 	settings Settings
 	base     *url.URL // nil if the host is direct
 	vendor   *vendors.Vendor
 	header   http.Header // set on every request
 	secrets  redact.Secrets
+	keeper   credential.Keeper // nil unless the credentials change
 }
 
 // New returns the host of a configured server, or the direct one if s has no BaseURL.

@@ -24,13 +24,16 @@ var (
 		"Openai-Organization", "Openai-Project", "Anthropic-Workspace-Id",
 		"X-Goog-User-Project", "X-Amz-Security-Token", "Cookie",
 	}
+
+	// cloudKeyHeaders has the clouds that take an API key in one header, whatever the format.
+	cloudKeyHeaders = map[string]string{"bedrock": authorization, "vertex": "X-Goog-Api-Key"}
 )
 
 // CallerKey returns the first credential in a request, without "Bearer ", or "". Of a signature it
 // returns the part that says who signed.
 func CallerKey(r *http.Request) string {
 	for _, name := range keyHeaders {
-		if key := credential(first(r.Header, name)); key != "" {
+		if key := stablePart(first(r.Header, name)); key != "" {
 			return key
 		}
 	}
@@ -40,8 +43,8 @@ func CallerKey(r *http.Request) string {
 	return r.URL.Query().Get(keyParameter)
 }
 
-// credential returns the part of a header's value that stays the same from call to call.
-func credential(value string) string {
+// stablePart returns the part of a header's value that stays the same from call to call.
+func stablePart(value string) string {
 	scheme, token, _ := strings.Cut(value, " ")
 	switch {
 	case strings.EqualFold(scheme, "Bearer"):
@@ -83,7 +86,7 @@ func DropQueryKey(query string) string { return vendors.DropParameter(query, key
 // request's URL names none, the key is meant for the home of its route.
 func (h *Host) TakesKeyOf(r *http.Request, home bool) bool {
 	switch {
-	case h.settings.Key != "":
+	case h.settings.Key != "", h.keeper != nil:
 		return false
 	case h.Direct():
 		return true
@@ -95,7 +98,7 @@ func (h *Host) TakesKeyOf(r *http.Request, home bool) bool {
 
 // setKey puts a key in the configured header, or else where the format or the vendor expects it.
 func (h *Host) setKey(header http.Header, e *format.Endpoint, key string) {
-	name := cmp.Or(h.settings.KeyHeader, e.KeyHeader(), h.vendor.KeyHeader)
+	name := cmp.Or(h.settings.KeyHeader, cloudKeyHeaders[h.settings.Cloud], e.KeyHeader(), h.vendor.KeyHeader)
 	if strings.EqualFold(name, authorization) {
 		key = "Bearer " + key
 	}

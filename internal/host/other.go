@@ -39,7 +39,7 @@ func (h *Host) otherPath(requestPath string) string {
 // Allows reports whether a request that is not a model call may be sent. On the operator's credentials,
 // it may only list the models or reach a path that the operator has named.
 func (h *Host) Allows(r *http.Request) bool {
-	if len(h.secrets) == 0 {
+	if !h.secrets.Any() {
 		return true
 	}
 	target := h.otherPath(r.URL.Path) + "/"

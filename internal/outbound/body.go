@@ -44,6 +44,9 @@ func (x *Exchange) SetBody(out *http.Request, pieces [][]byte) {
 	}
 }
 
+// Body returns the pieces that SetBody was given, or nil.
+func (x *Exchange) Body() [][]byte { return x.body.pieces }
+
 func (x *Exchange) openBody(small *bytes.Reader) io.ReadCloser {
 	if x.body.size > smallBody {
 		return &upload{exchange: x, rest: slices.Clone(x.body.pieces)}

@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // A short key, such as the placeholder that a local server takes, could be part of any text, so it is
@@ -15,16 +17,25 @@ const (
 	shortestInAnswer = 16
 )
 
-const placeholder = "[redacted]"
+// Placeholder is what stands in a secret's place.
+const Placeholder = "[redacted]"
+
+// maxAdded is how many of the secrets that come and go are kept. That is several generations, so a
+// call that began under an old one is still covered.
+const maxAdded = 12
 
 var secretHeader = regexp.MustCompile(`(?i)key|auth|token|secret`)
 
 // Secrets are the credentials of one provider. The zero Secrets redact nothing.
-type Secrets [][]byte
+type Secrets struct {
+	fixed [][]byte
+	// growing, if not nil, holds the fixed secrets and then the added ones. Copies share it.
+	growing *atomic.Pointer[[][]byte]
+}
 
 // SecretsOf returns a key, if it is not empty, and the values of the headers whose names suggest one.
 func SecretsOf(key string, headers map[string]string) Secrets {
-	var secrets Secrets
+	var secrets [][]byte
 	if key != "" {
 		secrets = append(secrets, []byte(key))
 	}
@@ -33,7 +44,40 @@ func SecretsOf(key string, headers map[string]string) Secrets {
 			secrets = append(secrets, []byte(strings.TrimPrefix(value, "Bearer ")))
 		}
 	}
-	return secrets
+	return Secrets{fixed: secrets}
+}
+
+// Growing returns the same secrets in a form that can be added to.
+func (s Secrets) Growing() Secrets {
+	growing := new(atomic.Pointer[[][]byte])
+	growing.Store(new(s.fixed))
+	return Secrets{fixed: s.fixed, growing: growing}
+}
+
+// Add adds to growing secrets and to all their copies, and forgets the oldest that were added.
+func (s Secrets) Add(secrets ...string) {
+	for {
+		old := s.growing.Load()
+		added := slices.Clone((*old)[len(s.fixed):])
+		for _, secret := range secrets {
+			added = slices.DeleteFunc(added, func(known []byte) bool { return string(known) == secret })
+			added = append(added, []byte(secret))
+		}
+		all := slices.Concat(s.fixed, added[max(0, len(added)-maxAdded):])
+		if s.growing.CompareAndSwap(old, &all) {
+			return
+		}
+	}
+}
+
+// Any reports whether there is a secret, or may come to be one.
+func (s Secrets) Any() bool { return len(s.fixed) > 0 || s.growing != nil }
+
+func (s Secrets) all() [][]byte {
+	if s.growing == nil {
+		return s.fixed
+	}
+	return *s.growing.Load()
 }
 
 // FromAnswer returns part of an answer as it is, or a changed copy if it holds a secret.
@@ -49,7 +93,7 @@ func (s Secrets) FromError(text []byte) []byte {
 
 // FromHeader deletes the headers that hold a secret.
 func (s Secrets) FromHeader(h http.Header) {
-	for _, secret := range s {
+	for _, secret := range s.all() {
 		if len(secret) < shortestInError {
 			continue
 		}
@@ -64,9 +108,9 @@ func (s Secrets) FromHeader(h http.Header) {
 }
 
 func (s Secrets) replace(text []byte, shortest int) (clean []byte, changed bool) {
-	for _, secret := range s {
+	for _, secret := range s.all() {
 		if len(secret) >= shortest && bytes.Contains(text, secret) {
-			text = bytes.ReplaceAll(text, secret, []byte(placeholder))
+			text = bytes.ReplaceAll(text, secret, []byte(Placeholder))
 			changed = true
 		}
 	}

@@ -67,6 +67,8 @@ type Fault struct {
 	Refused Subject
 	// Doubt is set where a refusal of the key may really be one of this request alone.
 	Doubt Doubt
+	// Outdated says that the credentials which were refused have been replaced since.
+	Outdated bool
 	// Tokens says that a Throttled fault names a limit on tokens.
 	Tokens bool
 	// TokenLimit is that limit, if the error gives its size and does not show that the request is within it.

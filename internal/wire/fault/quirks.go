@@ -154,6 +154,12 @@ var quirks = [...]quirk{
 		refused: RefusedKey,
 	},
 	{status: []int{403}, text: re(`^please check the api-key`), verdict: Exhausted, refused: RefusedKey}, // Baseten
+	{ // AWS
+		status:  []int{400, 403},
+		text:    re(`^(the security token included in the request is (expired|invalid)|bearer token has expired)`),
+		verdict: Exhausted,
+		refused: RefusedKey,
+	},
 
 	// No such model, in words that only one vendor uses.
 	{status: []int{400}, text: re(`^the supported api model names are` + // DeepSeek
