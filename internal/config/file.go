@@ -64,9 +64,13 @@ func defaults() File {
 	}
 }
 
-// Client is a user of the gateway: the engine's client, and the API key by which it is recognised.
+// Client is a user of the gateway: the engine's client, and the API keys by which it is recognised.
 type Client struct {
-	Key         string `yaml:"key" secret:"true"`
+	// Key is a key as the client sends it, whatever it looks like.
+	Key string `yaml:"key" secret:"true"`
+	// Keys are accepted as well as Key. Each is a key, or "sha256:" and the digest of one in hexadecimal.
+	Keys []string `yaml:"keys" secret:"true"`
+
 	weir.Client `yaml:",inline"`
 }
 

@@ -36,7 +36,6 @@ var (
 		"Provider": {"base_url"},
 		"Model":    {"provider"},
 		"Route":    {"models"},
-		"Client":   {"key"},
 		"Budget":   {"usd", "per"},
 		"Target":   {"kind"},
 		"Rule":     {"verdict"},
@@ -83,6 +82,9 @@ func schemaOf(t reflect.Type, defs object) object {
 		def := object{"type": "object", "properties": properties, "additionalProperties": false}
 		if keys := required[t.Name()]; keys != nil {
 			def["required"] = keys
+		}
+		if t == reflect.TypeFor[Client]() {
+			def["anyOf"] = []any{object{"required": []string{"key"}}, object{"required": []string{"keys"}}}
 		}
 		defs[t.Name()] = def
 		return object{"$ref": "#/definitions/" + t.Name()}

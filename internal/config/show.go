@@ -49,7 +49,8 @@ func (f File) withEngineDefaults() (File, error) {
 	}
 	clients := map[string]Client{}
 	for name, client := range f.Clients {
-		clients[name] = Client{Key: client.Key, Client: engine.Clients[name]}
+		client.Client = engine.Clients[name]
+		clients[name] = client
 	}
 	f.Config = engine
 	f.Clients = clients

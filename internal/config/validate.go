@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/url"
 	"slices"
@@ -89,28 +88,6 @@ func (f File) validateModels() (found findings) {
 		if m.Provider == "" {
 			found.add("is required", "models", name, "provider")
 		}
-	}
-	return found
-}
-
-func (f File) validateClients() (found findings) {
-	// usedAs describes each key that has been seen, in words that do not give it away. The names are
-	// sorted so that a repeated key is always blamed on the same client.
-	usedAs := map[string]string{f.AdminKey: "admin_key"}
-	for _, name := range slices.Sorted(maps.Keys(f.Clients)) {
-		key := f.Clients[name].Key
-		path := []string{"clients", name, "key"}
-		if key == "" {
-			found.add("is required", path...)
-			continue
-		}
-		if strings.TrimSpace(key) != key {
-			found.add("must not begin or end with a space or a line break", path...)
-		}
-		if other, used := usedAs[key]; used {
-			found.add("is the same as "+other, path...)
-		}
-		usedAs[key] = fmt.Sprintf("that of %q", name)
 	}
 	return found
 }

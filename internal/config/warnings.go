@@ -15,7 +15,7 @@ func (f File) Warnings() []string {
 	if err != nil {
 		return nil
 	}
-	warnings := slices.Concat(priceWarnings(c, f.HasBudgets()), formatWarnings(c))
+	warnings := slices.Concat(priceWarnings(c, f.HasBudgets()), formatWarnings(c), f.keyWarnings())
 	slices.Sort(warnings)
 	return slices.Compact(warnings)
 }

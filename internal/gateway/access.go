@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/host"
 )
 
@@ -22,9 +23,9 @@ func (s *settings) authorize(w http.ResponseWriter, r *http.Request) (out *http.
 
 	ctx := r.Context()
 	query := r.URL.RawQuery
-	if len(s.clientByKey) > 0 {
+	if len(s.Clients) > 0 {
 		var known bool
-		client, known = s.clientByKey[digest(host.CallerKey(r))]
+		client, known = s.clientByKey[config.DigestOf(host.CallerKey(r))]
 		if !known {
 			refuse(w, r, http.StatusUnauthorized, "invalid_api_key",
 				"the API key is missing, or is not that of a client of this gateway")
@@ -52,7 +53,7 @@ func (g *Gateway) adminOnly(next http.HandlerFunc) http.Handler {
 		hasKey := s.AdminKey != ""
 		shared := len(s.Clients) > 0 || !s.onLoopback
 		switch {
-		case hasKey && digest(offeredAdminKey(r)) != digest(s.AdminKey):
+		case hasKey && config.DigestOf(offeredAdminKey(r)) != config.DigestOf(s.AdminKey):
 			w.Header().Set("WWW-Authenticate", `Basic realm="Weir: any user, and admin_key as the password"`)
 			refuse(w, r, http.StatusUnauthorized, "invalid_api_key",
 				"this needs admin_key, as a bearer token or a password")

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -92,7 +93,7 @@ func (g *Gateway) start(f config.File) error {
 	g.alerts.SetTargets(f.Alerts)
 	g.alerts.SetModels(f.Models)
 	// Gateways that share a folder listen at different addresses.
-	g.alerts.KeepIn(filepath.Join(f.DataDir, fmt.Sprintf("alerts-%.4x.json", digest(f.Listen))))
+	g.alerts.KeepIn(filepath.Join(f.DataDir, fmt.Sprintf("alerts-%.4x.json", sha256.Sum256([]byte(f.Listen)))))
 
 	engineConfig := f.Engine()
 	engineConfig.OnEvent = g.observer(f.OnEvent)

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"crypto/sha256"
 	"crypto/tls"
 	"fmt"
 	"maps"
@@ -16,22 +15,16 @@ import (
 type settings struct {
 	config.File
 
-	clientByKey map[keyDigest]string // the name of the client that has each key
-	modelNames  []string             // of models and routes, sorted, without the wildcard
-	onLoopback  bool                 // only this machine can reach the address
-	maxBody     int64                // max_body, or its default
-	certificate *tls.Certificate     // nil without TLS
+	clientByKey map[config.KeyDigest]string // the name of the client that has each key
+	modelNames  []string                    // of models and routes, sorted, without the wildcard
+	onLoopback  bool                        // only this machine can reach the address
+	maxBody     int64                       // max_body, or its default
+	certificate *tls.Certificate            // nil without TLS
 
 	// keysUnguarded is set if the gateway holds providers' keys and asks its callers for none, so that
 	// anyone who reaches it can spend them.
 	keysUnguarded bool
 }
-
-// keyDigest is the hash of an API key. Keys are compared by their digests, so that the time which a
-// comparison takes says nothing about them.
-type keyDigest [sha256.Size]byte
-
-func digest(key string) keyDigest { return sha256.Sum256([]byte(key)) }
 
 func newSettings(f config.File) (*settings, error) {
 	addr, err := net.ResolveTCPAddr("tcp", f.Listen)
@@ -44,7 +37,7 @@ func newSettings(f config.File) (*settings, error) {
 	}
 	s := &settings{
 		File:          f,
-		clientByKey:   map[keyDigest]string{},
+		clientByKey:   f.ClientsByKey(),
 		modelNames:    modelNames(f),
 		onLoopback:    addr.IP.IsLoopback(),
 		maxBody:       int64(engineConfig.MaxBody),
@@ -53,9 +46,6 @@ func newSettings(f config.File) (*settings, error) {
 	if s.keysUnguarded && !s.onLoopback && !f.AllowAnonymous {
 		return nil, fmt.Errorf("listen: %s is not a loopback address, and whoever reached it could spend "+
 			"the providers' keys; add clients, or set allow_anonymous", f.Listen)
-	}
-	for name, client := range f.Clients {
-		s.clientByKey[digest(client.Key)] = name
 	}
 	s.certificate, err = f.TLS.Load()
 	if err != nil {
