@@ -119,13 +119,15 @@ func (a *attempt) makeRequest() {
 
 	out := in.request.WithContext(a.ctx)
 	a.request = out
-	p.host.Prepare(out, host.Call{
+	hostCall := host.Call{
 		Endpoint:   &a.facts().Endpoint,
+		Stream:     a.facts().Stream,
 		Model:      k.lane.target.Model,
 		Named:      in.named(),
 		CallerKey:  k.callerKey,
 		Translated: k.plan.Translated(),
-	})
+	}
+	p.host.Prepare(out, hostCall)
 	if !in.facts.IsModelCall() {
 		a.passBodyThrough(out)
 		return
@@ -135,7 +137,7 @@ func (a *attempt) makeRequest() {
 		delete(out.Header, "Accept-Encoding")
 		delete(out.Header, "Content-Length")
 	}
-	a.exchange.SetBody(out, k.plan.Body(a.askUsage))
+	a.exchange.SetBody(out, p.host.Enclose(hostCall, out.Header, k.plan.Body(a.askUsage)))
 }
 
 // passBodyThrough completes a request that is not a model call. Its body is the caller's own, but

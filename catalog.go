@@ -401,8 +401,9 @@ func (m *model) totalPrice() float64 {
 // sameDestination reports whether both models send to the same name, at the same address, on the same key.
 func (m *model) sameDestination(other *model) bool {
 	a, b := &m.provider.settings, &other.provider.settings
+	sameHost := a.BaseURL == b.BaseURL && m.provider.host.Name() == other.provider.host.Name()
 	sameKey := a.APIKey == b.APIKey && a.APIKeyFile == b.APIKeyFile
-	return m.Name == other.Name && a.BaseURL == b.BaseURL && sameKey
+	return m.Name == other.Name && sameHost && sameKey
 }
 
 // target returns what plans need to know of m on the lane with that key.
@@ -410,7 +411,7 @@ func (m *model) target(key laneKey, api format.API) wire.Target {
 	p := m.provider
 	t := wire.Target{
 		API:       format.API(p.settings.API),
-		Vendor:    p.host.Vendor(key.host, api),
+		Vendor:    p.host.Vendor(key.host, api).ForModel(cmp.Or(m.Name, key.model)),
 		Model:     m.Name,
 		Wildcard:  m.isWildcard(),
 		MaxTokens: value(m.MaxTokens),
@@ -418,6 +419,9 @@ func (m *model) target(key laneKey, api format.API) wire.Target {
 		Endpoint:  m.Endpoint,
 		Rules:     m.rules,
 		Secrets:   p.host.Secrets(),
+
+		Cloud:      string(p.settings.Cloud),
+		Operations: p.host.Operations(),
 	}
 	if !p.host.Direct() {
 		// The request may name a route, which the provider has never heard of.

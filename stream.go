@@ -146,7 +146,7 @@ func (s *stream) read() *failure {
 	maxReply := a.call.catalog.maxReply
 	switch {
 	case f != nil:
-	case int64(s.events.Pending()) > maxReply:
+	case int64(s.events.Awaited()) > maxReply:
 		f = replyTooLong(maxReply)
 	case errors.Is(err, io.EOF):
 		f = a.attribute(s.events.Finish(&a.call.in.facts.Endpoint, now))
@@ -197,6 +197,7 @@ func (s *stream) commit() {
 
 	resp := a.result.resp
 	resp.Header = resp.Header.Clone() // The events are still to be judged by the provider's own.
+	s.events.Describe(resp.Header)
 	delete(resp.Header, "Content-Length")
 	resp.ContentLength = -1
 	resp.Body = s

@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/suggest"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/vendors"
@@ -84,12 +85,7 @@ func (p Provider) validate(s setting) {
 	oneOf(s.at("cap_field"), "field", p.CapField, wire.CapFields()...)
 	oneOf(s.at("vendor"), "vendor", p.Vendor, vendors.Names()...)
 
-	base := s.at("base_url")
-	base.check(p.BaseURL != "", "is required, as in https://api.openai.com/v1")
-	if u := base.url(p.BaseURL, "http", "https"); u != nil {
-		base.check(u.User == nil, "must not hold a user or password; use api_key or headers")
-		base.check(u.Fragment == "", `must not hold a "#"`)
-	}
+	p.validateAddress(s)
 	for i, path := range p.Passthrough {
 		s.at("passthrough", strconv.Itoa(i)).check(strings.HasPrefix(path, "/"), "must begin with /, as in /audio")
 	}
@@ -99,6 +95,24 @@ func (p Provider) validate(s setting) {
 
 	p.validateHeaders(s)
 	p.validateCredentials(s)
+}
+
+func (p Provider) validateAddress(s setting) {
+	oneOf(s.at("cloud"), "cloud", string(p.Cloud), host.Clouds()...)
+	base := s.at("base_url")
+	if p.BaseURL == "" {
+		base.check(p.Cloud != "", "is required, as in https://api.openai.com/v1")
+	} else {
+		u := base.url(p.BaseURL, "http", "https")
+		if u == nil {
+			return
+		}
+		base.check(u.User == nil, "must not hold a user or password; use api_key or headers")
+		base.check(u.Fragment == "", `must not hold a "#"`)
+	}
+	for _, problem := range host.Check(p.address()) {
+		s.at(problem.Setting).fail("%s", problem.Text)
+	}
 }
 
 func (p Provider) validateHeaders(s setting) {

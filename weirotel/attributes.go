@@ -11,10 +11,12 @@ import (
 
 // providerNames has the conventions' names for vendors, where they differ from Weir's.
 var providerNames = map[string]string{
-	"azure":   "azure.ai.openai",
-	"gemini":  "gcp.gemini",
-	"mistral": "mistral_ai",
-	"generic": "openai",
+	"azure":          "azure.ai.openai",
+	"bedrock":        "aws.bedrock",
+	"bedrock-mantle": "aws.bedrock",
+	"gemini":         "gcp.gemini",
+	"mistral":        "mistral_ai",
+	"generic":        "openai",
 }
 
 // operationName returns the conventions' name for an event's operation. To them, every API for a

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"net/http"
-	"strings"
 
 	"github.com/weir/weir/internal/credential"
 	"github.com/weir/weir/internal/redact"
@@ -12,12 +11,6 @@ import (
 )
 
 // This file is about credentials that change, and so are put in a request only as it leaves.
-
-// The names under which AWS's two kinds of Bedrock endpoint expect to be signed for.
-const (
-	runtimeService = "bedrock"
-	mantleService  = "bedrock-mantle"
-)
 
 // UseCredentials has a new host authorise its requests with a cloud's credentials.
 func (h *Host) UseCredentials(source credential.Source) {
@@ -71,18 +64,10 @@ func (h *Host) Authorize(out *http.Request, e *format.Endpoint, body [][]byte) (
 	case grant.Token != "":
 		out.Header.Set(authorization, "Bearer "+grant.Token)
 	default:
-		signing := credential.Signing{Service: h.signedService(), Region: h.settings.Region, Body: body}
+		signing := credential.Signing{Service: awsService(h.base), Region: h.settings.Region, Body: body}
 		signature, err = grant.Sign(out, signing)
 	}
 	return Proof{Grant: grant, Signature: redact.SecretsOf(signature, nil)}, err
-}
-
-// signedService tells the service from the server's name, which a private endpoint has in its middle.
-func (h *Host) signedService() string {
-	if strings.Contains(h.base.Host, mantleService) {
-		return mantleService
-	}
-	return runtimeService
 }
 
 // Renew is told that the server has refused a request's credentials, and reports whether there are

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/weir/weir/internal/credential"
@@ -41,6 +42,8 @@ type Settings struct {
 type Host struct {
 	settings Settings
 	base     *url.URL // nil if the host is direct
+	name     string
+	envelope envelope
 	vendor   *vendors.Vendor
 	header   http.Header // set on every request
 	secrets  redact.Secrets
@@ -61,6 +64,11 @@ func New(s Settings) *Host {
 	}
 	for name, value := range s.Headers {
 		h.header.Set(name, value)
+	}
+	h.placeOnCloud()
+	h.name = h.base.Host
+	if s.Cloud != "" {
+		h.name = path.Join(h.name, s.Region, ProjectIn(h.base.Path))
 	}
 	return h
 }
@@ -87,13 +95,9 @@ func Recognize(baseURL string, stated format.API) (api format.API, vendor string
 // Direct reports whether each request goes to its own URL.
 func (h *Host) Direct() bool { return h.base == nil }
 
-// Name returns the name and port of a configured server, or "" for the direct host.
-func (h *Host) Name() string {
-	if h.Direct() {
-		return ""
-	}
-	return h.base.Host
-}
+// Name tells a configured server from those with other quotas: by its name and port and, on a cloud, its
+// region and project. It is "" for the direct host.
+func (h *Host) Name() string { return h.name }
 
 // Vendor returns whose habits the server has. The direct host tells that from the name of the server
 // that a request is addressed to, and the request's format.
@@ -113,6 +117,8 @@ type Call struct {
 	Endpoint *format.Endpoint
 	// Model is the server's name for the model. With the direct host, empty keeps the URL's.
 	Model string
+	// Stream says that the answer is asked for as a stream.
+	Stream bool
 	// Named is where a request that is not a model call names the model, or nil if it does not.
 	Named *named.Request
 	// CallerKey says that the caller's key is meant for this host, and is sent on.
@@ -191,6 +197,8 @@ func (h *Host) locate(out *http.Request, c Call) {
 	u.RawPath = ""
 	u.RawQuery = h.vendor.Query(h.base, query)
 	switch {
+	case c.Endpoint.IsModelCall() && h.hasEnvelope():
+		h.locateInEnvelope(&u, c)
 	case c.Endpoint.IsModelCall():
 		u.Path += h.modelPath(c.Endpoint, c.Model)
 	case c.Named != nil && out.URL.Host == h.base.Host:

@@ -46,7 +46,7 @@ func (h *Host) Allows(r *http.Request) bool {
 	isBelow := func(prefix string) bool {
 		return strings.HasPrefix(target, strings.TrimSuffix(prefix, "/")+"/")
 	}
-	listsModels := r.Method == http.MethodGet && isBelow("/models")
+	listsModels := r.Method == http.MethodGet && isBelow("/models") && !h.hasEnvelope()
 	return listsModels || slices.ContainsFunc(h.settings.Passthrough, isBelow)
 }
 

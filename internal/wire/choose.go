@@ -49,6 +49,9 @@ func (t *Target) Accepts(e *format.Endpoint) *Unfit {
 	if t.takesAsItIs(e) || dialectOf(e) != nil && firstDialect(t.API) != nil {
 		return nil
 	}
+	if t.Operations != nil && e.API == t.API {
+		return &Unfit{Reason: fmt.Sprintf("Weir makes no %s calls on %s", e.Operation, t.Cloud)}
+	}
 	const reason = "its provider speaks the %s format, and this is a %s call in the %s format"
 	return &Unfit{Reason: fmt.Sprintf(reason, t.API, e.Operation, e.API)}
 }
@@ -89,6 +92,9 @@ func dialectOf(e *format.Endpoint) ir.Dialect {
 
 // takesAsItIs reports whether the server has an endpoint for requests like e.
 func (t *Target) takesAsItIs(e *format.Endpoint) bool {
+	if t.Operations != nil {
+		return e.API == t.API && slices.Contains(t.Operations, e.Operation)
+	}
 	switch t.API {
 	case "", e.API:
 		return true

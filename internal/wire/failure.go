@@ -2,8 +2,11 @@ package wire
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
@@ -53,7 +56,21 @@ func (t *Target) JudgeError(e *format.Endpoint, status int, h http.Header, body 
 	if t.API == gemini.API && e.API == openai.API {
 		api = "" // Gemini's compatible endpoint wraps its errors in an array.
 	}
+	if t.Cloud != "" && !isErrorOf(e, body) {
+		// The cloud has answered in its own shape, in which the caller's SDK would find no message.
+		problem := fault.ReadReply(h, body)
+		code, message := problem.Summary()
+		judged.Body = e.ErrorBody(status, code, message)
+		api = e.API
+		h = asJSON(h)
+	}
 	return t.providerError(judged, h, api, fmt.Sprintf("status %d", status))
+}
+
+// isErrorOf reports whether the SDKs of e's format can read an error's body as it is.
+func isErrorOf(e *format.Endpoint, body []byte) bool {
+	object := gjson.GetBytes(body, "error")
+	return object.IsObject() && e.Format.Fits(object)
 }
 
 // inBand turns a fault inside a 200 into the HTTP error that it stands for. It returns nil for OK.
@@ -64,9 +81,15 @@ func (t *Target) inBand(judged fault.Fault, h http.Header) *Failure {
 	if judged.Body == nil {
 		return Broken("the provider's stream ended before the answer was complete")
 	}
-	h = h.Clone()
-	h.Set("Content-Type", "application/json")
-	return t.providerError(judged, h, openai.API, "an error inside a 200")
+	return t.providerError(judged, asJSON(h), openai.API, "an error inside a 200")
+}
+
+// asJSON returns a copy of a reply's header for a body that Weir has put in its place.
+func asJSON(h http.Header) http.Header {
+	header := http.Header{}
+	maps.Copy(header, h)
+	header.Set("Content-Type", "application/json")
+	return header
 }
 
 func (t *Target) providerError(judged fault.Fault, h http.Header, api format.API, cause string) *Failure {

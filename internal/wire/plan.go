@@ -63,6 +63,12 @@ type Target struct {
 	Endpoint string
 	Rules    []fault.Rule
 	Secrets  redact.Secrets
+
+	// Cloud names the cloud that the server is on, if the operator has named one. Its errors may be in the
+	// cloud's own shape.
+	Cloud string
+	// Operations, if not nil, are the only model calls that the server takes, and only in its own API.
+	Operations []string
 }
 
 // Origin says how a request stands to the target that it is put to.

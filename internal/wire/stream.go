@@ -43,18 +43,27 @@ type Stream struct {
 	scanner frame.Scanner
 	judge   format.Judge
 
+	framing  framing
+	expected int // the length that the binary message which is not whole yet has announced, or zero
+
 	hidesUsage bool // Weir asked for the usage, and the caller did not
 
 	relay      *ir.Relay // nil if events are handed on as they are
 	translated []byte    // the relay's output, before it goes into buf
-	malformed  *Failure  // why the relay has failed
+	malformed  *Failure  // why the relay has failed, or a binary message is unsound
 
 	progress int
 	ended    bool
 }
 
 func newStream(r *format.Request, t *Target, h http.Header) Stream {
-	return Stream{target: t, header: h, buf: make([]byte, 0, bufferSize), judge: r.NewJudge(h, t.Rules)}
+	return Stream{
+		target:  t,
+		header:  h,
+		buf:     make([]byte, 0, bufferSize),
+		judge:   r.NewJudge(h, t.Rules),
+		framing: framingOf(r, h),
+	}
 }
 
 // Answer returns what is known of the answer so far.
@@ -71,6 +80,9 @@ func (s *Stream) Progress() int { return s.progress }
 
 // Pending returns the length of the event that is not whole yet.
 func (s *Stream) Pending() int { return len(s.buf) - s.judged }
+
+// Awaited returns the least length that the next event will have once it is whole.
+func (s *Stream) Awaited() int { return max(s.Pending(), s.expected) }
 
 // Size returns the memory that the stream holds.
 func (s *Stream) Size() int { return cap(s.buf) }
@@ -117,6 +129,9 @@ func (s *Stream) dropSent() {
 // returns the failure that one of them shows, or nil.
 func (s *Stream) Received(n int, now time.Time) *Failure {
 	s.buf = s.buf[:len(s.buf)+n]
+	if s.framing != textEvents {
+		return s.receiveMessages(now)
+	}
 	for {
 		event, length := s.scanner.Next(s.buf[s.judged:])
 		if length == 0 {
@@ -151,7 +166,8 @@ func (s *Stream) Conclude() *Failure {
 }
 
 func (s *Stream) judgeRest(caller *format.Endpoint, now time.Time) *Failure {
-	if s.Pending() == 0 {
+	// Nothing can be made of a part of a binary message.
+	if s.Pending() == 0 || s.framing != textEvents {
 		return s.cutUnlessComplete()
 	}
 

@@ -32,6 +32,10 @@ var standsFor = map[string]int{
 	"server_error": 500, "api_error": 500, "INTERNAL": 500,
 	"server_is_overloaded": 503, "insufficient_system_resource": 503, "UNAVAILABLE": 503,
 	"timeout_error": 504, "overloaded_error": 529,
+
+	// Bedrock
+	"validationException": 400, "throttlingException": 429, "internalServerException": 500,
+	"modelStreamErrorException": 502, "serviceUnavailableException": 503, "modelTimeoutException": 504,
 }
 
 // JudgeInBand gives the verdict on an error that arrived inside a 200 whose header is h.

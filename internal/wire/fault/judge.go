@@ -21,7 +21,7 @@ var (
 // Judge gives the verdict on a reply whose status is not 2xx. The operator's rules come first, then
 // the vendors' quirks, then the kinds of error that any host may send, then the status.
 func Judge(status int, h http.Header, body []byte, now time.Time, rules []Rule) Fault {
-	p := ReadProblem(body)
+	p := ReadReply(h, body)
 	fallback := byStatus(status)
 	advice := h.Get("X-Should-Retry")
 	if advice == "true" && fallback == CallerFault && status >= http.StatusBadRequest {

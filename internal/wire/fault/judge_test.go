@@ -44,6 +44,10 @@ func geminiQuota(ids ...string) string {
 		`{"violations":[{"quotaId":"`+strings.Join(ids, `"},{"quotaId":"`)+`"}]},{"retryDelay":"9s"}`)
 }
 
+func aws(name, message string) string {
+	return fmt.Sprintf(`{"__type":%q,"Message":%q}`, name, message)
+}
+
 type errorCase struct {
 	name   string
 	status int
@@ -214,6 +218,63 @@ var errorCases = []errorCase{
 		"Vertex model", 404, said("Publisher Model `projects/p/models/x` was not found."),
 		Fault{Verdict: Exhausted, Refused: RefusedModel},
 	},
+	{
+		"Bedrock Throttling", 429, aws("ThrottlingException", "Too many tokens, please wait before trying again."),
+		Fault{Verdict: Throttled, Tokens: true, Code: "ThrottlingException"},
+	},
+	{
+		"Bedrock Throttling", 429, aws("ThrottlingException", "Too many tokens per day, please wait before trying again."),
+		Fault{Verdict: Exhausted, Code: "ThrottlingException"},
+	},
+	{
+		"Bedrock ServiceQuotaExceeded", 400, aws("ServiceQuotaExceededException", "Your request exceeds the service quota for your account."),
+		Fault{Verdict: Throttled, Code: "ServiceQuotaExceededException"},
+	},
+	{
+		"Bedrock ModelNotReady", 429, aws("ModelNotReadyException", "Model is not ready for inference."),
+		Fault{Verdict: Transient, Code: "ModelNotReadyException"},
+	},
+	{
+		"Bedrock ModelError", 424, aws("ModelErrorException", "The model could not process the request."),
+		Fault{Verdict: Transient, Code: "ModelErrorException"},
+	},
+	{
+		"Bedrock ModelTimeout", 408, aws("ModelTimeoutException", "Model has timed out in processing the request."),
+		Fault{Verdict: Transient, Code: "ModelTimeoutException"},
+	},
+	{
+		"Bedrock UnrecognizedClient", 403, aws("UnrecognizedClientException", "No."),
+		Fault{Verdict: Exhausted, Refused: RefusedKey, Code: "UnrecognizedClientException"},
+	},
+	{
+		"Bedrock AccessDenied", 403, aws("AccessDeniedException", "User: x is not authorized to perform: bedrock:InvokeModel"),
+		Fault{Verdict: Exhausted, Refused: RefusedKey, Doubt: Unexplained, Code: "AccessDeniedException"},
+	},
+	{
+		"Bedrock Validation", 400, aws("ValidationException", "Input is too long for requested model."),
+		Fault{Verdict: TooLarge, Code: "ValidationException"},
+	},
+	{
+		"Bedrock Validation", 400, aws("ValidationException", "Invocation of model ID anthropic.claude-x with on-demand throughput isn’t supported."),
+		Fault{Verdict: Exhausted, Refused: RefusedModel, Code: "ValidationException"},
+	},
+	{
+		"Bedrock Validation", 400, aws("ValidationException", "invalid beta flag"),
+		Fault{Verdict: CallerFault, Scope: OfPairing, Code: "ValidationException"},
+	},
+	{
+		"Bedrock Validation", 400, aws("ValidationException", "messages: at least one message is required"),
+		Fault{Verdict: CallerFault, Code: "ValidationException"},
+	},
+	{
+		"Vertex's busy pool", 429, gemini("RESOURCE_EXHAUSTED", "Resource exhausted. Please try again later.", ""),
+		Fault{Verdict: Transient, Code: "RESOURCE_EXHAUSTED"},
+	},
+	{
+		"Vertex's quota", 429, gemini("RESOURCE_EXHAUSTED", "Quota exceeded for aiplatform.googleapis.com/online_prediction_requests_per_base_model", ""),
+		Fault{Verdict: Throttled, Code: "RESOURCE_EXHAUSTED"},
+	},
+	{"Claude too long on Vertex", 413, said("Prompt is too long"), Fault{Verdict: TooLarge}},
 	{"vLLM model", 404, said("The model `x` does not exist."), Fault{Verdict: Exhausted, Refused: RefusedModel}},
 	{
 		"Ollama model", 404, `{"error":"model \"x\" not found, try pulling it first"}`,

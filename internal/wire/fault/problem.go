@@ -3,6 +3,7 @@ package fault
 import (
 	"cmp"
 	"encoding/json"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,6 +39,7 @@ var namePaths = [...]string{
 	"status",                // Gemini, Azure
 	"innererror.code",       // Azure
 	"metadata.limit_source", // OpenRouter
+	"__type",                // AWS
 }
 
 // codeLike matches a name that cannot be prose, and so cannot quote a prompt.
@@ -66,13 +68,25 @@ func ReadProblem(body []byte) Problem {
 	if inner.IsObject() {
 		p.Object = inner
 	}
-	p.message = cmp.Or(p.Object.Get("message").String(), inner.Str, root.Get("detail").String())
+	p.message = cmp.Or(p.Object.Get("message").String(), inner.Str, root.Get("detail").String(), root.Get("Message").Str)
 	for _, path := range namePaths {
 		for _, v := range p.Object.Get(path).Array() {
 			if name := v.String(); name != "" && name != "error" {
 				p.names = append(p.names, name)
 			}
 		}
+	}
+	return p
+}
+
+// ReadReply is ReadProblem for an HTTP error, which AWS names in a header. The name may have a namespace in
+// front, and a URL behind.
+func ReadReply(h http.Header, body []byte) Problem {
+	p := ReadProblem(body)
+	name, _, _ := strings.Cut(h.Get("X-Amzn-Errortype"), ":")
+	name = name[strings.LastIndexByte(name, '#')+1:]
+	if name != "" {
+		p.names = slices.Insert(p.names, 0, name)
 	}
 	return p
 }

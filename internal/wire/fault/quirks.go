@@ -174,6 +174,27 @@ var quirks = [...]quirk{
 		`|^the api deployment for this resource does not exist`, // Azure
 	), verdict: Exhausted, refused: RefusedModel},
 
+	// Bedrock. Its throttling says "too many tokens per day" once the day's quota has gone.
+	{names: []string{"ThrottlingException"}, text: re(`^too many \w+ per day`), verdict: Exhausted},
+	{names: []string{"ServiceQuotaExceededException"}, verdict: Throttled},
+	{names: []string{"ModelNotReadyException", "ModelErrorException", "ModelStreamErrorException"}, verdict: Transient},
+	{
+		names:   []string{"UnrecognizedClientException", "InvalidSignatureException"},
+		verdict: Exhausted,
+		refused: RefusedKey,
+	},
+	{
+		names: []string{"ValidationException", "ResourceNotFoundException"},
+		text: re(`^the provided model identifier is invalid|^could not resolve the foundation model` +
+			`|^invocation of model id \S+ with on-demand throughput|^model use case details have not been submitted`),
+		verdict: Exhausted,
+		refused: RefusedModel,
+	},
+	{names: []string{"ValidationException"}, text: re(`^invalid beta flag`), verdict: CallerFault, ofPairing: true},
+
+	// Vertex's shared pool is busy. That is no quota of the caller's, from which a limit could be learned.
+	{status: []int{429}, text: re(`^resource exhausted\. please try again later`), verdict: Transient},
+
 	// Mistral is short of capacity, and calls that an invalid request.
 	{status: []int{400}, text: re(`^service tier capacity exceeded`), verdict: Transient},
 }

@@ -34,6 +34,9 @@ type Endpoint struct {
 	Chunked bool
 	// Events says that the URL asks for a stream of events. In most formats the body does that.
 	Events bool
+	// Enveloped says that the caller has written the call in a cloud's own form, so that only the server at
+	// its own URL can take it.
+	Enveloped bool
 	// Query is that of a call that has been translated to this endpoint.
 	Query string
 }

@@ -1,5 +1,5 @@
-// Package frame finds the events in a stream of server-sent events. It does no reading and changes no
-// bytes, so its caller can relay exactly what it received.
+// Package frame finds the events in a stream: server-sent events, or AWS's binary messages. It does no
+// reading and changes no bytes, so its caller can relay exactly what it received.
 package frame
 
 import "bytes"

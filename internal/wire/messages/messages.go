@@ -34,7 +34,7 @@ func Endpoint() format.Endpoint {
 
 // Traits implements format.Router.
 func (Format) Traits() format.Traits {
-	return format.Traits{API: API, KeyHeader: "X-Api-Key", VersionHeader: versionHeader, Version: "2023-06-01"}
+	return format.Traits{API: API, KeyHeader: "X-Api-Key", VersionHeader: versionHeader, Version: firstVersion}
 }
 
 // Endpoints implements format.Router.

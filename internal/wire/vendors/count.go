@@ -1,6 +1,10 @@
 package vendors
 
-import "github.com/weir/weir/internal/wire/format"
+import (
+	"regexp"
+
+	"github.com/weir/weir/internal/wire/format"
+)
 
 // meter is what a provider counts against a token limit when a request arrives.
 type meter uint8
@@ -16,6 +20,32 @@ const (
 // count in their own ways, so Total need not be the sum of the other two.
 type Count struct{ Total, Input, Output int }
 
+// burndowns is how many times Bedrock counts each token of a model's output once the call has ended. The
+// first row that matches applies.
+var burndowns = [...]struct {
+	model *regexp.Regexp
+	rate  int
+}{
+	{regexp.MustCompile(`claude-[a-z]+-4-8\b`), 15},
+	{regexp.MustCompile(`claude-(sonnet|opus)-5\b`), 10},
+	{regexp.MustCompile(`claude-(3-7|[a-z]+-4)\b`), 5},
+}
+
+// ForModel returns the vendor as it counts the tokens of the model that it knows by this name.
+func (v *Vendor) ForModel(name string) *Vendor {
+	if !v.burnsDown {
+		return v
+	}
+	for _, b := range &burndowns {
+		if b.model.MatchString(name) {
+			forModel := *v
+			forModel.extraOutput = b.rate - 1
+			return &forModel
+		}
+	}
+	return v
+}
+
 // Reserve returns what to set aside before sending a request, and what will probably count in the end.
 // The limit is the output cap times the choices, or 0; expected is a guess at the output.
 func (v *Vendor) Reserve(input, limit, expected int) (reserved, likely Count) {
@@ -26,6 +56,8 @@ func (v *Vendor) Reserve(input, limit, expected int) (reserved, likely Count) {
 	}
 	reserved = v.count(input, most)
 	likely = v.count(input, expected)
+	likely.Total += v.extraOutput * expected
+	reserved.Total = max(reserved.Total, likely.Total)
 	switch v.meter {
 	case largerOfTheTwo:
 		reserved.Total = max(input, limit)
@@ -49,6 +81,7 @@ func (v *Vendor) Charge(reserved Count, u format.Usage) Count {
 		input += u.CacheRead
 	}
 	c := v.count(input, u.Output)
+	c.Total += v.extraOutput * u.Output
 	if v.noRefund {
 		c.Total = max(c.Total, reserved.Total)
 		c.Input = max(c.Input, reserved.Input)

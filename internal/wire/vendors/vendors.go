@@ -29,10 +29,13 @@ type Vendor struct {
 	HasResponses bool
 
 	domains     []string // each with its subdomains
+	awsService  string   // is in the names of its hosts, if those are in AWS's domains
 	meter       meter
 	noRefund    bool // What was counted on arrival stays counted.
 	freeCache   bool // Input read from the prompt cache does not count.
 	failedCount bool // A call that ends in an error status counts too.
+	burnsDown   bool // Some models' output counts several times over.
+	extraOutput int  // how many more times than once, in a Vendor that ForModel has made
 }
 
 const (
@@ -72,6 +75,8 @@ var table = [...]Vendor{
 		domains: []string{"generativelanguage.googleapis.com"},
 		meter:   inputOnly,
 	},
+	{Name: "bedrock", CapField: oldCap, KeyHeader: bearer, awsService: "bedrock-runtime", freeCache: true, burnsDown: true},
+	{Name: "bedrock-mantle", CapField: oldCap, KeyHeader: bearer, awsService: "bedrock-mantle", freeCache: true},
 	{Name: "deepseek", CapField: oldCap, OnlyCap: true, KeyHeader: bearer, domains: []string{"api.deepseek.com"}},
 	{Name: "openrouter", CapField: oldCap, KeyHeader: bearer, domains: []string{"openrouter.ai"}},
 	{Name: "groq", CapField: newCap, KeyHeader: bearer, domains: []string{"api.groq.com"}, freeCache: true},
@@ -87,7 +92,11 @@ func generic() *Vendor { return &table[0] }
 func Of(host string) *Vendor {
 	host = (&url.URL{Host: host}).Hostname()
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
+	onAWS := within(host, "amazonaws.com") || within(host, "api.aws")
 	for i := range table {
+		if service := table[i].awsService; onAWS && service != "" && strings.Contains(host, service) {
+			return &table[i]
+		}
 		for _, domain := range table[i].domains {
 			if within(host, domain) {
 				return &table[i]
