@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/internal/credential"
 	"github.com/weir/weir/internal/estimate"
 	"github.com/weir/weir/internal/health"
+	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/lru"
 	"github.com/weir/weir/internal/retry"
 	"github.com/weir/weir/internal/slow"
@@ -82,6 +83,7 @@ type laneState struct {
 
 type laneKey struct {
 	model, host string
+	project     string // at Vertex, of a request that goes to its own URL
 	credential  digest // zero under a configured key
 	counting    bool   // providers ration the counting of tokens apart from the model
 }
@@ -113,6 +115,9 @@ func (t *Transport) laneFor(m *model, in *inbound, callerKey bool) (*lane, *lru.
 		model:    cmp.Or(m.name, in.facts.Model),
 		host:     cmp.Or(m.provider.host.Name(), in.request.URL.Host),
 		counting: counting,
+	}
+	if m.provider.host.Direct() {
+		key.project = host.ProjectIn(in.request.URL.Path)
 	}
 	if underCallersKey {
 		key.credential = digestOf(in.key)
@@ -165,7 +170,7 @@ func (t *Transport) newLane(m *model, key laneKey, api format.API, gate *admit.G
 		metered:    true,
 		gate:       gate,
 		ownGate:    gate == nil || key.counting,
-		sharedName: sharedName(key.model, key.host, string(key.credential[:]), strconv.FormatBool(key.counting)),
+		sharedName: sharedName(key.model, key.host+key.project, string(key.credential[:]), strconv.FormatBool(key.counting)),
 	}
 	if key.credential != (digest{}) {
 		l.keyName = hex.EncodeToString(key.credential[:shownKeyBytes])

@@ -69,7 +69,7 @@ func (r *routing) findRoute(cat *catalog, in *inbound, client *client) *failure 
 	case strings.Contains(name, "..") && !listed && !in.hasHost():
 		// The name may become part of a path at the provider.
 		return invalid(`the model's name must not hold ".."`)
-	case name == "", in.signed, r.route == nil && in.hasHost():
+	case name == "", in.signed, in.facts.Enveloped, r.route == nil && in.hasHost():
 		r.route = cat.direct
 	case r.route == nil:
 		message := fmt.Sprintf("there is no model %q; the models are: %s", name, strings.Join(cat.routeNames, ", "))

@@ -88,12 +88,10 @@ func rawPredictPath(c Call) string {
 // has quotas of its own, though one host and one key may serve many.
 func ProjectIn(path string) string {
 	start := strings.Index(path, "/projects/")
-	end := strings.Index(path, "/publishers/")
-	if end < 0 {
-		end = strings.Index(path, "/endpoints/")
-	}
-	if start < 0 || end < start {
+	if start < 0 {
 		return ""
 	}
-	return path[start:end]
+	return projectPath.FindString(path[start:])
 }
+
+var projectPath = regexp.MustCompile(`^/projects/[^/]+/locations/[^/]+`)

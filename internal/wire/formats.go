@@ -53,6 +53,10 @@ func Identify(r *http.Request) format.Endpoint {
 			return e
 		}
 	}
+	// Without a host there is no cloud to send it to.
+	if e, ok := messages.Enveloped(path, r.Header); ok && r.URL.Host != "" {
+		return e
+	}
 	return passThrough(path, r.Header)
 }
 
