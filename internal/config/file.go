@@ -4,7 +4,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -96,16 +98,16 @@ func (f File) Engine() weir.Config {
 	return c
 }
 
-// HoldsKeys reports whether a provider has, or may have, a credential. Any header could be one, and so
-// could a parameter of the URL.
+// HoldsKeys reports whether [HoldsKey] is true of any provider.
 func (f File) HoldsKeys() bool {
-	for _, p := range f.Providers {
-		hasCredentials := p.APIKey != "" || p.APIKeyFile != "" || p.Cloud != ""
-		if hasCredentials || len(p.Headers) > 0 || strings.Contains(p.BaseURL, "key=") {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.Providers)), HoldsKey)
+}
+
+// HoldsKey reports whether a provider has, or may have, a credential. Any header could be one, and so
+// could a parameter of the URL.
+func HoldsKey(p weir.Provider) bool {
+	hasCredentials := p.APIKey != "" || p.APIKeyFile != "" || p.Cloud != ""
+	return hasCredentials || len(p.Headers) > 0 || strings.Contains(p.BaseURL, "key=")
 }
 
 // HasBudgets reports whether a client has a budget.
