@@ -19,6 +19,22 @@ func (anthropic) key(r *http.Request) string {
 }
 
 func (anthropic) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
+	parse := parseMessages
+	if strings.HasSuffix(r.URL.Path, "/count_tokens") {
+		parse = parseTokenCount
+	}
+	req, incomplete := parse(doc)
+	if invalid := checkAnthropicFields(r, doc); invalid != nil {
+		return req, invalid
+	}
+	if r.Header.Get("Anthropic-Version") == "" {
+		return req, badRequest("anthropic-version: header is required")
+	}
+	return req, incomplete
+}
+
+// parseMessages reads what a Messages body says on every platform, and names a field that it lacks.
+func parseMessages(doc gjson.Result) (request, *apiError) {
 	messages := doc.Get("messages")
 	thinking := doc.Get("thinking.type").Str
 	req := request{
@@ -31,21 +47,23 @@ func (anthropic) parse(r *http.Request, doc gjson.Result) (request, *apiError) {
 		offer:         anthropicOffer(doc, messages),
 		wantsThinking: thinking == "enabled" || thinking == "adaptive",
 	}
-	if invalid := checkAnthropicFields(r, doc); invalid != nil {
-		return req, invalid
-	}
 	switch {
-	case r.Header.Get("Anthropic-Version") == "":
-		return req, badRequest("anthropic-version: header is required")
 	case !messages.IsArray():
 		return req, badRequest("messages: Field required")
-	case strings.HasSuffix(r.URL.Path, "/count_tokens"):
-		count := tokenCount{field: "input_tokens", tokens: req.inputTokens}
-		return request{format: count, model: req.model, free: true}, nil
 	case req.outputCap == 0:
 		return req, badRequest("max_tokens: Field required")
 	}
 	return req, nil
+}
+
+// parseTokenCount reads a Messages body whose input is only to be counted.
+func parseTokenCount(doc gjson.Result) (request, *apiError) {
+	req, incomplete := parseMessages(doc)
+	if !doc.Get("messages").IsArray() {
+		return req, incomplete
+	}
+	count := tokenCount{field: "input_tokens", tokens: req.inputTokens}
+	return request{format: count, model: req.model, free: true}, nil
 }
 
 func anthropicOffer(doc, messages gjson.Result) toolOffer {
@@ -93,7 +111,7 @@ var anthropicErrorTypes = map[int]string{
 	http.StatusNotFound:              "not_found_error",
 	http.StatusRequestEntityTooLarge: "request_too_large",
 	http.StatusTooManyRequests:       "rate_limit_error",
-	529:                              "overloaded_error",
+	statusOverloaded:                 "overloaded_error",
 }
 
 // anthropicErrorType returns the type of an error, or "" for codeNoModel with a status that has none.

@@ -49,9 +49,9 @@ type streamFormat interface {
 	appendFailure(b []byte, a *answer, e apiError) []byte
 }
 
-// apiOf tells the vendor from a request's path. A path that none of them knows is left to OpenAI's
+// vendorAPIOf tells the vendor from a request's path. A path that none of them knows is left to OpenAI's
 // api to refuse.
-func apiOf(r *http.Request) api {
+func vendorAPIOf(r *http.Request) api {
 	path := r.URL.Path
 	switch {
 	case strings.HasSuffix(path, "/messages"), strings.HasSuffix(path, "/messages/count_tokens"):

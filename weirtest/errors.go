@@ -10,6 +10,8 @@ import (
 
 // These are the error codes that something here acts on. They are OpenAI's.
 const (
+	codeWrongKey    = "invalid_api_key"
+	codeExpired     = "token_expired"
 	codeRateLimit   = "rate_limit_exceeded"
 	codeNoModel     = "model_not_found"
 	codeNoCredit    = "insufficient_quota"
@@ -17,6 +19,9 @@ const (
 	codeUnknownURL  = "unknown_url"
 	codeNoThread    = "thread_not_found" // This one is Anthropic's.
 )
+
+// statusOverloaded is the status that Anthropic has for a lack of capacity.
+const statusOverloaded = 529
 
 // apiError is an error that the provider reports to its caller. It is held in OpenAI's terms, and
 // each api turns it into its own vendor's when it writes it.
@@ -27,16 +32,20 @@ type apiError struct {
 	message string
 
 	// These repeat what the message says, for an api that words it differently.
-	model string        // the model that does not exist
-	wait  time.Duration // the wait that a refusal names
+	model     string        // the model that does not exist
+	wait      time.Duration // the wait that a refusal names
+	fromQuota bool          // whether it is the quota, and not a script, that refuses the call
 }
 
 // response returns the error as a whole reply, which takes over the header.
 func (e apiError) response(api api, header http.Header) *http.Response {
-	body := api.appendError(nil, e)
+	return jsonResponse(e.status, header, api.appendError(nil, e))
+}
+
+func jsonResponse(status int, header http.Header, body []byte) *http.Response {
 	header.Set("Content-Type", "application/json")
 	return &http.Response{
-		StatusCode:    e.status,
+		StatusCode:    status,
 		Header:        header,
 		ContentLength: int64(len(body)),
 		Body:          io.NopCloser(bytes.NewReader(body)),
@@ -44,7 +53,7 @@ func (e apiError) response(api api, header http.Header) *http.Response {
 }
 
 func wrongKey() *apiError {
-	return &apiError{status: http.StatusUnauthorized, code: "invalid_api_key", message: "Incorrect API key provided."}
+	return &apiError{status: http.StatusUnauthorized, code: codeWrongKey, message: "Incorrect API key provided."}
 }
 
 func bodyTooLarge() *apiError {
@@ -93,7 +102,7 @@ func rateLimited(model string, d decision) *apiError {
 	over := d.exceeded
 	limit := fmt.Sprintf("for %s on %s: Limit %d, Requested %d.", model, over.name, over.limit, over.requested)
 
-	e := &apiError{status: http.StatusTooManyRequests, code: codeRateLimit}
+	e := &apiError{status: http.StatusTooManyRequests, code: codeRateLimit, fromQuota: true}
 	switch {
 	case over.requested > over.limit:
 		// Even a silent provider says this, because no wait would help.

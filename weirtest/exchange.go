@@ -54,6 +54,9 @@ func newExchange(ctx context.Context, p *Provider, api api, a *answer, f Fault) 
 func (x *exchange) response(header http.Header) (*http.Response, error) {
 	if x.answer.stream {
 		header.Set("Content-Type", "text/event-stream; charset=utf-8")
+		if x.answer.isFramed() {
+			header.Set("Content-Type", framesContentType)
+		}
 		x.buf = x.streamFormat().appendStart(nil, x.answer)
 	} else {
 		header.Set("Content-Type", "application/json")
@@ -140,8 +143,24 @@ func (x *exchange) breakStream(i int) {
 		x.buf = x.streamFormat().appendFailure(x.buf, x.answer, x.fault.report)
 	case faultTear:
 		x.buf = firstHalf(x.streamFormat().appendPiece(x.buf, x.answer, i))
+	case faultCorrupt:
+		x.buf = x.appendRest(appendCorruptFrame(x.buf), i)
+	case faultOversize:
+		x.buf = appendPrelude(x.buf, oversizedFrameBytes, 0)
+		x.stalled = true
+		return
 	}
 	x.end(x.fault.readError())
+}
+
+// appendRest appends all of a stream from piece i on.
+func (x *exchange) appendRest(b []byte, i int) []byte {
+	stream := x.streamFormat()
+	for ; i < x.answer.OutputTokens; i++ {
+		b = stream.appendPiece(b, x.answer, i)
+		x.tokensSent.Add(1)
+	}
+	return stream.appendSentinel(stream.appendFinish(b, x.answer))
 }
 
 func firstHalf(b []byte) []byte { return b[:len(b)/2] }

@@ -46,6 +46,8 @@ const (
 	faultTear
 	faultEnd
 	faultStall
+	faultCorrupt
+	faultOversize
 )
 
 // errReset is how a dropped connection looks in memory.
@@ -88,6 +90,14 @@ func ResetAfter(n int) Fault { return Fault{kind: faultReset, after: n} }
 // TearAfter sends n pieces and half of the next event, then ends the body as if all were well.
 func TearAfter(n int) Fault { return Fault{kind: faultTear, after: n} }
 
+// CorruptAfter sends n pieces, a frame with a wrong checksum, and at once the rest of the answer. A
+// reply that is not in Bedrock's frames is torn instead, as by [TearAfter].
+func CorruptAfter(n int) Fault { return Fault{kind: faultCorrupt, after: n} }
+
+// OversizeAfter sends n pieces and the start of a frame of 1 GiB, and then no more until the caller
+// leaves. A reply that is not in Bedrock's frames is torn instead, as by [TearAfter].
+func OversizeAfter(n int) Fault { return Fault{kind: faultOversize, after: n} }
+
 // EndAfter sends n pieces, then ends the body as if all were well.
 func EndAfter(n int) Fault { return Fault{kind: faultEnd, after: n} }
 
@@ -126,11 +136,19 @@ func (f Fault) isZero() bool { return f.kind == faultNone && f.header == nil }
 // breaksReply reports whether f lets a reply begin with a 200, and then keeps it from ending whole.
 func (f Fault) breaksReply() bool {
 	switch f.kind {
-	case faultError, faultReset, faultTear, faultEnd, faultStall:
+	case faultError, faultReset, faultTear, faultEnd, faultStall, faultCorrupt, faultOversize:
 		return true
 	default:
 		return false
 	}
+}
+
+// withoutFrames returns what f does to a reply that is not in binary frames.
+func (f Fault) withoutFrames() Fault {
+	if f.kind == faultCorrupt || f.kind == faultOversize {
+		f.kind = faultTear
+	}
+	return f
 }
 
 // readError returns what the reader of a broken reply meets after its last byte.

@@ -18,6 +18,8 @@ const (
 	forThinking  = "thinking:" // followed by the text that is signed
 	forGemini    = "thought signature"
 	forEncrypted = "encrypted reasoning"
+	forAccess    = "access token"
+	forAWSSecret = "secret key:" // followed by the session token
 	forStored    = "stored item"
 	forUnstored  = "unstored item"
 )

@@ -15,6 +15,13 @@ type Config struct {
 	Quota  Quota    // shared by all models and keys
 	Script Script   // chooses each call's fault; nil means none
 
+	// Cloud has the provider take that cloud's paths and credentials, and no others. On Bedrock, Key
+	// is also the secret of any access key that signs a call.
+	Cloud Cloud
+	// TokenLifetime, with a Cloud, has the provider issue temporary credentials that last so long. A
+	// call must then carry those, or Key.
+	TokenLifetime time.Duration
+
 	OutputTokens    int           // the length of an answer; zero means 16
 	FirstToken      time.Duration // the wait for the first token
 	TokensPerSecond float64       // the pace of the rest; zero means no wait
@@ -70,10 +77,14 @@ type Stats struct {
 	PeakInFlight int
 	InputTokens  int // of the calls that the quota let through and that have ended
 	OutputTokens int // sent to those calls
+
+	Logins  int // temporary credentials that were issued; these are not calls
+	Expired int // those of the invalid calls whose credentials had expired
 }
 
 // Provider is a simulated provider, and is safe for concurrent use. It answers
-// any host and base path. Its memory does not grow with the number of calls.
+// any host and, unless it is a cloud, any base path.
+// Its memory does not grow with the number of calls.
 type Provider struct {
 	config Config // never changed; its Script and Quota are only the initial ones
 	issuer issuer
@@ -85,6 +96,8 @@ type Provider struct {
 	firstCall time.Time // when call 1 under this script came
 	limiter   limiter
 	stats     Stats
+
+	expiredUpTo int // the serial number of the last token that ExpireTokens ended
 }
 
 // New returns a provider with its quota unspent. It needs no closing.

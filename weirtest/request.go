@@ -29,6 +29,12 @@ type request struct {
 	check func(checker, gjson.Result) *apiError
 }
 
+// isFramed reports whether the answer is a stream of binary frames.
+func (r request) isFramed() bool {
+	_, hasFrames := r.format.(bedrockFrames)
+	return hasFrames && r.stream
+}
+
 // bearerToken returns the key in a request's Authorization header.
 func bearerToken(r *http.Request) string {
 	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")

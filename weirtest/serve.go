@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -19,17 +20,24 @@ import (
 func (p *Provider) respond(r *http.Request, body []byte) (*http.Response, error) {
 	ctx := r.Context()
 	clk := clock.From(ctx)
-	api := apiOf(r)
+	if resp := p.login(r, body, clk.Now()); resp != nil {
+		return resp, nil
+	}
+	cloud := p.config.Cloud
+	api := cloud.apiOf(r)
 
-	req, invalid := p.accept(api, r, body)
+	req, invalid := p.accept(api, r, body, clk.Now())
 	if invalid != nil {
 		p.updateStats((*Stats).addInvalid)
-		return invalid.response(api, http.Header{}), nil
+		return cloud.errorResponse(*invalid, api, http.Header{}), nil
 	}
 
 	call := Call{Path: r.URL.Path, Model: req.model, Stream: req.stream, Header: r.Header, Body: body}
 	script := p.number(&call, clk)
 	fault := script.fault(call)
+	if !req.isFramed() {
+		fault = fault.withoutFrames()
+	}
 	header := http.Header{"X-Request-Id": {"req_" + strconv.Itoa(call.Seq)}}
 	maps.Copy(header, fault.header.Clone())
 
@@ -37,7 +45,7 @@ func (p *Provider) respond(r *http.Request, body []byte) (*http.Response, error)
 	switch fault.kind {
 	case faultStatus:
 		p.updateStats((*Stats).addFaulted)
-		return fault.report.response(api, header), nil
+		return cloud.errorResponse(fault.report, api, header), nil
 	case faultDrop:
 		p.updateStats((*Stats).addFaulted)
 		return nil, errReset
@@ -52,7 +60,7 @@ func (p *Provider) respond(r *http.Request, body []byte) (*http.Response, error)
 		d := p.admit(clk, p.quota().charge(a))
 		api.setQuotaHeaders(header, d)
 		if d.refused() {
-			return rateLimited(req.model, d).response(api, header), nil
+			return cloud.errorResponse(*rateLimited(req.model, d), api, header), nil
 		}
 	}
 	return newExchange(ctx, p, api, a, fault).response(header)
@@ -70,10 +78,11 @@ func (p *Provider) hang(ctx context.Context) error {
 }
 
 // accept reads a request, or says what is wrong with it.
-func (p *Provider) accept(api api, r *http.Request, body []byte) (request, *apiError) {
+func (p *Provider) accept(api api, r *http.Request, body []byte, now time.Time) (request, *apiError) {
+	if invalid := p.authorize(api, r, body, now); invalid != nil {
+		return request{}, invalid
+	}
 	switch {
-	case p.config.Key != "" && api.key(r) != p.config.Key:
-		return request{}, wrongKey()
 	case len(body) > maxBody:
 		return request{}, bodyTooLarge()
 	case r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/models"):

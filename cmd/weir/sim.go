@@ -25,6 +25,7 @@ func simCommand() *cobra.Command {
 		Long:  "Run a simulated provider in the formats of OpenAI, Anthropic and Gemini.\n\n" + faultHelp,
 		Example: `  weir sim --rpm 60 --tpm 30000
   weir sim --fault 503:0.2 --fault reset=5:0.1 --fault blackhole@30s-1m
+  weir sim --cloud bedrock --token-lifetime 1m --fault corrupt=5:0.1
   weir sim --strict --tool-call 'Read={"file_path":"/tmp/note"}'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -32,24 +33,29 @@ func simCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return simulate(cmd.Context(), flags.listen, weirtest.New(config), cmd.OutOrStdout())
+			return simulate(cmd.Context(), flags.listen, config, cmd.OutOrStdout())
 		},
 	}
 	flags.declare(cmd)
 	return cmd
 }
 
-// simulate serves p until ctx ends. It does not drain, since a stalled call would never finish.
-func simulate(ctx context.Context, address string, p *weirtest.Provider, out io.Writer) error {
+// simulate serves a provider until ctx ends. It does not drain, since a stalled call would never finish.
+func simulate(ctx context.Context, address string, config weirtest.Config, out io.Writer) error {
 	listener, err := listenOnLoopback(address)
 	if err != nil {
 		return err
 	}
+	p := weirtest.New(config)
 	server := &http.Server{Handler: p, ReadHeaderTimeout: simHeaderTimeout}
 	stopWatching := context.AfterFunc(ctx, func() { server.Close() })
 	defer stopWatching()
 
-	fmt.Fprintf(out, "Simulating a provider at http://%s/v1\n", listener.Addr())
+	if config.Cloud == "" {
+		fmt.Fprintf(out, "Simulating a provider at http://%s/v1\n", listener.Addr())
+	} else {
+		fmt.Fprintf(out, "Simulating %s at http://%s\n", config.Cloud, listener.Addr())
+	}
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

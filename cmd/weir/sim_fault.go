@@ -21,6 +21,8 @@ in that span after the first call (default always). N counts tokens (default 0).
   error=N        an error inside a 200
   reset=N        drop the connection midway
   tear=N         end in the middle of an event
+  corrupt=N      on Bedrock, a frame with a wrong checksum
+  oversize=N     on Bedrock, the start of a frame of 1 GiB
   end=N          end early, as if all were well
   stall=N        fall silent
   keepalive=N    send only a comment each second
@@ -40,6 +42,8 @@ var midwayFaults = map[string]func(tokens int) weirtest.Fault{
 	"error":     weirtest.ErrorAfter,
 	"reset":     weirtest.ResetAfter,
 	"tear":      weirtest.TearAfter,
+	"corrupt":   weirtest.CorruptAfter,
+	"oversize":  weirtest.OversizeAfter,
 	"end":       weirtest.EndAfter,
 	"stall":     func(n int) weirtest.Fault { return weirtest.StallAfter(n, 0) },
 	"keepalive": func(n int) weirtest.Fault { return weirtest.StallAfter(n, time.Second) },

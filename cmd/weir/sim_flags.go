@@ -14,8 +14,14 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
-// These are the choices of --window and --hints.
+// These are the choices of --cloud, --window and --hints.
 var (
+	simClouds = map[string]weirtest.Cloud{
+		"none":    "",
+		"bedrock": weirtest.Bedrock,
+		"vertex":  weirtest.Vertex,
+		"azure":   weirtest.Azure,
+	}
 	simWindows = map[string]weirtest.Window{
 		"bucket":  weirtest.TokenBucket,
 		"fixed":   weirtest.FixedWindow,
@@ -41,6 +47,7 @@ type simFlags struct {
 	base   weirtest.Config // Most flags set a field of it.
 
 	// These are kept as they were typed, and config parses them.
+	cloud     string
 	window    string
 	hints     string
 	faults    []string
@@ -54,6 +61,8 @@ func (f *simFlags) declare(cmd *cobra.Command) {
 	set.SortFlags = false // The help keeps related flags together, in the order below.
 	set.StringVar(&f.listen, "listen", "127.0.0.1:8788", "the loopback `address` to serve on")
 	set.StringVar(&c.Key, "key", "", "the API `key` that calls must carry (default any)")
+	set.StringVar(&f.cloud, "cloud", "none", "the cloud to stand in for: bedrock, vertex, azure or none")
+	set.DurationVar(&c.TokenLifetime, "token-lifetime", 0, "issue and demand credentials that last so long; needs --cloud")
 	set.StringArrayVar(&c.Models, "model", nil, "the `name` of a model that exists; repeatable (default any)")
 	set.BoolVar(&c.Strict, "strict", false, "refuse what the vendor refuses, even if compatible servers take it")
 	set.IntVar(&q.RPM, "rpm", 0, "requests a minute (default no limit)")
@@ -77,17 +86,19 @@ func (f *simFlags) declare(cmd *cobra.Command) {
 
 // config returns what the flags ask for, or all that is wrong with them.
 func (f *simFlags) config() (weirtest.Config, error) {
+	cloud, cloudErr := oneOf("--cloud", f.cloud, simClouds)
 	window, windowErr := oneOf("--window", f.window, simWindows)
 	hints, hintsErr := oneOf("--hints", f.hints, simHints)
 	script, scriptErr := f.script()
 	toolCalls, toolCallsErr := parseToolCalls(f.toolCalls)
 
 	c := f.base
+	c.Cloud = cloud
 	c.Quota.Window = window
 	c.Quota.Hints = hints
 	c.Script = script
 	c.ToolCalls = toolCalls
-	return c, errors.Join(f.checkNumbers(), windowErr, hintsErr, scriptErr, toolCallsErr)
+	return c, errors.Join(f.checkNumbers(), cloudErr, windowErr, hintsErr, scriptErr, toolCallsErr)
 }
 
 // checkNumbers returns all that is wrong with the numeric flags. Its conditions say what is valid, so
@@ -112,6 +123,8 @@ func (f *simFlags) checkNumbers() error {
 		fmt.Sprintf("--output-tokens must be from 1 to %d", maxSimOutputTokens))
 	require(1 <= c.ParallelCalls && c.ParallelCalls <= maxSimParallelCalls,
 		fmt.Sprintf("--parallel-calls must be from 1 to %d", maxSimParallelCalls))
+	require(c.TokenLifetime == 0 || c.TokenLifetime >= time.Second, "--token-lifetime must be at least 1s")
+	require(c.TokenLifetime == 0 || f.cloud != "none", "--token-lifetime needs --cloud")
 	require(c.FirstToken >= 0, "--first-token must not be negative")
 	require(c.TokensPerSecond >= 0, "--tokens-per-second must be zero or more")
 	require(0 <= c.Spread && c.Spread <= maxSimSpread, fmt.Sprintf("--spread must be from 0 to %d", maxSimSpread))
