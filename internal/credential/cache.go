@@ -1,6 +1,7 @@
 package credential
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,14 +32,15 @@ const (
 // Cache is the [Keeper] of a [Source]. It fetches nothing until it is first asked.
 //
 // At most one fetch runs at a time, on a goroutine that belongs to no caller and ends with its own
-// timeout. Callers wait for it only if there is no grant that they can use.
+// timeout. Callers wait for it only if there is no grant that they can trust.
 type Cache struct {
 	source  Source
 	region  string
 	secrets redact.Secrets
 
 	mu        sync.Mutex // guards the rest
-	grant     *Grant     // nil before the first, and once the provider has refused it
+	grant     *Grant     // nil before the first
+	refused   bool       // the provider has refused grant
 	expires   time.Time  // of grant, or zero for never
 	refreshAt time.Time  // of grant, or zero for never
 	fetch     *fetch     // in flight, or nil
@@ -47,7 +49,7 @@ type Cache struct {
 	pause   time.Duration // after the last fetch, if that failed
 	retryAt time.Time     // the end of that pause
 
-	renewedAt time.Time // when a refusal last cost a grant its place
+	renewedAt time.Time // when a refusal last made a fetch due
 }
 
 // fetch is one request to the source. Its results are set before done is closed.
@@ -64,34 +66,36 @@ func NewCache(source Source, region string, secrets redact.Secrets) *Cache {
 	return &Cache{source: source, region: region, secrets: secrets}
 }
 
-// Get implements [Keeper].
+// Get implements [Keeper]. A grant that was refused is still better than none, since a refusal may be
+// a stray one.
 func (c *Cache) Get(ctx context.Context) (*Grant, error) {
-	grant, pending, err := c.look(time.Now())
-	if pending == nil {
-		return grant, err
+	v := c.look(time.Now())
+	expectsBetter := v.refused && v.err == nil
+	if v.grant != nil && !expectsBetter {
+		return v.grant, nil
 	}
-	timer := time.NewTimer(time.Until(pending.began.Add(pending.wait)))
-	defer timer.Stop()
-	select {
-	case <-pending.done:
-		return pending.grant, pending.err
-	case <-timer.C:
-		return nil, err
-	case <-ctx.Done():
-		return nil, errors.New("their source had not answered when the attempt's time ran out")
+	fetched, err := v.await(ctx)
+	if err != nil && v.grant != nil && ctx.Err() == nil {
+		return v.grant, nil
 	}
+	return fetched, err
 }
 
-var errNoAnswer = fmt.Errorf("their source did not answer within %v", fetchTimeout)
+// view is what a cache has to offer at one moment.
+type view struct {
+	grant   *Grant // nil if there is none, or it has expired
+	refused bool
+	fetch   *fetch // nil if none is due, or the last one failed a moment ago
+	err     error
+}
 
-// look starts a fetch if one is due. It returns a grant that can be used, or else the error to give and
-// any fetch that is worth waiting for first.
-func (c *Cache) look(now time.Time) (*Grant, *fetch, error) {
+// look starts a fetch if one is due.
+func (c *Cache) look(now time.Time) view {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	reached := func(t time.Time) bool { return !t.IsZero() && !now.Before(t) }
 
-	due := c.grant == nil || reached(c.refreshAt)
+	due := c.grant == nil || c.refused || reached(c.refreshAt)
 	if due && c.fetch == nil && !now.Before(c.retryAt) {
 		c.fetch = &fetch{began: now, wait: fetchTimeout, done: make(chan struct{})}
 		if c.err != nil {
@@ -100,13 +104,30 @@ func (c *Cache) look(now time.Time) (*Grant, *fetch, error) {
 		go c.run(c.fetch)
 	}
 
-	switch {
-	case c.grant != nil && !reached(c.expires):
-		return c.grant, nil, nil
-	case c.err != nil:
-		return nil, c.fetch, c.err
+	v := view{refused: c.refused, fetch: c.fetch, err: c.err}
+	if !reached(c.expires) {
+		v.grant = c.grant
 	}
-	return nil, c.fetch, errNoAnswer
+	return v
+}
+
+var errNoAnswer = fmt.Errorf("their source did not answer within %v", fetchTimeout)
+
+// await returns the outcome of the fetch that was due.
+func (v view) await(ctx context.Context) (*Grant, error) {
+	if v.fetch == nil {
+		return nil, v.err
+	}
+	timer := time.NewTimer(time.Until(v.fetch.began.Add(v.fetch.wait)))
+	defer timer.Stop()
+	select {
+	case <-v.fetch.done:
+		return v.fetch.grant, v.fetch.err
+	case <-timer.C:
+		return nil, cmp.Or(v.err, errNoAnswer)
+	case <-ctx.Done():
+		return nil, errors.New("their source had not answered when the attempt's time ran out")
+	}
 }
 
 func (c *Cache) run(f *fetch) {
@@ -139,6 +160,7 @@ func (c *Cache) record(now time.Time, f *fetch) {
 	}
 	c.pause = 0
 	c.grant = f.grant
+	c.refused = false
 	c.expires, c.refreshAt = schedule(now, f.grant.Expires)
 }
 
@@ -160,22 +182,28 @@ func schedule(now, stated time.Time) (expires, refreshAt time.Time) {
 
 // Renew implements [Keeper].
 func (c *Cache) Renew(ctx context.Context, refused *Grant) (bool, error) {
-	c.discard(time.Now(), refused)
-	next, err := c.Get(ctx)
-	if err != nil {
-		return false, err
+	now := time.Now()
+	c.noteRefusal(now, refused)
+	v := c.look(now)
+	next := v.grant
+	if next == nil || v.refused {
+		var err error
+		next, err = v.await(ctx)
+		if err != nil {
+			return false, err
+		}
 	}
 	return !slices.Equal(next.Secrets, refused.Secrets), nil
 }
 
-// discard takes a refused grant out of use, unless it has only just replaced another and has never
+// noteRefusal has a refused grant replaced, unless it has only just replaced another and has never
 // worked. The trouble is then not its age, and the source is spared.
-func (c *Cache) discard(now time.Time, refused *Grant) {
+func (c *Cache) noteRefusal(now time.Time, refused *Grant) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	renewalDidNotHelp := !refused.accepted.Load() && now.Sub(c.renewedAt) < longestPause
 	if c.grant == refused && !renewalDidNotHelp {
-		c.grant = nil
+		c.refused = true
 		c.renewedAt = now
 	}
 }

@@ -21,9 +21,10 @@ import (
 // login is a source of tokens that takes a while, and can be made to fail.
 type login struct {
 	*Tokens
-	takes   time.Duration
-	down    atomic.Bool
-	fetches atomic.Int64
+	takes     time.Duration
+	down      atomic.Bool
+	failsFrom int64 // if not zero, the number of the first fetch to find it down
+	fetches   atomic.Int64
 }
 
 func newLogin(t *testing.T, life, takes time.Duration) *login {
@@ -34,7 +35,9 @@ func newLogin(t *testing.T, life, takes time.Duration) *login {
 func (*login) Cloud() string { return string(weir.Azure) }
 
 func (l *login) Fetch(ctx context.Context, _ string) (*credential.Grant, error) {
-	l.fetches.Add(1)
+	if l.fetches.Add(1) == l.failsFrom {
+		l.down.Store(true)
+	}
 	select {
 	case <-time.After(l.takes):
 	case <-ctx.Done():
@@ -96,6 +99,13 @@ func TestCloudTokens(t *testing.T) {
 		time.Sleep(58 * time.Minute)
 		WantAllWhole(t, r.Crowd(300, 200*time.Millisecond, Plain))
 		Between(t, "fetches", int(l.fetches.Load()), 5, 13)
+	})
+	Virtual(t, "a stray refusal while the login is down does not cost the old one", func(t *testing.T) {
+		l := newLogin(t, time.Hour, second)
+		r := RigFor(t, OnCloud(weir.Policy{}, 1, l), FaultyAtFirst(1, weirtest.Status(401)))
+		l.failsFrom = 2
+		WantAllWhole(t, r.Crowd(10, second, Plain))
+		Equal(t, "tokens", l.Issued(), 1)
 	})
 	Virtual(t, "without one the call falls back, and nothing is held against the model", func(t *testing.T) {
 		l := newLogin(t, time.Hour, 0)

@@ -247,6 +247,14 @@ var errorCases = []errorCase{
 		Fault{Verdict: Exhausted, Refused: RefusedKey, Code: "UnrecognizedClientException"},
 	},
 	{
+		"Bedrock ExpiredToken", 403, aws("ExpiredTokenException", "No."),
+		Fault{Verdict: Exhausted, Refused: RefusedKey, Code: "ExpiredTokenException"},
+	},
+	{
+		"Bedrock's expired API key", 403, aws("AccessDeniedException", "Bearer Token has expired"),
+		Fault{Verdict: Exhausted, Refused: RefusedKey, Code: "AccessDeniedException"},
+	},
+	{
 		"Bedrock AccessDenied", 403, aws("AccessDeniedException", "User: x is not authorized to perform: bedrock:InvokeModel"),
 		Fault{Verdict: Exhausted, Refused: RefusedKey, Doubt: Unexplained, Code: "AccessDeniedException"},
 	},

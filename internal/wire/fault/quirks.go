@@ -179,7 +179,7 @@ var quirks = [...]quirk{
 	{names: []string{"ServiceQuotaExceededException"}, verdict: Throttled},
 	{names: []string{"ModelNotReadyException", "ModelErrorException", "ModelStreamErrorException"}, verdict: Transient},
 	{
-		names:   []string{"UnrecognizedClientException", "InvalidSignatureException"},
+		names:   []string{"UnrecognizedClientException", "InvalidSignatureException", "ExpiredTokenException"},
 		verdict: Exhausted,
 		refused: RefusedKey,
 	},
