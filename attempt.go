@@ -85,7 +85,7 @@ func newAttempt(c *call, k *candidate, role Role, hasFallback bool) *attempt {
 	a := &attempt{call: c, candidate: k, hasFallback: hasFallback, mayRenew: !k.renewed, room: new(c.claimMemory())}
 	if k.lane.metered {
 		a.role = role
-		a.forecast = k.lane.estimator.Forecast(a.facts(), k.lane.target.MaxTokens)
+		a.forecast = k.lane.estimator.Forecast(a.facts(), k.lane.target.DefaultCap())
 		// Most formats always report usage, so the caller of a translation may count on it.
 		a.askUsage = a.mayAskUsage() && (k.lane.needsUsage() || c.account.countsTokens() || k.plan.Translated())
 	}

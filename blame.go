@@ -55,7 +55,7 @@ func (a *attempt) attribute(judged *wire.Failure) *failure {
 		f.reclassify(fault.CallerFault, fault.OfCaller)
 	case f.Refused == fault.RefusedKey:
 		k.lane.attributeRefusedKey(f)
-	case f.Refused == fault.RefusedModel && k.model().isWildcard():
+	case f.Refused == fault.RefusedModel && k.model().isPrefix():
 		// The name is the caller's own text.
 		f.reclassify(fault.CallerFault, fault.OfRequest)
 	case f.throttled() && a.exceedsTokenLimit(f):

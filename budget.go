@@ -115,7 +115,7 @@ func (a *attempt) awaitMoney(most time.Duration) (money, denial) {
 	defer line.Leave()
 	for {
 		// The calls that it has waited for may have shown how long answers are.
-		a.forecast = a.lane().estimator.Forecast(a.facts(), a.lane().target.MaxTokens)
+		a.forecast = a.lane().estimator.Forecast(a.facts(), a.lane().target.DefaultCap())
 		claim, _ := a.claim() // It has been made once, so the budget can count it.
 		m, taken, f := a.setAside(c.now(), claim)
 		if taken || f != nil {
@@ -124,6 +124,8 @@ func (a *attempt) awaitMoney(most time.Duration) (money, denial) {
 		select {
 		case <-line.Settled():
 		case <-time.After(c.transport.clock.Real(moneyPoll)):
+		case <-a.lane().model.withdrawn:
+			return money{}, denial{quota: admit.Refusal{Cause: admit.Withdrawn}}
 		case <-timeUp.C:
 			return money{}, tooLate
 		case <-c.in.ctx.Done():

@@ -148,6 +148,7 @@ func (c *call) pick() *candidate {
 		if c.in.ctx.Err() != nil || c.deadline.left(now) <= 0 || c.routing.callerCanMend() {
 			return nil
 		}
+		c.ruleOutWithdrawn()
 		c.consultBreakers(now)
 		if k := c.bestAtHand(now); k != nil {
 			return c.turnTo(now, k)
@@ -207,14 +208,21 @@ func (c *call) awaitBreaker(now time.Time, k *candidate, outlook breaker.Outlook
 	select {
 	case <-timer.C:
 	case <-outlook.Ride:
+	case <-k.model().withdrawn:
 	case <-c.in.ctx.Done():
 	}
 	c.totals.addQueued(c.now().Sub(now))
 }
 
-// awaitBackoff waits until k may be tried again, or the caller leaves.
+// awaitBackoff waits until k may be tried again or is disabled, or the caller leaves.
 func (c *call) awaitBackoff(now time.Time, k *candidate) {
-	c.transport.clock.Sleep(c.in.ctx, k.notBefore.Sub(now))
+	timer := time.NewTimer(c.transport.clock.Real(k.notBefore.Sub(now)))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-k.model().withdrawn:
+	case <-c.in.ctx.Done():
+	}
 	c.totals.waited += c.now().Sub(now)
 	k.notBefore = time.Time{}
 }
@@ -255,6 +263,8 @@ func (c *call) admit(k *candidate) *attempt {
 	switch {
 	case denial.budget != nil:
 		c.ruleOut(k, denial.budget)
+	case denial.breakerOpen, denial.quota.Cause == admit.Withdrawn:
+		// The next pick sees that for itself.
 	case denial.quota.Cause != 0:
 		k.roomAt = a.began.Add(denial.quota.Wait)
 		next := spent
@@ -266,8 +276,6 @@ func (c *call) admit(k *candidate) *attempt {
 			why = moneyBusy(c.account.client)
 		}
 		k.move(next, why)
-	case denial.breakerOpen:
-		// The next pick sees that for itself.
 	default:
 		k.noteAttempt(a.began)
 		return a

@@ -61,7 +61,9 @@ type candidate struct {
 	roomAt    time.Time     // when its queue last expected to have room
 	queued    time.Duration // spent waiting for its quota, which spill_after bounds
 
-	score float64 // its rank in a balanced route
+	// These are set only where a route is balanced.
+	room float64 // how many calls like this one its quota had room for
+	rank int     // its place in the call's order, from 1
 }
 
 func (k *candidate) model() *model { return k.lane.model }

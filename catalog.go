@@ -2,17 +2,16 @@ package weir
 
 import (
 	"cmp"
-	"math"
 	"net/http"
 	"net/url"
 	"reflect"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/outbound"
+	"github.com/weir/weir/internal/prefix"
 	"github.com/weir/weir/internal/retry"
 	"github.com/weir/weir/internal/spend"
 	"github.com/weir/weir/internal/wire"
@@ -20,8 +19,8 @@ import (
 	"github.com/weir/weir/internal/wire/format"
 )
 
-// wildcard is the name of the model that stands for all that are not listed.
-const wildcard = "*"
+// wildcard is the name of the model that stands for all that are not listed and have no longer prefix.
+const wildcard = prefix.Any
 
 // catalog is one version of the configuration, resolved and in the form that calls use. It does not
 // change. A reload makes a new one, which takes over the connections and the state that still apply.
@@ -29,12 +28,15 @@ type catalog struct {
 	providers  map[string]*provider
 	models     map[string]*model
 	routes     map[string]*route // what a request can ask for: routes, and models with their fallbacks
-	routeNames []string          // sorted, without the wildcard
+	routeNames []string          // sorted, without the prefixes
+	prefixes   []string          // the other keys of routes, longest first
 	clients    map[string]*client
 
 	direct      *route                 // for requests that go to their own URL; its home is their provider
 	passThrough map[*provider]*lane    // for requests that are not model calls; it has every provider
 	gates       map[string]*admit.Gate // of groups, listed models and clients, by their shared names
+
+	routeStatus []RouteStatus // of the configured routes, sorted
 
 	maxBody, maxBuffered, maxReply int64
 }
@@ -52,31 +54,23 @@ type provider struct {
 	refusesUsage atomic.Bool // it has been seen to reject a request for a stream's usage
 }
 
-// model is a listed model, or the wildcard.
+// model is a listed model, or a prefix that stands for many, such as the wildcard.
 type model struct {
 	Model
-	name     string // empty for the wildcard
+	key      string // in Config.Models
+	name     string // the key, or empty for a prefix
 	unlisted bool   // it stands for the requests that go to their own URL
 	provider *provider
 	retry    retry.Policy
 	rules    []fault.Rule
+	params   *wire.Params // nil for none
+
+	withdrawn chan struct{} // closed once it is disabled; nil if it is unlisted
 
 	lane       *lane       // under the configured key, or nil if even that depends on the request
 	sharedGate *admit.Gate // for the lanes that depend on the request, or nil if each has its own
 
 	passThrough *lane // for the requests that name it and are not model calls
-}
-
-// route is the models that a request tries.
-type route struct {
-	name   string
-	models []*model
-	// balancedFrom is the index from which the models may be put in any order, or their number.
-	balancedFrom int
-	wholeStreams bool
-	// home is the provider of the first model listed. Unless its URL says otherwise, a request is taken
-	// to be written for that provider, and the caller's key to be meant for it.
-	home *provider
 }
 
 // catalogBuilder makes the catalog that follows old.
@@ -88,13 +82,10 @@ type catalogBuilder struct {
 
 // successorOf returns the model that has the place of one from any catalog, or nil.
 func (cat *catalog) successorOf(m *model) *model {
-	switch {
-	case m.unlisted:
+	if m.unlisted {
 		return cat.direct.models[0]
-	case m.isWildcard():
-		return cat.models[wildcard]
 	}
-	return cat.models[m.name]
+	return cat.models[m.key]
 }
 
 // newCatalog returns the catalog for a resolved Config. If it fails, old is untouched.
@@ -131,7 +122,7 @@ func (b *catalogBuilder) addProviders() error {
 	}
 	unlisted := b.newModel(wildcard, Model{Policy: b.config.Defaults}, direct)
 	unlisted.unlisted = true
-	b.next.direct = &route{models: []*model{unlisted}, balancedFrom: 1, home: direct}
+	b.next.direct = &route{models: []*model{unlisted}, home: direct}
 
 	for name, settings := range b.config.Providers {
 		p, err := b.newProvider(name, settings, b.old.providers[name])
@@ -211,8 +202,8 @@ func (c *Config) longestConnect(provider string) time.Duration {
 }
 
 func (b *catalogBuilder) newModel(name string, settings Model, p *provider) *model {
-	m := &model{Model: settings, provider: p, retry: settings.Retry.policy()}
-	if name != wildcard {
+	m := &model{Model: settings, key: name, provider: p, retry: settings.Retry.policy(), params: settings.Params.forPlans()}
+	if !prefix.Is(name) {
 		m.name = name
 	}
 	for _, r := range settings.Rules {
@@ -225,6 +216,7 @@ func (b *catalogBuilder) addModels() {
 	direct := b.next.direct
 	for name, settings := range b.config.Models {
 		m := b.newModel(name, settings, cmp.Or(b.next.providers[settings.Provider], direct.home))
+		m.giveWithdrawal(b.old.models[name])
 		b.giveState(m, b.old.models[name])
 		b.givePassThroughLane(m, b.old.models[name])
 		b.next.models[name] = m
@@ -249,7 +241,7 @@ func (b *catalogBuilder) giveState(m, old *model) {
 	var gate *admit.Gate
 	if group := m.Limits.Group; group != "" {
 		gate = b.gate(limits, "group", group)
-	} else if !m.isWildcard() {
+	} else if !m.isPrefix() {
 		gate = b.gate(limits, "model", m.name, hostName)
 	}
 	// What an operator sets on a listed model or a group holds whatever keys the callers bring.
@@ -257,7 +249,7 @@ func (b *catalogBuilder) giveState(m, old *model) {
 		m.sharedGate = gate
 	}
 
-	if m.isWildcard() || m.provider.host.Direct() {
+	if m.isPrefix() || m.provider.host.Direct() {
 		return
 	}
 	var oldLane *lane
@@ -295,52 +287,6 @@ func (b *catalogBuilder) gate(limits admit.Limits, name ...string) *admit.Gate {
 	gate := b.transport.gate(cmp.Or(b.next.gates[key], b.old.gates[key]), key, limits)
 	b.next.gates[key] = gate
 	return gate
-}
-
-func (b *catalogBuilder) addRoutes() {
-	cat := b.next
-	for name, m := range cat.models {
-		fallback := b.config.Routes[m.Fallback]
-		others := slices.DeleteFunc(cat.modelsOf(fallback), func(other *model) bool { return other == m })
-		cat.routes[name] = newRoute(m.Fallback, fallback, m.provider, []*model{m}, others)
-	}
-	for name, settings := range b.config.Routes {
-		home := cat.models[settings.Models[0]].provider
-		cat.routes[name] = newRoute(name, settings, home, nil, cat.modelsOf(settings))
-	}
-	for name := range cat.routes {
-		if name != wildcard {
-			cat.routeNames = append(cat.routeNames, name)
-		}
-	}
-	slices.Sort(cat.routeNames)
-}
-
-// newRoute returns the route that tries the model that was asked for by name, if any, and then the others.
-func newRoute(name string, settings Route, home *provider, named, others []*model) *route {
-	r := &route{
-		name:         name,
-		models:       slices.Concat(named, others),
-		balancedFrom: len(named),
-		wholeStreams: settings.Stream == StreamWhole,
-		home:         home,
-	}
-	if settings.Order != OrderBalanced {
-		r.balancedFrom = len(r.models)
-	}
-	return r
-}
-
-// modelsOf returns a route's models in its order, as far as that does not depend on the call.
-func (cat *catalog) modelsOf(r Route) []*model {
-	models := make([]*model, len(r.Models))
-	for i, name := range r.Models {
-		models[i] = cat.models[name]
-	}
-	if r.Order == OrderCheapest {
-		slices.SortStableFunc(models, func(a, b *model) int { return cmp.Compare(a.totalPrice(), b.totalPrice()) })
-	}
-	return models
 }
 
 func (b *catalogBuilder) addClients() {
@@ -388,15 +334,7 @@ func (cat *catalog) closePools(next *catalog) {
 	}
 }
 
-func (m *model) isWildcard() bool { return m.name == "" }
-
-// totalPrice is what a route that goes by price compares. A model with no price comes last.
-func (m *model) totalPrice() float64 {
-	if m.Price == nil {
-		return math.Inf(1)
-	}
-	return m.Price.Input + m.Price.Output
-}
+func (m *model) isPrefix() bool { return m.name == "" }
 
 // sameDestination reports whether both models send to the same name, at the same address, on the same key.
 func (m *model) sameDestination(other *model) bool {
@@ -413,7 +351,8 @@ func (m *model) target(key laneKey, api format.API) wire.Target {
 		API:       format.API(p.settings.API),
 		Vendor:    p.host.Vendor(key.host, api).ForModel(cmp.Or(m.Name, key.model)),
 		Model:     m.Name,
-		Wildcard:  m.isWildcard(),
+		Wildcard:  m.key == wildcard,
+		Params:    m.params,
 		MaxTokens: value(m.MaxTokens),
 		CapField:  p.settings.CapField,
 		Endpoint:  m.Endpoint,

@@ -19,7 +19,8 @@ type Client struct {
 	// Limits bound the client's calls on all models together. A call counts once, however many
 	// attempts it takes. Group is not used.
 	Limits Limits `yaml:"limits"`
-	// Routes are the routes and models that it may ask for, where "*" is any that is not listed.
+	// Routes are the routes, models and prefixes that it may ask for, where "*" is any name that
+	// has none of its own. A route lets it reach all that lies within, but not ask for that by name.
 	// Empty means all.
 	Routes []string `yaml:"routes"`
 	// Share is its weight beside other callers in a queue. Zero means 1.
@@ -39,15 +40,9 @@ type client struct {
 	line  *spend.Line
 }
 
-// mayAsk reports whether the client, which may be nil, is allowed the route or model of that name.
-func (cl *client) mayAsk(name string, listed bool) bool {
-	if cl == nil || len(cl.Routes) == 0 {
-		return true
-	}
-	if !listed {
-		name = wildcard
-	}
-	return slices.Contains(cl.Routes, name)
+// mayAsk reports whether the client, which may be nil, is allowed the route, model or prefix with that key.
+func (cl *client) mayAsk(key string) bool {
+	return !cl.keptToRoutes() || slices.Contains(cl.Routes, key)
 }
 
 var classes = map[Priority]admit.Class{High: admit.High, Normal: admit.Normal, Low: admit.Low}

@@ -167,7 +167,7 @@ type Model struct {
 
 // Params are changes to the body of a call as one model gets it, which is after any translation. A field
 // is named by its path, with dots between the keys, as in "generationConfig.topK". They apply in the order
-// below, and not to a signed request or one that counts tokens.
+// below. A request that counts tokens gets only Drop, and a signed one is never changed.
 type Params struct {
 	// Drop lists the fields to leave out.
 	Drop []string `yaml:"drop"`

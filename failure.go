@@ -25,6 +25,7 @@ const (
 	codeQueueFull   = "queue_full"
 	codeRateLimited = "rate_limited"
 	codeCircuitOpen = "circuit_open"
+	codeDisabled    = "model_disabled"
 	codeSlow        = "slow"
 	codeClosing     = "shutting_down"
 	codeDeadline    = "deadline_exceeded"
@@ -175,7 +176,7 @@ func (f *failure) reason() string { return cmp.Or(f.code, string(f.Verdict)) }
 // or Weir's reason for making none.
 func (f *failure) fallbackReason() string {
 	switch f.code {
-	case codeCircuitOpen, codeSlow, codeQueueFull, codeUnsupported, codeBudget:
+	case codeCircuitOpen, codeDisabled, codeSlow, codeQueueFull, codeUnsupported, codeBudget:
 		return f.code
 	case codeInvalid:
 		return codeUnsupported

@@ -72,16 +72,26 @@ func (a *attempt) take(now time.Time, wait queueWait) denial {
 		}
 	}
 
+	if l.model.isWithdrawn() {
+		a.giveBackUnused()
+		return denial{quota: admit.Refusal{Cause: admit.Withdrawn}}
+	}
+
 	// The permit comes last, so that a probe never sits in a queue.
 	permit, change, allowed := a.candidate.allow(a.began, !a.hasFallback)
 	if !allowed {
-		a.settleMoney(a.began, a.held.money, 0)
-		l.settle(a.began, &a.held.tickets, admit.Outcome{})
+		a.giveBackUnused()
 		return denial{breakerOpen: true}
 	}
 	c.announce(a.began, a.candidate, nil, change)
 	a.held.permit = permit
 	return denial{}
+}
+
+// giveBackUnused returns the money and the tickets of an attempt that will not be sent after all.
+func (a *attempt) giveBackUnused() {
+	a.settleMoney(a.began, a.held.money, 0)
+	a.lane().settle(a.began, &a.held.tickets, admit.Outcome{})
 }
 
 func (a *attempt) takeTickets(now time.Time, wait queueWait) (d denial) {

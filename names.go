@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/weir/weir/internal/buffer"
 	"github.com/weir/weir/internal/wire/named"
@@ -30,7 +31,7 @@ type naming struct {
 func (in *inbound) readName(t *Transport, cat *catalog) *failure {
 	req := in.request
 	followsRedirect := req.Response != nil
-	if len(cat.routeNames) == 0 || in.signed || followsRedirect {
+	if !cat.listsNames() || in.signed || followsRedirect {
 		return nil
 	}
 	places := named.FromURL(req)
@@ -53,7 +54,11 @@ func (in *inbound) readName(t *Transport, cat *catalog) *failure {
 		places.ReadBody(head, err == nil)
 		in.uploadTime = t.clock.Now().Sub(in.arrived)
 	}
-	n.asked = places.Model(func(name string) bool { return name != wildcard && cat.routes[name] != nil })
+	n.asked = places.Model(func(name string) bool {
+		_, key := cat.routeFor(name)
+		// A name that only has a listed prefix is the caller's own text, and may become part of a path.
+		return key != wildcard && (key == name || !strings.Contains(name, ".."))
+	})
 	return nil
 }
 
@@ -83,10 +88,13 @@ func (r *routing) findOther(t *Transport, cat *catalog, in *inbound, client *cli
 // findNamed makes candidates of those models of the named route that may be sent the request.
 func (r *routing) findNamed(cat *catalog, in *inbound, client *client) *failure {
 	n := in.naming
-	if !client.mayAsk(n.asked, true) {
+	route, key := cat.routeFor(n.asked)
+	if !client.mayAsk(key) {
 		return client.notItsRoute()
 	}
-	route := cat.routes[n.asked]
+	if len(route.models) == 0 {
+		return allDisabled(n.asked)
+	}
 	for _, m := range route.models {
 		p := m.provider
 		// Nothing translates such a request, and what is in one account is not in another.
@@ -97,7 +105,7 @@ func (r *routing) findNamed(cat *catalog, in *inbound, client *client) *failure 
 		home := p == route.home
 		r.candidates = append(r.candidates, candidate{
 			state:     eligible,
-			lane:      m.passThrough,
+			lane:      m.passThroughFor(n.asked),
 			home:      home,
 			callerKey: p.host.TakesKeyOf(in.request, home),
 		})
@@ -180,6 +188,17 @@ func (b *catalogBuilder) givePassThroughLane(m, old *model) {
 	l.key.model = m.name
 	l.target.Model = cmp.Or(m.Name, m.name)
 	m.passThrough = l
+}
+
+// passThroughFor returns m's lane for such a request. Under a prefix, it has the name that was asked for.
+func (m *model) passThroughFor(asked string) *lane {
+	if !m.isPrefix() {
+		return m.passThrough
+	}
+	l := *m.passThrough
+	l.key.model = asked
+	l.target.Model = cmp.Or(m.Name, asked)
+	return &l
 }
 
 // named returns where the request has a listed name, or nil if it has none or is a model call.

@@ -1,19 +1,11 @@
 package weir
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
-	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/affinity"
-	"github.com/weir/weir/internal/estimate"
 	"github.com/weir/weir/internal/wire"
-	"github.com/weir/weir/internal/wire/vendors"
 )
-
-// leastRoom is added to every model's free quota, so that models with none still differ by their health.
-const leastRoom = 0.01
 
 // order puts the candidates in the order that suits this call. Each rule overrides those before it.
 func (r *routing) order(memory *affinity.Memory, in *inbound) {
@@ -27,47 +19,6 @@ func (r *routing) order(memory *affinity.Memory, in *inbound) {
 	if in.facts.Previous != "" {
 		r.keepToIssuer(memory, in)
 	}
-}
-
-// balance orders the models of a balanced route. A conversation goes back to the model that served it
-// last. A new one draws a model, by a weight that is the model's free quota times its health.
-func (r *routing) balance(memory *affinity.Memory, in *inbound) {
-	candidates := r.candidates[r.route.balancedFrom:]
-	if len(candidates) < 2 {
-		return
-	}
-	conversation := r.identify(in)
-	home := memory.Home(conversation)
-	input := in.facts.Input
-	typical := admit.Ask{Likely: admit.CostOf(vendors.Count{
-		Total:  input + estimate.FirstOutput,
-		Input:  input,
-		Output: estimate.FirstOutput,
-	})}
-
-	// A model with no known limit has infinite room, and is taken to have as much as the roomiest other.
-	rooms := make([]float64, len(candidates))
-	mostRoom := 1.0
-	for i := range candidates {
-		rooms[i] = candidates[i].lane.room(in.arrived, &typical)
-		if !math.IsInf(rooms[i], 1) {
-			mostRoom = max(mostRoom, rooms[i])
-		}
-	}
-
-	for i := range candidates {
-		k := &candidates[i]
-		switch {
-		case !k.atHand(in.arrived):
-			k.score = 0
-		case k.model().name == home:
-			k.score = math.Inf(1)
-		default:
-			room := min(rooms[i], mostRoom) + leastRoom
-			k.score = conversation.Score(k.model().name, room*k.lane.health.Share())
-		}
-	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
 }
 
 // preferHome puts first the model that last served the conversation, since only that one is sure to

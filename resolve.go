@@ -18,8 +18,8 @@ const (
 // Resolve returns the settings in effect: c with everything inherited and every default filled in.
 // It does not change c, and resolving the result changes nothing.
 //
-// What stays nil has no fixed default: Limits, MaxTokens, Timeouts.FirstToken, Price, Hedge, and
-// the settings of a textbook Breaker that was not chosen.
+// What stays nil has no fixed default: Limits, MaxTokens, Timeouts.FirstToken, Price, Weight, Params,
+// Hedge, and the settings of a textbook Breaker that was not chosen.
 //
 // If c is not valid, the error joins a [*ConfigError] for each problem, in the order of their paths.
 func (c Config) Resolve() (Config, error) {
@@ -36,6 +36,9 @@ func (c Config) Resolve() (Config, error) {
 	r.Models = mapValues(c.Models, func(m Model) Model {
 		m.Policy = c.grouped(m.Policy, groups).resolve(c.Defaults)
 		m.Price = m.Price.resolve()
+		if m.Weight != nil {
+			m.Weight = new(*m.Weight)
+		}
 		return m
 	})
 	r.Routes = mapValues(c.Routes, func(route Route) Route {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,12 +59,13 @@ func (r *routing) find(t *Transport, cat *catalog, in *inbound, client *client) 
 // findRoute looks up the model that a request names.
 func (r *routing) findRoute(cat *catalog, in *inbound, client *client) *failure {
 	name := in.facts.Model
-	listed := cat.routes[name] != nil
-	r.route = cmp.Or(cat.routes[name], cat.routes[wildcard])
+	var key string
+	r.route, key = cat.routeFor(name)
+	listed := key == name
 	switch {
 	case name == "" && !in.hasHost():
 		return invalid(`the request names no "model"`)
-	case !client.mayAsk(name, listed):
+	case !client.mayAsk(key):
 		r.route = nil
 		return client.notItsRoute()
 	case strings.Contains(name, "..") && !listed && !in.hasHost():
@@ -72,8 +74,10 @@ func (r *routing) findRoute(cat *catalog, in *inbound, client *client) *failure 
 	case name == "", in.signed, in.facts.Enveloped, r.route == nil && in.hasHost():
 		r.route = cat.direct
 	case r.route == nil:
-		message := fmt.Sprintf("there is no model %q; the models are: %s", name, strings.Join(cat.routeNames, ", "))
-		return refusal(http.StatusNotFound, codeNoModel, message)
+		known := strings.Join(slices.Concat(cat.routeNames, cat.prefixes), ", ")
+		return refusal(http.StatusNotFound, codeNoModel, fmt.Sprintf("there is no model %q; the models are: %s", name, known))
+	case len(r.route.models) == 0:
+		return allDisabled(name)
 	}
 	return nil
 }

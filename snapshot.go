@@ -16,6 +16,25 @@ type Snapshot struct {
 	Models []ModelStatus `json:"models"`
 	// Clients has the configured clients, sorted by name.
 	Clients []ClientStatus `json:"clients,omitempty"`
+	// Routes has the configured routes, sorted by name.
+	Routes []RouteStatus `json:"routes,omitempty"`
+}
+
+// RouteStatus is one route in force.
+type RouteStatus struct {
+	Route string `json:"route"`
+	Order Order  `json:"order"`
+	// Members are the models and routes that it lists.
+	Members []string `json:"members"`
+	// Models are those that its calls may go to, as from [Config.ModelsFor].
+	Models []string `json:"models"`
+}
+
+// ParamsStatus is a model's [Params], without the values that they set.
+type ParamsStatus struct {
+	Drop      []string `json:"drop,omitempty"`
+	Set       []string `json:"set,omitempty"`
+	MaxOutput int      `json:"max_output,omitempty"`
 }
 
 // ClientStatus is the state of one client.
@@ -48,6 +67,13 @@ type ModelStatus struct {
 	// Slow is set while the model is far slower than its own recent past.
 	Slow   bool `json:"slow"`
 	Priced bool `json:"priced"`
+
+	// Prefix is the key of Config.Models that stands for the model, such as "claude-*", if it is not listed.
+	Prefix string `json:"prefix,omitempty"`
+	// Disabled, Weight and Params are as configured. Weight is zero if the model has none.
+	Disabled bool         `json:"disabled,omitempty"`
+	Weight   float64      `json:"weight,omitempty"`
+	Params   ParamsStatus `json:"params,omitzero"`
 
 	// The rest describes the model's quota, which it shares with the others of its Group.
 	Group    string `json:"group,omitempty"`
@@ -83,16 +109,23 @@ var unitNames = [admit.NumUnits]string{"requests", "requests", "tokens", "input_
 func (t *Transport) Snapshot() Snapshot {
 	now := t.clock.Now()
 	s := Snapshot{Time: now, Models: []ModelStatus{}}
+	cat := t.catalog.Load()
 	for _, l := range t.allLanes() {
 		if !l.key.counting {
-			s.Models = append(s.Models, l.status(now))
+			s.Models = append(s.Models, l.status(now, cat))
 		}
 	}
 	slices.SortFunc(s.Models, func(a, b ModelStatus) int {
 		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.Key, b.Key))
 	})
 
-	for _, k := range t.catalog.Load().clients {
+	for _, r := range cat.routeStatus {
+		r.Members = slices.Clone(r.Members)
+		r.Models = slices.Clone(r.Models)
+		s.Routes = append(s.Routes, r)
+	}
+
+	for _, k := range cat.clients {
 		quota := k.gate.Status(now)
 		status := ClientStatus{Client: k.name, InFlight: quota.InFlight, Waiting: quota.Waiting}
 		if k.hasBudget() {
@@ -115,7 +148,7 @@ func (t *Transport) allLanes() []*lane {
 	return lanes
 }
 
-func (l *lane) status(now time.Time) ModelStatus {
+func (l *lane) status(now time.Time, cat *catalog) ModelStatus {
 	state, _ := l.breaker.Status()
 	quota := l.gate.Status(now)
 	status := ModelStatus{
@@ -130,6 +163,15 @@ func (l *lane) status(now time.Time) ModelStatus {
 		Waiting:  quota.Waiting,
 		Paused:   quota.Closed,
 		Limits:   limitsInForce(&quota),
+	}
+	// A cached lane has the model of its last call, which may have come before a reload.
+	if m := cat.successorOf(l.model); m != nil && !m.unlisted {
+		status.Disabled = m.Disabled
+		status.Weight = value(m.Weight)
+		status.Params = paramsStatus(m.params)
+		if m.isPrefix() {
+			status.Prefix = m.key
+		}
 	}
 	if l.ceiling != nil {
 		ceiling := l.ceiling.Status(now)

@@ -62,7 +62,8 @@ func New(c Config) (*Transport, error) {
 
 // Reload puts c in force for the calls that begin after it, apart from Base, Store and OnEvent, which
 // stay as they were. Streams, queues, learned limits, breakers and spend carry over, and those who
-// wait get the new limits at once. If c is not valid, nothing changes and the error is as from [New].
+// wait get the new limits at once, or leave a model that c disables. If c is not valid, nothing
+// changes and the error is as from [New].
 func (t *Transport) Reload(c Config) error {
 	c, err := c.Resolve()
 	if err != nil {
@@ -76,6 +77,7 @@ func (t *Transport) Reload(c Config) error {
 		return err
 	}
 	t.catalog.Store(next)
+	next.withdrawDisabled()
 	t.relimitLanes(next)
 	old.closePools(next)
 	return nil

@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/weir/weir/internal/host"
+	"github.com/weir/weir/internal/prefix"
 	"github.com/weir/weir/internal/suggest"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/vendors"
@@ -24,7 +25,8 @@ const (
 	maxBreakerWindow = 10_000     // calls that a breaker remembers
 	maxDollars       = 10_000_000 // of a budget, well within a USD
 	maxPrice         = 10_000     // dollars per million tokens, so that no cost overflows
-	maxChoices       = 30         // names that a message lists
+	maxWeight        = 1_000_000
+	maxChoices       = 30 // names that a message lists
 )
 
 // ConfigError is one problem in a [Config]. It never quotes a key, a header's value or a URL.
@@ -58,10 +60,18 @@ func (c Config) validate() error {
 				s.at("price").fail("is in dollars per million tokens, up to %d", maxPrice)
 			}
 		}
+		if w := m.Weight; w != nil {
+			s.at("weight").check(*w > 0 && *w <= maxWeight, "must be above 0 and at most %d; to send it nothing, set disabled", maxWeight)
+		}
+		if m.Params != nil {
+			m.Params.validate(s.at("params"))
+		}
 		m.validate(s, c.Defaults, c.grouped(m.Policy, groups).Limits)
 	}
 	for name, r := range c.Routes {
-		r.validate(top.at("routes", name), c.Models)
+		r.validate(top.at("routes", name), &c)
+		_, problem := c.expandRoute(name)
+		top.at("routes", name, "models").check(problem == "", "%s", problem)
 	}
 	for name, k := range c.Clients {
 		k.validate(top.at("clients", name), c)
@@ -144,16 +154,20 @@ func isHeaderValue(v string) bool {
 	return !strings.ContainsFunc(v, func(r rune) bool { return r != '\t' && unicode.IsControl(r) })
 }
 
-func (r Route) validate(s setting, models map[string]Model) {
+func (r Route) validate(s setting, c *Config) {
 	oneOf(s.at("order"), "order", r.Order, OrderListed, OrderCheapest, OrderBalanced)
 	oneOf(s.at("stream"), "mode", r.Stream, StreamLive, StreamWhole)
 	s.at("models").check(len(r.Models) > 0, "a route needs at least one model")
 	for i, name := range r.Models {
 		item := s.at("models", strconv.Itoa(i))
 		item.check(name != "", "must not be empty")
-		item.check(name != wildcard, `"*" cannot be part of a route; name a model`)
+		item.check(!prefix.Is(name), "%q cannot be part of a route; name a model", name)
 		item.check(!slices.Contains(r.Models[:i], name), "%q is listed twice", name)
-		refersTo(item, "model", name, models)
+		_, isModel := c.Models[name]
+		_, isRoute := c.Routes[name]
+		if !isModel && !isRoute {
+			oneOf(item, "model", name, slices.Concat(slices.Sorted(maps.Keys(c.Models)), slices.Sorted(maps.Keys(c.Routes)))...)
+		}
 	}
 }
 

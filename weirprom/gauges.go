@@ -92,7 +92,10 @@ func (g *gauges) set(s weir.Snapshot) {
 				continue
 			}
 			seen[l] = true
-			g.setModel(l, m)
+			// The breaker of a disabled model stays as it was left, and would keep an alert firing.
+			if !m.Disabled {
+				g.setModel(l, m)
+			}
 		}
 		g.inFlight.WithLabelValues(l.model, l.provider).Add(float64(m.InFlight))
 		g.queueDepth.WithLabelValues(l.model, l.provider).Add(float64(m.Waiting))

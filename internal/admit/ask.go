@@ -29,6 +29,8 @@ type Ask struct {
 	Recheck time.Duration
 	// Interrupt, if not nil, ends the wait when it is closed.
 	Interrupt <-chan struct{}
+	// Withdrawn does the same, to say that what the attempt waits for is no longer to be had.
+	Withdrawn <-chan struct{}
 }
 
 func (a *Ask) weight() float64 {
@@ -76,4 +78,5 @@ const (
 	Recheck                      // it has waited for Ask.Recheck
 	Left                         // its context ended
 	Interrupted                  // Ask.Interrupt was closed
+	Withdrawn                    // Ask.Withdrawn was closed
 )

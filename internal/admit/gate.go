@@ -109,6 +109,8 @@ func (g *Gate) await(ctx context.Context, w *waiter) {
 		cause = Left
 	case <-w.Interrupt:
 		cause = Interrupted
+	case <-w.Withdrawn:
+		cause = Withdrawn
 	}
 
 	g.mu.Lock()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/prefix"
 )
 
 const (
@@ -71,6 +72,8 @@ func (n *Notifier) Observe(_ context.Context, e weir.Event) {
 	switch {
 	case e.Kind == weir.EventBudget:
 		n.budgetChangedLocked(&e)
+	case n.isDisabledLocked(e.Model):
+		// Its last attempts may still fail, but the operator has already acted.
 	case e.Kind == weir.EventSlow:
 		n.openLocked(slowKey(e.Model), severityWarning,
 			"Model %q is far slower than usual. Calls that have another model are going there.", e.Model)
@@ -224,7 +227,7 @@ func (n *Notifier) sweep(now time.Time) {
 	}
 }
 
-// SetModels says which models there are. The incidents of any other model will end, since
+// SetModels says which models there are. The incidents of any other model, or of a disabled one, will end, since
 // no call can ever show that it has recovered.
 func (n *Notifier) SetModels(models map[string]weir.Model) {
 	n.mu.Lock()
@@ -236,9 +239,11 @@ func (n *Notifier) isRemovedLocked(model string) bool {
 	if n.models == nil {
 		return false
 	}
-	_, listed := n.models[model]
-	_, hasWildcard := n.models["*"]
-	return !listed && !hasWildcard
+	return prefix.Match(n.models, model) == "" || n.isDisabledLocked(model)
+}
+
+func (n *Notifier) isDisabledLocked(model string) bool {
+	return n.models[prefix.Match(n.models, model)].Disabled
 }
 
 // sendLocked queues a for every target that has room for it.

@@ -92,7 +92,7 @@ func (l *workload) add(r *row) {
 	l.rows++
 	l.usage.Input += r.request.Input
 	if r.request.HasOutput() {
-		l.usage.Output += r.request.Choices * cmp.Or(r.request.Cap, valueOrZero(l.model.MaxTokens), supposedOutput)
+		l.usage.Output += r.request.Choices * cmp.Or(outputCap(&l.model, r.request.Cap), supposedOutput)
 	}
 }
 

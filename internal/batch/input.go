@@ -177,7 +177,7 @@ func (j *Job) readRequest(path string, body []byte) (request format.Request, pro
 	case request.Model == "":
 		problem = `the request names no "model"`
 	case !known:
-		problem = fmt.Sprintf("the configuration has no model or route %.80q", request.Model)
+		problem = fmt.Sprintf("the configuration has no model or route %.80q in service", request.Model)
 	case endpoint.Operation == chat.Operation && !gjson.GetBytes(body, "messages").Exists():
 		problem = `a chat request needs "messages"; for bodies of another kind, give their path with --url`
 	}

@@ -1,9 +1,11 @@
 package batch
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/prefix"
 )
 
 // engineConfig lets rows queue for as long as it takes, and makes what is left of MaxCost the budget
@@ -27,36 +29,26 @@ func (j *Job) engineConfig(client string, spent weir.USD) weir.Config {
 	return c
 }
 
-// firstModel returns the model that a request for a route or model would go to first.
+// firstModel returns the model that a request for a route or model would go to first. It is not
+// known if there is none, or all are disabled.
 func (j *Job) firstModel(requested string) (name string, m weir.Model, known bool) {
-	if route, ok := j.Config.Routes[requested]; ok {
-		name = j.firstOfRoute(route)
-		return name, j.Config.Models[name], true
+	models := j.Config.ModelsFor(requested)
+	if len(models) == 0 {
+		return requested, m, false
 	}
-	m, known = j.Config.Models[requested]
-	if !known {
-		m, known = j.Config.Models["*"]
+	name = models[0]
+	m = j.Config.Models[name]
+	if prefix.Is(name) {
+		name = requested
 	}
-	return requested, m, known
+	return name, m, true
 }
 
-func (j *Job) firstOfRoute(route weir.Route) string {
-	first := route.Models[0]
-	if route.Order != weir.OrderCheapest {
-		return first
+// outputCap returns the cap that m gives a request whose own is asked, or zero for none.
+func outputCap(m *weir.Model, asked int) int {
+	limit := cmp.Or(asked, valueOrZero(m.MaxTokens))
+	if m.Params == nil || m.Params.MaxOutput == 0 {
+		return limit
 	}
-	for _, name := range route.Models {
-		if cheaper(j.Config.Models[name].Price, j.Config.Models[first].Price) {
-			first = name
-		}
-	}
-	return first
-}
-
-// cheaper reports whether a is below b. No price counts as the highest.
-func cheaper(a, b *weir.Price) bool {
-	if a == nil {
-		return false
-	}
-	return b == nil || a.Input+a.Output < b.Input+b.Output
+	return min(cmp.Or(limit, m.Params.MaxOutput), m.Params.MaxOutput)
 }

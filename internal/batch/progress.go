@@ -78,7 +78,7 @@ func (r *runner) waitingFor() string {
 	failing := r.lastFailure != ""
 	for _, m := range r.engine.Snapshot().Models {
 		switch {
-		case failing && m.Breaker != weir.BreakerClosed:
+		case failing && !m.Disabled && m.Breaker != weir.BreakerClosed:
 			return fmt.Sprintf("%q to come back", m.Model)
 		case m.Waiting > 0:
 			return fmt.Sprintf("the quota of %q", m.Model)

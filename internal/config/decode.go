@@ -54,6 +54,10 @@ func (d *decoder) decode(p *place, n *yaml.Node, v reflect.Value) {
 		d.decodeMap(p, n, v)
 	case reflect.Slice:
 		d.decodeSlice(p, n, v)
+	case reflect.Interface:
+		if value := d.decodeAny(p, n, 0); value != nil {
+			v.Set(reflect.ValueOf(value))
+		}
 	default:
 		d.decodeScalar(p, n, v)
 	}

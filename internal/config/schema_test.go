@@ -60,6 +60,8 @@ func schemaOf(t reflect.Type, defs object) object {
 	switch t.Kind() {
 	case reflect.Pointer:
 		return schemaOf(t.Elem(), defs)
+	case reflect.Interface:
+		return object{}
 	case reflect.Bool:
 		return orVariable(object{"type": "boolean"})
 	case reflect.Int:

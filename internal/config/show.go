@@ -82,6 +82,11 @@ func encode(v reflect.Value, secret string, depth int) *yaml.Node {
 			n.Content = append(n.Content, encode(item, secret, depth+1))
 		}
 		return n
+	case reflect.Interface:
+		if v.IsNil() {
+			return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}
+		}
+		return encode(v.Elem(), secret, depth)
 	case reflect.String:
 		// The escape keeps a literal "${" from being read back as a variable.
 		return stringNode(strings.ReplaceAll(redact(v.String(), secret), "${", "$${"))

@@ -15,7 +15,7 @@ func (f File) Warnings() []string {
 	if err != nil {
 		return nil
 	}
-	warnings := slices.Concat(priceWarnings(c, f.HasBudgets()), formatWarnings(c), f.keyWarnings())
+	warnings := slices.Concat(priceWarnings(c, f.HasBudgets()), formatWarnings(c), routeWarnings(c), f.keyWarnings())
 	slices.Sort(warnings)
 	return slices.Compact(warnings)
 }
@@ -44,9 +44,9 @@ func priceWarnings(c weir.Config, hasBudgets bool) []string {
 func formatWarnings(c weir.Config) []string {
 	apiOf := func(model string) weir.API { return c.Providers[c.Models[model].Provider].API }
 	var warnings []string
-	for name, route := range c.Routes {
+	for name := range c.Routes {
 		for _, from := range entryModels(c, name) {
-			for _, to := range route.Models {
+			for _, to := range c.ModelsFor(name) {
 				if gap := formatGap(apiOf(from), apiOf(to), to); gap != "" {
 					warnings = append(warnings, fmt.Sprintf("route %q: %s", name, gap))
 				}
@@ -56,9 +56,29 @@ func formatWarnings(c weir.Config) []string {
 	return warnings
 }
 
+// routeWarnings names the routes that have no model left, and the weights that no route heeds.
+func routeWarnings(c weir.Config) []string {
+	var warnings, balanced []string
+	for name, route := range c.Routes {
+		models := c.ModelsFor(name)
+		if len(models) == 0 {
+			warnings = append(warnings, fmt.Sprintf("route %q: all of its models are disabled, so its calls fail", name))
+		}
+		if route.Order == weir.OrderBalanced {
+			balanced = append(balanced, models...)
+		}
+	}
+	for name, m := range c.Models {
+		if m.Weight != nil && !m.Disabled && !slices.Contains(balanced, name) {
+			warnings = append(warnings, fmt.Sprintf("model %q has a weight, which has no effect outside a route with order: balanced", name))
+		}
+	}
+	return warnings
+}
+
 // entryModels returns a route's own models, and those that fall back to it.
 func entryModels(c weir.Config, route string) []string {
-	models := slices.Clone(c.Routes[route].Models)
+	models := c.ModelsFor(route)
 	for name, m := range c.Models {
 		if m.Fallback == route {
 			models = append(models, name)

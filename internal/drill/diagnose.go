@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/prefix"
 )
 
 // slowP95 is the latency beyond which stalled attempts are reported, even if every call was answered.
@@ -86,10 +87,10 @@ func merge(findings []Finding, f Finding) []Finding {
 	return append(findings, f)
 }
 
-// nameInEvents returns the name that events give to a configured model. For anyModel, that is the
+// nameInEvents returns the name that events give to a configured model. For a prefix, that is the
 // name that was called.
 func (p *Plan) nameInEvents(name string) string {
-	if name == anyModel {
+	if prefix.Is(name) {
 		return p.Model
 	}
 	return name
@@ -100,7 +101,7 @@ func (p *Plan) nameInEvents(name string) string {
 func (p *Plan) explain(s *scenario, why symptom, calls int) Finding {
 	name := why.model
 	if !slices.Contains(p.chain, name) {
-		// The event names no model, or it names one that anyModel stood for.
+		// The event names no model, or it names one that a prefix stood for.
 		name = p.firstModel()
 	}
 	model := p.Config.Models[name]

@@ -10,10 +10,8 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/prefix"
 )
-
-// anyModel is the entry of Config.Models that stands for every model that is not listed.
-const anyModel = "*"
 
 // The default traffic is generated, at a rate that the first model's limits can carry with room to
 // spare. It lasts long enough to hold defaultCalls, within bounds.
@@ -105,65 +103,46 @@ func (p *Plan) validate() error {
 func (p *Plan) findModels() error {
 	names := callableNames(&p.Config)
 	if p.Model == "" {
-		p.Model = "any" // With nothing listed, only anyModel can serve, and it takes every name.
-		if len(names) > 0 {
-			p.Model = names[0]
+		p.Model = defaultModel(&p.Config, names)
+	}
+
+	p.chain = p.Config.ModelsFor(p.Model)
+	routeKey := prefix.Match(p.Config.Routes, p.Model)
+	modelKey := prefix.Match(p.Config.Models, p.Model)
+	switch {
+	case routeKey == "" && modelKey == "":
+		return fmt.Errorf("there is no route or model %q; they are %s", p.Model, strings.Join(names, ", "))
+	case len(p.chain) == 0:
+		return fmt.Errorf("every model that could serve %q is disabled", p.Model)
+	case routeKey == p.Model, modelKey == "":
+		p.route = routeKey
+	default:
+		p.route = p.Config.Models[modelKey].Fallback
+	}
+	return nil
+}
+
+// defaultModel returns the first of the names that has a model in service, or else a name that a prefix takes.
+func defaultModel(c *weir.Config, names []string) string {
+	const madeUp = "any"
+	choices := slices.Clone(names)
+	for _, key := range slices.Sorted(maps.Keys(c.Models)) {
+		if start, isPrefix := strings.CutSuffix(key, prefix.Any); isPrefix {
+			choices = append(choices, start+madeUp)
 		}
 	}
-
-	_, isRoute := p.Config.Routes[p.Model]
-	_, isListed := p.Config.Models[p.Model]
-	_, takesAny := p.Config.Models[anyModel]
-	switch {
-	case isRoute:
-		p.route = p.Model
-	case isListed:
-		p.chain = []string{p.Model}
-		p.route = p.Config.Models[p.Model].Fallback
-	case takesAny:
-		p.chain = []string{anyModel}
-		p.route = p.Config.Models[anyModel].Fallback
-	default:
-		return fmt.Errorf("there is no route or model %q; they are %s", p.Model, strings.Join(names, ", "))
+	for _, name := range choices {
+		if len(c.ModelsFor(name)) > 0 {
+			return name
+		}
 	}
-
-	others := slices.DeleteFunc(modelsInOrder(&p.Config, p.route), func(name string) bool {
-		return slices.Contains(p.chain, name)
-	})
-	p.chain = append(p.chain, others...)
-	return nil
+	return append(choices, madeUp)[0]
 }
 
 // callableNames returns the names of the routes and then those of the listed models, each sorted.
 func callableNames(c *weir.Config) []string {
-	names := slices.Sorted(maps.Keys(c.Routes))
-	for _, name := range slices.Sorted(maps.Keys(c.Models)) {
-		if name != anyModel {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// modelsInOrder returns a copy of a route's models: cheapest first if the route asks for that, and
-// otherwise as listed.
-func modelsInOrder(c *weir.Config, route string) []string {
-	models := slices.Clone(c.Routes[route].Models)
-	if c.Routes[route].Order == weir.OrderCheapest {
-		slices.SortStableFunc(models, func(a, b string) int {
-			return cmp.Compare(totalPrice(c.Models[a]), totalPrice(c.Models[b]))
-		})
-	}
-	return models
-}
-
-// totalPrice ranks models by cost. A model with no price comes after all that have one.
-func totalPrice(m weir.Model) float64 {
-	const unpriced = 1e9
-	if m.Price == nil {
-		return unpriced
-	}
-	return m.Price.Input + m.Price.Output
+	names := slices.Concat(slices.Sorted(maps.Keys(c.Routes)), slices.Sorted(maps.Keys(c.Models)))
+	return slices.DeleteFunc(names, prefix.Is)
 }
 
 // firstModel returns the name of the model that a call tries first, which is the one that misbehaves.

@@ -36,7 +36,7 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 	if out == nil {
 		return
 	}
-	// If the only model is the wildcard, there are no names to list, and the provider is asked instead.
+	// If all models are prefixes, there are no names to list, and the provider is asked instead.
 	if asksForModels(r) && len(s.modelNames) > 0 {
 		listModels(w, r, s.modelsFor(client))
 		return

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/prefix"
 )
 
 // settings are one version of the configuration file, with what requests need worked out in advance.
@@ -16,7 +17,7 @@ type settings struct {
 	config.File
 
 	clientByKey map[config.KeyDigest]string // the name of the client that has each key
-	modelNames  []string                    // of models and routes, sorted, without the wildcard
+	modelNames  []string                    // of models and routes, sorted, without the prefixes
 	onLoopback  bool                        // only this machine can reach the address
 	maxBody     int64                       // max_body, or its default
 	certificate *tls.Certificate            // nil without TLS
@@ -59,7 +60,7 @@ func modelNames(f config.File) []string {
 	names = slices.AppendSeq(names, maps.Keys(f.Routes))
 	slices.Sort(names)
 	names = slices.Compact(names)
-	return slices.DeleteFunc(names, func(name string) bool { return name == "*" })
+	return slices.DeleteFunc(names, prefix.Is)
 }
 
 // modelsFor returns the names that a client may ask for. The caller must not change them.

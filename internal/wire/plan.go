@@ -69,6 +69,9 @@ type Target struct {
 	Cloud string
 	// Operations, if not nil, are the only model calls that the server takes, and only in its own API.
 	Operations []string
+
+	// Params is nil if the operator changes nothing else in its requests.
+	Params *Params
 }
 
 // Origin says how a request stands to the target that it is put to.

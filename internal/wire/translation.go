@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/wire/fault"
@@ -53,6 +54,14 @@ func newTranslation(r *format.Request, t *Target, origin Origin, from, to ir.Dia
 	}
 	p.dropped = neutral.Dropped()
 	p.hints = hintsIn(neutral)
+	if t.Params != nil {
+		sent, dropped, unfit := t.applyParams(endpoint, body)
+		if unfit != nil {
+			return nil, unfit
+		}
+		p.sent = sent
+		p.dropped = slices.Concat(p.dropped, dropped)
+	}
 	return p, nil
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"time"
@@ -12,13 +13,15 @@ import (
 )
 
 // verbatim is the usual plan, for a model that speaks the caller's format. The request's bytes pass
-// through but for the model's name, the output cap and the request for usage. The reply's pass through
-// but for the provider's own credentials, and usage that the caller did not ask for.
+// through but for the model's name, the output cap, the request for usage and the operator's params. The
+// reply's pass through but for the provider's own credentials, and usage that the caller did not ask for.
 type verbatim struct {
-	request *format.Request
-	target  *Target
-	origin  Origin
-	dropped []string // not nil if request is an unsealed copy of the caller's
+	request  *format.Request
+	target   *Target
+	origin   Origin
+	dropped  []string
+	isCopy   bool // request is the plan's own, and not the caller's
+	isEdited bool // request has had all its edits, but for the request for usage
 }
 
 func newVerbatim(r *format.Request, t *Target, origin Origin) (Plan, *Unfit) {
@@ -28,20 +31,44 @@ func newVerbatim(r *format.Request, t *Target, origin Origin) (Plan, *Unfit) {
 			return nil, &Unfit{Reason: err.Error()}
 		}
 	}
-	if !origin.Concessions.Has(Unsealed) {
-		return p, nil
+	if origin.Concessions.Has(Unsealed) {
+		if unfit := p.dropSealed(); unfit != nil {
+			return nil, unfit
+		}
 	}
+	if t.Params != nil && !origin.Signed {
+		if unfit := p.applyParams(); unfit != nil {
+			return nil, unfit
+		}
+	}
+	return p, nil
+}
+
+func (p *verbatim) dropSealed() *Unfit {
 	body, field := p.unseal()
 	if field == "" {
-		return p, nil
+		return nil
 	}
-	unsealed, err := r.Read(body)
+	unsealed, err := p.request.Read(body)
 	if err != nil {
-		return nil, &Unfit{Reason: "without its sealed reasoning, " + err.Error()}
+		return &Unfit{Reason: "without its sealed reasoning, " + err.Error()}
 	}
 	p.request = &unsealed
+	p.isCopy = true
 	p.dropped = []string{field}
-	return p, nil
+	return nil
+}
+
+func (p *verbatim) applyParams() *Unfit {
+	edited, dropped, unfit := p.target.applyParams(p.request.Endpoint, bytes.Join(p.edited(false), nil))
+	if unfit != nil {
+		return unfit
+	}
+	p.request = &edited
+	p.isCopy = true
+	p.isEdited = true
+	p.dropped = append(p.dropped, dropped...)
+	return nil
 }
 
 // unseal is as ir.Unsealer's. A request that goes to its own URL is left as the caller wrote it.
@@ -61,7 +88,7 @@ func (p *verbatim) Dropped() []string        { return p.dropped }
 func (p *verbatim) Explain(*Failure) {}
 
 func (p *verbatim) Release() {
-	if p.dropped != nil {
+	if p.isCopy {
 		p.request.Body = nil
 	}
 }
@@ -85,6 +112,14 @@ func (p *verbatim) Body(askUsage bool) [][]byte {
 	if p.origin.Signed {
 		return [][]byte{p.request.Body}
 	}
+	if p.isEdited {
+		return p.request.Rewrite(format.Edit{AskUsage: askUsage})
+	}
+	return p.edited(askUsage)
+}
+
+// edited returns the body with the plan's own edits.
+func (p *verbatim) edited(askUsage bool) [][]byte {
 	t := p.target
 	return p.request.Rewrite(format.Edit{
 		Model:     t.Model,

@@ -98,6 +98,7 @@ function makeFigure(figure) {
 // condition returns how a model is, how bad that is, and what Weir is doing about it.
 function condition(model, points) {
   const recent = points.slice(-8), failed = sum(recent, (p) => p.failed), all = failed + sum(recent, (p) => p.ok);
+  if (model.disabled) return ["Disabled", ""];
   if (model.breaker === "parked") return ["Parked", "bad", "is parked: its key, credit or daily quota is gone"];
   if (model.breaker !== "closed") return ["Breaker open", "bad", "is down, and Weir is probing it"];
   if (model.slow) return ["Slow", "warn", "is far slower than usual, so calls that have another model are going there"];

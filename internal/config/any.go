@@ -1,0 +1,50 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// maxValueDepth bounds a value of free form, which can hold itself through an alias.
+const maxValueDepth = 32
+
+// decodeAny returns the value of free form at p, or a part of it at some depth, in the types that
+// encoding/json takes. A value that holds a variable is text.
+func (d *decoder) decodeAny(p *place, n *yaml.Node, depth int) any {
+	n = dealias(n)
+	if p.unreadable || !d.spend(len(n.Value)) {
+		return nil
+	}
+	if depth > maxValueDepth {
+		d.reject(p, fmt.Sprintf("a value may nest at most %d deep", maxValueDepth))
+		return nil
+	}
+	switch n.Kind {
+	case yaml.MappingNode:
+		object := map[string]any{}
+		for _, e := range d.entries(p, n) {
+			object[e.key.Value] = d.decodeAny(p, e.value, depth+1)
+		}
+		return object
+	case yaml.SequenceNode:
+		list := make([]any, len(n.Content))
+		for i, item := range n.Content {
+			list[i] = d.decodeAny(p, item, depth+1)
+		}
+		return list
+	}
+
+	switch n.ShortTag() {
+	case "!!null", "!!bool", "!!int", "!!float":
+		var value any
+		if err := n.Decode(&value); err != nil {
+			d.reject(p, fmt.Sprintf("%.40q is not what its tag says", n.Value))
+		}
+		return value
+	}
+	var text string
+	d.decodeScalar(p, n, reflect.ValueOf(&text).Elem())
+	return text
+}
