@@ -38,7 +38,7 @@ func TestResolveFillsDefaults(t *testing.T) {
 		Routes:    map[string]Route{"r": {Models: []string{"m"}}},
 	})
 	unset := []string{
-		"MaxTokens", "Concurrency", "RPM", "Burst", "RPD", "TPM", "FirstToken",
+		"Weight", "Params", "MaxTokens", "Concurrency", "RPM", "Burst", "RPD", "TPM", "FirstToken",
 		"ConsecutiveFailures", "FailureRate", "Window", "OpenFor", "HalfOpenCalls", "After", "Budget",
 	}
 	for _, v := range []any{r.Defaults, r.Models["m"]} {

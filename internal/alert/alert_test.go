@@ -101,6 +101,14 @@ func TestIncidents(t *testing.T) {
 		want(t, in.after(0, gist), `["firing","model_failing","m"]`)
 		want(t, in.after(time.Minute, gist), `["resolved","model_failing","m"]`)
 	})
+	scenario(t, "disabling a model ends its incident, and it raises no other", Webhook, func(t *testing.T, in *inbox) {
+		in.SetModels(map[string]weir.Model{"m*": {}})
+		in.Observe(t.Context(), open)
+		want(t, in.after(10*time.Minute, gist), `["firing","model_failing","m"]`)
+		in.SetModels(map[string]weir.Model{"m*": {Disabled: true}, "*": {}})
+		in.Observe(t.Context(), parked)
+		want(t, in.after(2*time.Minute, gist), `["resolved","model_failing","m"]`)
+	})
 	scenario(t, "slowness lasts until the model has recovered", Webhook, func(t *testing.T, in *inbox) {
 		in.Observe(t.Context(), weir.Event{Kind: weir.EventSlow, Model: "m", Verdict: weir.Stalled})
 		in.Observe(t.Context(), weir.Event{Kind: weir.EventAttempt, Model: "m", Verdict: weir.OK})

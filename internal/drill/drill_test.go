@@ -145,6 +145,23 @@ func TestTheSettingIsNamed(t *testing.T) {
 	}
 }
 
+func TestPrefixesAndInnerRoutesAreDrilled(t *testing.T) {
+	report := run(t, Plan{Model: "gpt-9", Only: Names()[:1], Duration: time.Minute}, `
+models:
+  "gpt-*": {provider: p, fallback: chat, params: {max_output: 11}}
+  east: {provider: p, disabled: true}
+  west: {provider: p}
+routes: {chat: {models: [regions]}, regions: {models: [east, west], order: balanced}}
+`)
+	const want = `The model "gpt-*" misbehaves. Its fallbacks stay healthy: west. Left out as disabled: east.`
+	if got := report.Summary(); !strings.Contains(got, want) {
+		t.Errorf("the summary is %q", got)
+	}
+	if with := report.Drills[0].With; with.Answered != 100 {
+		t.Errorf("with Weir: %+v", with)
+	}
+}
+
 func TestLongAnswersTakeTheirTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		plan := Plan{

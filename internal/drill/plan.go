@@ -122,6 +122,16 @@ func (p *Plan) findModels() error {
 	return nil
 }
 
+// disabledModels returns those that a call would reach if they were enabled.
+func (p *Plan) disabledModels() []string {
+	enabled := weir.Config{Routes: p.Config.Routes, Models: map[string]weir.Model{}}
+	for name, m := range p.Config.Models {
+		m.Disabled = false
+		enabled.Models[name] = m
+	}
+	return slices.DeleteFunc(enabled.ModelsFor(p.Model), func(name string) bool { return slices.Contains(p.chain, name) })
+}
+
 // defaultModel returns the first of the names that has a model in service, or else a name that a prefix takes.
 func defaultModel(c *weir.Config, names []string) string {
 	const madeUp = "any"

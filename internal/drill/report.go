@@ -16,6 +16,8 @@ type Report struct {
 	Rate    float64  `json:"calls_per_minute"`
 	Seconds float64  `json:"seconds"` // how long calls kept arriving
 	Drills  []Result `json:"drills"`
+
+	Disabled []string `json:"disabled,omitempty"` // the models that would be among Models if they were enabled
 }
 
 // Result is one scenario, played without Weir and with it. Findings and Missed are about the run
@@ -34,6 +36,9 @@ func (r *Report) Summary() string {
 	others := "There is no other model."
 	if len(r.Models) > 1 {
 		others = "Its fallbacks stay healthy: " + strings.Join(r.Models[1:], ", ") + "."
+	}
+	if len(r.Disabled) > 0 {
+		others += " Left out as disabled: " + strings.Join(r.Disabled, ", ") + "."
 	}
 	// Both are rounded to hundredths, and %v then prints no trailing zeros.
 	const secondsPerHundredth = 0.6 // of a minute

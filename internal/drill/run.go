@@ -39,6 +39,8 @@ func (p Plan) Run(ctx context.Context, log io.Writer) (*Report, error) {
 		Rate:    p.Rate,
 		Seconds: p.Duration.Seconds(),
 		Drills:  make([]Result, len(chosen)),
+
+		Disabled: p.disabledModels(),
 	}
 	errs := make([]error, len(chosen))
 	clk := clock.Fast(speed)
