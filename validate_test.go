@@ -35,6 +35,21 @@ func TestValidation(t *testing.T) {
 			`defaults.retry.jitter: unknown jitter "ful"; did you mean "full"?`,
 			"defaults.retry.multiplier: must be at least 1",
 		}},
+		{"no such cloud", server(Provider{Cloud: "bedrok"}), []string{`providers.p.cloud: unknown cloud "bedrok"; did you mean "bedrock"?`}},
+		{"no cloud", server(Provider{BaseURL: "http://h/v1", Region: "eu", Project: "p"}), []string{
+			"providers.p.project: has no effect", "providers.p.region: has no effect",
+		}},
+		{"bedrock", server(Provider{Cloud: Bedrock, API: Gemini, Region: "example.org/"}), []string{
+			"providers.p.api: must be anthropic or openai", "providers.p.region: must name an AWS region",
+		}},
+		{"vertex", server(Provider{Cloud: Vertex}), []string{
+			"providers.p.api: is required", "providers.p.project: must be the ID", "providers.p.region: must name a Vertex location",
+		}},
+		{"azure", server(Provider{Cloud: Azure, Region: "eastus"}), []string{
+			"providers.p.base_url: is required on azure", "providers.p.region: has no effect",
+		}},
+		{"no version", server(Provider{Cloud: Azure, BaseURL: "https://r/anthropic/"}), []string{"providers.p.base_url: must have no path, or"}},
+		{"a cloud's bad URL", server(Provider{Cloud: Vertex, BaseURL: "https://%" + secret}), []string{"providers.p.base_url: is not a valid URL"}},
 		{"no room for one body", Config{MaxBuffered: 1 << 20}, []string{"max_buffered: must be at least max_body"}},
 		{"negative jitter", defaults(Policy{Retry: Retry{Jitter: "-1s"}}), []string{"defaults.retry.jitter: must not be negative"}},
 		{"breaker ranges", defaults(Policy{Breaker: Breaker{

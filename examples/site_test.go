@@ -24,7 +24,7 @@ func lookupEnv(name string) (string, bool) {
 	switch name {
 	case "LLM_BASE_URL":
 		return "http://localhost/v1", true
-	case "LLM_API_KEY":
+	case "LLM_API_KEY", "ANTHROPIC_API_KEY":
 		return apiKey, true
 	default:
 		return "", false

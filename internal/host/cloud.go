@@ -65,6 +65,10 @@ func Check(s Settings) []Problem {
 	}
 	if c := clouds[s.Cloud]; c != nil {
 		problems = append(problems, c.check(s)...)
+		// The clouds' consoles show this URL as Anthropic's SDKs take it, without the version.
+		if strings.HasSuffix(parse(s.BaseURL).Path, "/anthropic") {
+			problems = append(problems, Problem{"base_url", "must have no path, or that of a plain endpoint with its version, as in /anthropic/v1"})
+		}
 	}
 	return problems
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/weir/weir/internal/wire/format"
 )
 
-// Vendor is how one provider differs from the others. There is one Vendor for each name, which all
-// share and none may change.
+// Vendor is how one provider differs from the others. All share the one Vendor of a name, or
+// a copy that ForModel has made, and none may change it.
 type Vendor struct {
 	Name string
 	// CapField is the name of the output cap in a chat request.

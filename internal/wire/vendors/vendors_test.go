@@ -9,13 +9,16 @@ import (
 
 func TestOf(t *testing.T) {
 	for host, want := range map[string]string{
-		"api.openai.com":                    "openai",
-		"EU.API.OpenAI.com.:443":            "openai",
-		"mine.openai.azure.com":             "azure",
-		"generativelanguage.googleapis.com": "gemini",
-		"notopenrouter.ai":                  "generic",
-		"api.openai.com.example.org":        "generic",
-		"[::1]:8080":                        "generic",
+		"api.openai.com":                          "openai",
+		"EU.API.OpenAI.com.:443":                  "openai",
+		"mine.openai.azure.com":                   "azure",
+		"generativelanguage.googleapis.com":       "gemini",
+		"bedrock-runtime.eu-west-1.amazonaws.com": "bedrock",
+		"bedrock-mantle.us-east-1.api.aws":        "bedrock-mantle",
+		"bedrock-runtime.example.org":             "generic",
+		"notopenrouter.ai":                        "generic",
+		"api.openai.com.example.org":              "generic",
+		"[::1]:8080":                              "generic",
 	} {
 		if got := Of(host).Name; got != want {
 			t.Errorf("%s: got %s, want %s", host, got, want)
@@ -54,6 +57,24 @@ func TestNamed(t *testing.T) {
 	}
 	if v := Named("nobody"); v != nil {
 		t.Errorf("got %+v", v)
+	}
+}
+
+func TestBurndown(t *testing.T) {
+	for model, rate := range map[string]int{
+		"anthropic.claude-3-5-haiku-20241022-v1:0":     1,
+		"us.anthropic.claude-3-7-sonnet-20250219-v1:0": 5,
+		"us.anthropic.claude-sonnet-4-5-20250929-v1:0": 5,
+		"global.anthropic.claude-opus-4-8":             15,
+		"global.anthropic.claude-sonnet-5":             10,
+		"openai.gpt-oss-120b-1:0":                      1,
+	} {
+		v := Named("bedrock").ForModel(model)
+		reserved, likely := v.Reserve(100, 1000, 10)
+		charged := v.Charge(reserved, format.Usage{Input: 60, CacheWrite: 40, CacheRead: 500, Output: 20})
+		if reserved.Total != 1100 || likely.Total != 100+10*rate || charged.Total != 100+20*rate {
+			t.Errorf("%s: reserved %d, expected %d and charged %d", model, reserved.Total, likely.Total, charged.Total)
+		}
 	}
 }
 
