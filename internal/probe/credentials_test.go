@@ -60,3 +60,30 @@ func TestACloudWithNoCredentials(t *testing.T) {
 	}
 	wantShown(t, report, "FAILED: "+noCredentials.finding, "nobody is logged in")
 }
+
+func TestModelsOnClouds(t *testing.T) {
+	for _, c := range []struct {
+		cloud           weirtest.Cloud
+		settings, model string
+	}{
+		{weirtest.Bedrock, "region: us-east-1", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"},
+		{weirtest.Vertex, "region: global, project: acme, api: anthropic", "claude-sonnet-4-5@20250929"},
+		{weirtest.Vertex, "region: global, project: acme, api: gemini", "gemini-2.5-flash"},
+		{weirtest.Azure, "api: openai", "gpt-4.1"},
+	} {
+		text := fmt.Sprintf("providers: {p: {cloud: %s, %s, base_url: 'http://localhost', api_key: %s}}\n"+
+			"models: {m: {provider: p, name: %q}}", c.cloud, c.settings, key, c.model)
+		for want, sim := range map[string]weirtest.Config{
+			"":                {Key: key},
+			badKey.finding:    {Key: "another"},
+			noModel.finding:   {Models: []string{"another"}},
+			throttled.finding: {Script: weirtest.Always(weirtest.Status(429))},
+		} {
+			sim.Cloud = c.cloud
+			sim.Strict = true
+			if report := run(t, text, weirtest.New(sim)); report[0].Finding != want || report[0].State == Skipped {
+				t.Errorf("%s on %s: want %q:\n%s", c.model, c.cloud, want, report)
+			}
+		}
+	}
+}

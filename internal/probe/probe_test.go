@@ -195,6 +195,7 @@ providers:
   unknown: {base_url: 'http://localhost/v1'}
 models:
   "*": {provider: p}
+  "claude-*": {provider: p}
   "off": {provider: p, disabled: true}
   whisper-1: {provider: p}
   a: {provider: known}
@@ -246,4 +247,9 @@ func TestManyModels(t *testing.T) {
 			t.Errorf("when interrupted: %v, and %d calls in all", err, calls)
 		}
 	})
+}
+
+func TestParamsApplyAsInService(t *testing.T) {
+	const text = provider + "models: {m: {provider: p, params: {set: {no_such_field: 1}}}}"
+	wantShown(t, run(t, text, weirtest.New(weirtest.Config{Strict: true})), badRequest.finding, "no_such_field")
 }
