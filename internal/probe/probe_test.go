@@ -231,10 +231,11 @@ func TestAProvidersWordsAreMadeSafe(t *testing.T) {
 
 func TestManyModels(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		text := provider + "defaults: {limits: {rpm: 1, group: all}}\nmodels:\n"
+		var models strings.Builder
 		for i := range 3 * atOnce {
-			text += fmt.Sprintf("  m%d: {provider: p}\n", i)
+			fmt.Fprintf(&models, "  m%d: {provider: p}\n", i)
 		}
+		text := provider + "defaults: {limits: {rpm: 1, group: all}}\nmodels:\n" + models.String()
 		sim := weirtest.New(weirtest.Config{FirstToken: timeout - time.Second})
 		if report := run(t, text, sim); report.Err() != nil || sim.Stats().PeakInFlight != atOnce {
 			t.Errorf("%+v:\n%s", sim.Stats(), report)
