@@ -38,14 +38,16 @@ func TestResolveFillsDefaults(t *testing.T) {
 		Routes:    map[string]Route{"r": {Models: []string{"m"}}},
 	})
 	unset := []string{
-		"Weight", "Params", "MaxTokens", "Concurrency", "RPM", "Burst", "RPD", "TPM", "FirstToken",
+		"MaxTokens", "Concurrency", "RPM", "Burst", "RPD", "TPM", "FirstToken",
 		"ConsecutiveFailures", "FailureRate", "Window", "OpenFor", "HalfOpenCalls", "After", "Budget",
 	}
-	for _, v := range []any{r.Defaults, r.Models["m"]} {
-		if got := nilFields(reflect.ValueOf(v)); !slices.Equal(got, unset) {
-			t.Errorf("nil in %T: %v, want %v", v, got, unset)
+	wantNil := func(v any, want []string) {
+		if got := nilFields(reflect.ValueOf(v)); !slices.Equal(got, want) {
+			t.Errorf("nil in %T: %v, want %v", v, got, want)
 		}
 	}
+	wantNil(r.Defaults, unset)
+	wantNil(r.Models["m"], slices.Concat([]string{"Weight", "Params"}, unset))
 	p := r.Providers["p"]
 	if p.API != OpenAI || p.Vendor != vendors.Of("api.openai.com").Name || !*p.StreamUsage || *p.Pool.Wait != 0 || *p.Pool.IdleConnections != 256 {
 		t.Errorf("provider = %+v", p)

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/credential"
+	"github.com/weir/weir/internal/prefix"
 	"github.com/weir/weir/internal/redact"
 	"github.com/weir/weir/internal/wire/vendors"
 )
@@ -41,7 +42,7 @@ func (t target) whySkipped() string {
 	switch {
 	case t.model.Disabled:
 		return "It is disabled."
-	case strings.HasSuffix(t.name, "*"):
+	case prefix.Is(t.name):
 		return "It stands for many names. List one of them as a model to have it probed."
 	case mediaName.MatchString(t.providersName()):
 		return "By its name it is not for text or embeddings, and the probe has no tiny call for it."
