@@ -64,7 +64,8 @@ type Provider struct {
 	// API is the format that the server speaks. Empty means that it is told from BaseURL, and is
 	// otherwise [OpenAI].
 	API API `yaml:"api"`
-	// BaseURL includes the version, as in https://api.openai.com/v1.
+	// BaseURL includes the version, as in https://api.openai.com/v1. With a Cloud, one that has no path
+	// only replaces the host that Region would give.
 	BaseURL string `yaml:"base_url" secret:"url"`
 	// Cloud names the cloud that serves the models. Empty means a plain server.
 	Cloud Cloud `yaml:"cloud"`

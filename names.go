@@ -133,7 +133,8 @@ func (m *model) isOpenTo(in *inbound, client *client) bool {
 		return false
 	}
 	evadesBudget := client.hasBudget() && (m.Price != nil || !client.Budget.AllowUnpriced)
-	return places.OnlyUsesModel() && !evadesBudget || m.provider.host.Allows(in.request)
+	isOpened := places.OnlyUsesModel() && !m.provider.host.OnlyTakesModelCalls()
+	return isOpened && !evadesBudget || m.provider.host.Allows(in.request)
 }
 
 // allModelsAt reports whether p is the provider of every model.

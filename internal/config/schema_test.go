@@ -19,6 +19,7 @@ type object = map[string]any
 // choices has the words that a key of a struct takes, and required the keys that a struct must have.
 var (
 	choices = map[string][]string{
+		"Provider.cloud":      {"bedrock", "vertex", "azure"},
 		"Provider.api":        {"openai", "anthropic", "gemini"},
 		"Provider.vendor":     vendors.Names(),
 		"Provider.cap_field":  {"max_tokens", "max_completion_tokens"},

@@ -214,6 +214,12 @@ func TestWhatACloudLacks(t *testing.T) {
 		r.Post("/v1/messages/count_tokens", claudeAsk).Want(t, 200)
 		Equal(t, "hosts", r.Hosts(), "b")
 	})
+	Virtual(t, "what is not a model call", func(t *testing.T) {
+		r := RigFor(t, onCloud(bedrockEast(), claudeOnBedrock), Canned(200, `{}`))
+		r.Post("/v1/audio/speech", `{"model":"chat"}`).Want(t, 403)
+		r.Post("/v1/files", `{}`).Want(t, 403)
+		Equal(t, "requests sent", len(r.Sent()), 0)
+	})
 }
 
 func TestBedrockStream(t *testing.T) {

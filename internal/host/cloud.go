@@ -123,6 +123,9 @@ func (h *Host) hasEnvelope() bool { return h.envelope.path != nil }
 // Operations returns the only model calls of its API that the server takes, or nil if it is a plain endpoint.
 func (h *Host) Operations() []string { return h.envelope.operations }
 
+// OnlyTakesModelCalls reports whether the server has none of the other paths of its API's maker.
+func (h *Host) OnlyTakesModelCalls() bool { return h.envelope.enclose != nil }
+
 // locateInEnvelope makes u, a copy of the base URL with the caller's query, that of a model call.
 func (h *Host) locateInEnvelope(u *url.URL, c Call) {
 	u.RawPath = u.EscapedPath() + h.envelope.path(c)

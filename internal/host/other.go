@@ -46,7 +46,7 @@ func (h *Host) Allows(r *http.Request) bool {
 	isBelow := func(prefix string) bool {
 		return strings.HasPrefix(target, strings.TrimSuffix(prefix, "/")+"/")
 	}
-	listsModels := r.Method == http.MethodGet && isBelow("/models") && !h.hasEnvelope()
+	listsModels := r.Method == http.MethodGet && isBelow("/models") && !h.OnlyTakesModelCalls()
 	return listsModels || slices.ContainsFunc(h.settings.Passthrough, isBelow)
 }
 
