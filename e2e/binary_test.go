@@ -29,6 +29,8 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
+	stop := shutOffClouds(dir)
+	defer stop()
 	binary = filepath.Join(dir, "weir")
 	build := exec.Command("go", "build", "-o", binary, "./cmd/weir")
 	build.Dir = ".."

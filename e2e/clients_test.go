@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -32,23 +33,7 @@ func openAIGo(t *testing.T, a ask) (said string, err error) {
 	if a.tool {
 		params.Tools = append(params.Tools, openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{Name: "say"}))
 	}
-	var whole openai.ChatCompletionAccumulator
-	if a.stream {
-		stream := c.Chat.Completions.NewStreaming(t.Context(), params)
-		defer stream.Close()
-		for stream.Next() {
-			if !whole.AddChunk(stream.Current()) {
-				t.Error("the SDK cannot add a chunk to those before")
-			}
-		}
-		err = stream.Err()
-	} else {
-		answer, err := c.Chat.Completions.New(t.Context(), params)
-		if err != nil {
-			return "", err
-		}
-		whole.ChatCompletion = *answer
-	}
+	whole, err := chatAnswer(t, &c, params, a.stream)
 	for _, choice := range whole.Choices {
 		said += choice.Message.Content
 		for _, call := range choice.Message.ToolCalls {
@@ -58,37 +43,64 @@ func openAIGo(t *testing.T, a ask) (said string, err error) {
 	return said, err
 }
 
-func anthropicGo(t *testing.T, a ask) (said string, err error) {
+// chatAnswer returns as much of an answer as came, even with an error.
+func chatAnswer(t *testing.T, c *openai.Client, params openai.ChatCompletionNewParams, streamed bool) (*openai.ChatCompletion, error) {
+	if !streamed {
+		answer, err := c.Chat.Completions.New(t.Context(), params)
+		return cmp.Or(answer, new(openai.ChatCompletion)), err
+	}
+	var whole openai.ChatCompletionAccumulator
+	stream := c.Chat.Completions.NewStreaming(t.Context(), params)
+	defer stream.Close()
+	for stream.Next() {
+		if !whole.AddChunk(stream.Current()) {
+			t.Error("the SDK cannot add a chunk to those before")
+		}
+	}
+	return &whole.ChatCompletion, stream.Err()
+}
+
+func anthropicGo(t *testing.T, a ask) (string, error) {
 	c := anthropic.NewClient(anthropicoption.WithBaseURL(a.url), anthropicoption.WithAPIKey("test-key"), anthropicoption.WithHTTPClient(a.http))
-	params := anthropic.MessageNewParams{Model: "m", MaxTokens: 100, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("Hello."))}}
+	return askClaude(t, &c.Messages, "m", a)
+}
+
+func askClaude(t *testing.T, messages *anthropic.MessageService, model anthropic.Model, a ask) (said string, err error) {
+	params := anthropic.MessageNewParams{Model: model, MaxTokens: 100, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("Hello."))}}
 	if a.tool {
 		params.Tools = []anthropic.ToolUnionParam{{OfTool: &anthropic.ToolParam{Name: "say"}}}
 	}
-	whole := new(anthropic.Message)
-	if a.stream {
-		stream := c.Messages.NewStreaming(t.Context(), params)
-		defer stream.Close()
-		for stream.Next() {
-			if err := whole.Accumulate(stream.Current()); err != nil {
-				t.Error(err)
-			}
-		}
-		err = stream.Err()
-	} else {
-		whole, err = c.Messages.New(t.Context(), params)
-		if err != nil {
-			return "", err
-		}
-	}
+	whole, err := claudeAnswer(t, messages, params, a.stream)
 	for _, block := range whole.Content {
 		said += block.Text + block.Name + string(block.Input)
 	}
 	return said, err
 }
 
-func geminiGo(t *testing.T, a ask) (said string, err error) {
+// claudeAnswer returns as much of an answer as came, even with an error.
+func claudeAnswer(t *testing.T, messages *anthropic.MessageService, params anthropic.MessageNewParams, streamed bool) (*anthropic.Message, error) {
+	whole := new(anthropic.Message)
+	if !streamed {
+		answer, err := messages.New(t.Context(), params)
+		return cmp.Or(answer, whole), err
+	}
+	stream := messages.NewStreaming(t.Context(), params)
+	defer stream.Close()
+	for stream.Next() {
+		if err := whole.Accumulate(stream.Current()); err != nil {
+			t.Error(err)
+		}
+	}
+	return whole, stream.Err()
+}
+
+func geminiGo(t *testing.T, a ask) (string, error) {
 	options := genai.HTTPOptions{BaseURL: a.url} // it does not retry unless told to, and would not heed x-should-retry
-	c, err := genai.NewClient(t.Context(), &genai.ClientConfig{APIKey: "test-key", Backend: genai.BackendGeminiAPI, HTTPClient: a.http, HTTPOptions: options})
+	return askGemini(t, a, &genai.ClientConfig{APIKey: "test-key", Backend: genai.BackendGeminiAPI, HTTPClient: a.http, HTTPOptions: options})
+}
+
+func askGemini(t *testing.T, a ask, settings *genai.ClientConfig) (said string, err error) {
+	c, err := genai.NewClient(t.Context(), settings)
 	if err != nil {
 		t.Fatal(err)
 	}
