@@ -76,12 +76,32 @@ func TestSimKeepsToItsRPM(t *testing.T) {
 	})
 }
 
+func TestSimStandsInForACloud(t *testing.T) {
+	var flags simFlags
+	cmd := &cobra.Command{}
+	flags.declare(cmd)
+	if err := cmd.ParseFlags(strings.Fields("--cloud bedrock --token-lifetime 1m")); err != nil {
+		t.Fatal(err)
+	}
+	config, err := flags.config()
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := httptest.NewRecorder()
+	weirtest.New(config).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/credentials", nil))
+	if !strings.Contains(w.Body.String(), "SecretAccessKey") {
+		t.Errorf("got %d %s", w.Code, w.Body)
+	}
+}
+
 func TestSimNamesBadFlags(t *testing.T) {
 	for args, want := range map[string]string{
 		"--rpm -1 --tail 2":     "--rpm must not be negative\n--tail must be from 0 to 1",
 		"--spread NaN":          "--spread must be from 0 to 3",
 		"--burst 5":             "--burst needs --rpm",
 		"--window leaky":        `--window: "leaky" is not one of bucket, fixed, sliding`,
+		"--cloud aws":           `--cloud: "aws" is not one of azure, bedrock, none, vertex`,
+		"--token-lifetime 1ms":  "must be at least 1s\n--token-lifetime needs --cloud",
 		"--hints loud":          `--hints: "loud"`,
 		"--listen 127.0.0.1":    "missing port",
 		"--listen :0":           "not a loopback address",
@@ -121,6 +141,8 @@ func TestParseScript(t *testing.T) {
 		"error":        weirtest.ErrorAfter(0),
 		"reset=1":      weirtest.ResetAfter(1),
 		"tear=2":       weirtest.TearAfter(2),
+		"corrupt=2":    weirtest.CorruptAfter(2),
+		"oversize=2":   weirtest.OversizeAfter(2),
 		"end=3":        weirtest.EndAfter(3),
 		"stall=4":      weirtest.StallAfter(4, 0),
 		"keepalive=5":  weirtest.StallAfter(5, time.Second),
