@@ -103,7 +103,7 @@ func (t target) notesOn(q question) []string {
 }
 
 // withoutSecrets takes the provider's credentials out of text. The engine has done so for those that it
-// knows as keys, but before the text was decoded from JSON, and not for what a URL or any header may hold.
+// knows as keys, but not for what a URL or any header may hold.
 func (t target) withoutSecrets(text string) string {
 	secrets := []string{t.provider.APIKey}
 	if path := t.provider.APIKeyFile; path != "" {

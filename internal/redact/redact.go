@@ -2,7 +2,6 @@
 package redact
 
 import (
-	"bytes"
 	"net/http"
 	"regexp"
 	"slices"
@@ -28,20 +27,20 @@ var secretHeader = regexp.MustCompile(`(?i)key|auth|token|secret`)
 
 // Secrets are the credentials of one provider. The zero Secrets redact nothing.
 type Secrets struct {
-	fixed [][]byte
+	fixed []secret
 	// growing, if not nil, holds the fixed secrets and then the added ones. Copies share it.
-	growing *atomic.Pointer[[][]byte]
+	growing *atomic.Pointer[[]secret]
 }
 
 // SecretsOf returns a key, if it is not empty, and the values of the headers whose names suggest one.
 func SecretsOf(key string, headers map[string]string) Secrets {
-	var secrets [][]byte
+	var secrets []secret
 	if key != "" {
-		secrets = append(secrets, []byte(key))
+		secrets = append(secrets, newSecret(key))
 	}
 	for name, value := range headers {
 		if secretHeader.MatchString(name) {
-			secrets = append(secrets, []byte(strings.TrimPrefix(value, "Bearer ")))
+			secrets = append(secrets, newSecret(strings.TrimPrefix(value, "Bearer ")))
 		}
 	}
 	return Secrets{fixed: secrets}
@@ -49,7 +48,7 @@ func SecretsOf(key string, headers map[string]string) Secrets {
 
 // Growing returns the same secrets in a form that can be added to.
 func (s Secrets) Growing() Secrets {
-	growing := new(atomic.Pointer[[][]byte])
+	growing := new(atomic.Pointer[[]secret])
 	growing.Store(new(s.fixed))
 	return Secrets{fixed: s.fixed, growing: growing}
 }
@@ -59,9 +58,9 @@ func (s Secrets) Add(secrets ...string) {
 	for {
 		old := s.growing.Load()
 		added := slices.Clone((*old)[len(s.fixed):])
-		for _, secret := range secrets {
-			added = slices.DeleteFunc(added, func(known []byte) bool { return string(known) == secret })
-			added = append(added, []byte(secret))
+		for _, text := range secrets {
+			added = slices.DeleteFunc(added, func(known secret) bool { return known.text == text })
+			added = append(added, newSecret(text))
 		}
 		all := slices.Concat(s.fixed, added[max(0, len(added)-maxAdded):])
 		if s.growing.CompareAndSwap(old, &all) {
@@ -73,7 +72,7 @@ func (s Secrets) Add(secrets ...string) {
 // Any reports whether there is a secret, or may come to be one.
 func (s Secrets) Any() bool { return len(s.fixed) > 0 || s.growing != nil }
 
-func (s Secrets) all() [][]byte {
+func (s Secrets) all() []secret {
 	if s.growing == nil {
 		return s.fixed
 	}
@@ -94,12 +93,12 @@ func (s Secrets) FromError(text []byte) []byte {
 // FromHeader deletes the headers that hold a secret.
 func (s Secrets) FromHeader(h http.Header) {
 	for _, secret := range s.all() {
-		if len(secret) < shortestInError {
+		if len(secret.text) < shortestInError {
 			continue
 		}
 		for name, values := range h {
 			for _, value := range values {
-				if len(value) >= len(secret) && strings.Contains(value, string(secret)) {
+				if len(value) >= len(secret.text) && secret.isInString(value) {
 					delete(h, name)
 				}
 			}
@@ -109,8 +108,8 @@ func (s Secrets) FromHeader(h http.Header) {
 
 func (s Secrets) replace(text []byte, shortest int) (clean []byte, changed bool) {
 	for _, secret := range s.all() {
-		if len(secret) >= shortest && bytes.Contains(text, secret) {
-			text = bytes.ReplaceAll(text, secret, []byte(Placeholder))
+		if len(secret.text) >= shortest && secret.isIn(text) {
+			text = secret.removeFrom(text)
 			changed = true
 		}
 	}

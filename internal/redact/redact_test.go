@@ -36,3 +36,24 @@ func TestHeader(t *testing.T) {
 		t.Errorf("left %v", h)
 	}
 }
+
+func TestEscapedEchoes(t *testing.T) {
+	const key = "ABSKQmVk/cm9ja0+FQSUtleQ=="
+	secrets := SecretsOf(key, nil)
+	for name, echo := range map[string]string{
+		"as it is":         key,
+		"PHP":              `ABSKQmVk\/cm9ja0+FQSUtleQ==`,
+		".NET":             `ABSKQmVk/cm9ja0\u002BFQSUtleQ==`,
+		"Gson":             `ABSKQmVk/cm9ja0+FQSUtleQ\u003d\u003d`,
+		"JSON within JSON": `ABSKQmVk\\\/cm9ja0\\u002bFQSUtleQ==`,
+		"a URL":            `ABSKQmVk%2Fcm9ja0%2BFQSUtleQ%3D%3D`,
+	} {
+		got := secrets.FromError([]byte(`{"error":"bad key ` + echo + `."}`))
+		if string(got) != `{"error":"bad key [redacted]."}` {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+	if got, changed := secrets.FromAnswer([]byte("only the stem, ABSKQmVk")); changed {
+		t.Errorf("an answer without the key became %q", got)
+	}
+}
