@@ -23,11 +23,12 @@ const (
 
 func testEnv(name string) (string, bool) {
 	v, ok := map[string]string{
-		"LLM_BASE_URL": "http://127.0.0.1/v1",
-		"LLM_API_KEY":  secret,
-		"N":            "30",
-		"YAML":         "x, fallback: y} # ${N}",
-		"HUGE":         strings.Repeat("x", 1<<16),
+		"LLM_BASE_URL":      "http://127.0.0.1/v1",
+		"LLM_API_KEY":       secret,
+		"ANTHROPIC_API_KEY": secret,
+		"N":                 "30",
+		"YAML":              "x, fallback: y} # ${N}",
+		"HUGE":              strings.Repeat("x", 1<<16),
 	}[name]
 	return v, ok
 }
