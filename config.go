@@ -173,6 +173,7 @@ type Params struct {
 	// Drop lists the fields to leave out.
 	Drop []string `yaml:"drop"`
 	// Set gives fields their values, in place of the caller's. A value is anything that encoding/json takes.
+	// A field that is known to belong only to the provider's other formats is not set.
 	Set map[string]any `yaml:"set"`
 	// MaxOutput is the highest output cap, and the cap of a request that has none. Zero means no bound.
 	MaxOutput int `yaml:"max_output"`

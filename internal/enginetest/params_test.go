@@ -3,6 +3,7 @@ package enginetest
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -120,5 +121,48 @@ func TestParams(t *testing.T) {
 	} {
 		_, err := withParams(weir.OpenAI, params).Resolve()
 		Contains(t, "the error", fmt.Sprint(err), want)
+	}
+}
+
+func TestParamsKeepToTheirFormat(t *testing.T) {
+	const responses, embeddings = "/v1/responses", "/v1/embeddings"
+	const input = `{"model":"chat","input":"Hi"}`
+	forOpenAI := map[string]any{"seed": 1, "text.verbosity": "low", "top_p": 1, "dimensions": 8, "novel": 1}
+	forGemini := map[string]any{"generationConfig.topK": 3, "top_p": 1}
+	for _, c := range []struct {
+		api        weir.API
+		set        map[string]any
+		path, body string
+		want       string
+	}{
+		{weir.OpenAI, forOpenAI, ChatPath, Plain, "novel seed top_p"},
+		{weir.OpenAI, forOpenAI, responses, input, "novel text.verbosity top_p"},
+		{weir.OpenAI, forOpenAI, embeddings, input, "dimensions novel"},
+		{weir.OpenAI, map[string]any{"title": "x"}, ChatPath, Plain, "title"}, // Only Gemini is known to have it.
+		{weir.Gemini, forGemini, ChatPath, Plain, "top_p"},
+		{weir.Gemini, forGemini, responses, input, "generationConfig.topK"},
+	} {
+		Virtual(t, string(c.api)+c.path, func(t *testing.T) {
+			r := RigFor(t, withParams(c.api, weir.Params{Set: c.set}), Healthy())
+			r.Post(c.path, c.body).Want(t, 200)
+			var got []string
+			for field := range c.set {
+				if gjson.Get(r.Sent()[0].Body, field).Exists() {
+					got = append(got, field)
+				}
+			}
+			slices.Sort(got)
+			Equal(t, "the fields set", strings.Join(got, " "), c.want)
+		})
+	}
+}
+
+func TestASetCapReplacesItsSibling(t *testing.T) {
+	for set, callers := range map[string]string{"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"} {
+		Virtual(t, set, func(t *testing.T) {
+			r := RigFor(t, withParams(weir.OpenAI, weir.Params{Set: map[string]any{set: 100}}), Healthy())
+			r.Chat(With(Plain, `"`+callers+`":9000`)).Want(t, 200)
+			Equal(t, "caps", fmt.Sprint(gjson.GetMany(r.Sent()[0].Body, set, callers)), "[100 ]")
+		})
 	}
 }

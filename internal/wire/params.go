@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weir/weir/internal/wire/chat"
 	"github.com/weir/weir/internal/wire/flat"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/gemini"
@@ -92,9 +93,7 @@ func (t *Target) applyParams(e format.Endpoint, body []byte) (r format.Request, 
 	}
 	// The counting of tokens refuses the settings of an answer.
 	if !e.CountsTokens() {
-		for _, param := range p.Set {
-			after.Edit(param.Field, func([]byte) []byte { return param.Value })
-		}
+		t.setFields(&e, &after)
 	}
 	isCapped := p.MaxOutput > 0 && e.HasOutput()
 	if isCapped {
@@ -116,6 +115,28 @@ func (t *Target) applyParams(e format.Endpoint, body []byte) (r format.Request, 
 		return r, nil, &Unfit{Reason: "with its params, " + err.Error()}
 	}
 	return r, dropped, nil
+}
+
+// setFields sets those of the target's params that are not foreign to a body for e.
+func (t *Target) setFields(e *format.Endpoint, body *splice.Editor) {
+	// Chat has two names for its cap. Servers refuse both together, or differ in which they heed.
+	if e.Operation == chat.Operation {
+		switch {
+		case t.Params.sets(flat.MaxTokens):
+			body.Edit(flat.MaxCompletionTokens, remove)
+		case t.Params.sets(flat.MaxCompletionTokens):
+			body.Edit(flat.MaxTokens, remove)
+		}
+	}
+	for _, param := range t.Params.Set {
+		if !t.isForeign(param.Field, e) {
+			body.Edit(param.Field, func([]byte) []byte { return param.Value })
+		}
+	}
+}
+
+func (p *Params) sets(field string) bool {
+	return slices.ContainsFunc(p.Set, func(param Param) bool { return param.Field == field })
 }
 
 // lowerCaps lowers the caps of a body in any spelling, since servers written in Go ignore letter case.
