@@ -145,20 +145,9 @@ func (b *catalogBuilder) newProvider(name string, settings Provider, old *provid
 		settings:       settings,
 		sender:         b.transport.base,
 		connectTimeout: connectTimeout,
-		host: host.New(host.Settings{
-			API:         format.API(settings.API),
-			BaseURL:     settings.BaseURL,
-			Cloud:       string(settings.Cloud),
-			Region:      settings.Region,
-			Project:     settings.Project,
-			Vendor:      settings.Vendor,
-			Key:         settings.APIKey,
-			KeyHeader:   settings.AuthHeader,
-			Headers:     settings.Headers,
-			Passthrough: settings.Passthrough,
-		}),
+		host:           host.New(settings.forHost()),
 	}
-	if err := p.giveCredentials(); err != nil {
+	if err := p.giveCredentials(old); err != nil {
 		return nil, err
 	}
 	if p.sender != nil {
@@ -182,6 +171,22 @@ func (b *catalogBuilder) newProvider(name string, settings Provider, old *provid
 	p.pool = pool
 	p.sender = pool
 	return p, nil
+}
+
+// forHost returns the settings that say where requests go and how they are authorised.
+func (p *Provider) forHost() host.Settings {
+	return host.Settings{
+		API:         format.API(p.API),
+		BaseURL:     p.BaseURL,
+		Cloud:       string(p.Cloud),
+		Region:      p.Region,
+		Project:     p.Project,
+		Vendor:      p.Vendor,
+		Key:         p.APIKey,
+		KeyHeader:   p.AuthHeader,
+		Headers:     p.Headers,
+		Passthrough: p.Passthrough,
+	}
 }
 
 // longestConnect returns the longest connect timeout among a provider's models, or zero for none.

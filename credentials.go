@@ -3,6 +3,7 @@ package weir
 import (
 	"fmt"
 	"net/http"
+	"reflect"
 	"time"
 
 	"github.com/weir/weir/internal/host"
@@ -26,11 +27,16 @@ func (p Provider) validateCredentials(s setting) {
 	}
 }
 
-// giveCredentials gives a new provider's host those that change, if it has any.
-func (p *provider) giveCredentials() error {
+// giveCredentials gives a new provider's host those that change, if it has any. old is the provider that
+// had its name before, or nil.
+func (p *provider) giveCredentials(old *provider) error {
 	s := &p.settings
 	switch {
 	case s.APIKeyFile != "":
+		if old != nil && old.settings.APIKeyFile == s.APIKeyFile && reflect.DeepEqual(old.settings.forHost(), s.forHost()) {
+			p.host = old.host // It has the last good key, in case the file holds none just now.
+			return nil
+		}
 		if err := p.host.UseKeyFile(s.APIKeyFile); err != nil {
 			return &ConfigError{Path: []string{"providers", p.name, "api_key_file"}, Problem: err.Error()}
 		}

@@ -53,6 +53,13 @@ func (f *serveFlags) load() (config.File, error) {
 	return file, err
 }
 
+// reload is load for a gateway that is running from a file.
+func (f *serveFlags) reload() (config.File, error) {
+	file, err := config.Reload(f.source.path)
+	file.Listen = cmp.Or(f.listen, file.Listen)
+	return file, err
+}
+
 // run serves until ctx ends, and reloads the configuration file when it changes or on SIGHUP.
 func (f *serveFlags) run(ctx context.Context, stderr io.Writer) (err error) {
 	log, flush, err := f.logs.logger(stderr)
@@ -89,7 +96,7 @@ func (f *serveFlags) run(ctx context.Context, stderr io.Writer) (err error) {
 	}
 	if watch {
 		stop := inBackground(ctx, func(ctx context.Context) {
-			g.Watch(ctx, f.source.path, initial, hangups, f.load)
+			g.Watch(ctx, f.source.path, initial, hangups, f.reload)
 		})
 		defer stop()
 	}

@@ -3,6 +3,8 @@ package config
 import (
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -46,5 +48,35 @@ func (d *decoder) decodeAny(p *place, n *yaml.Node, depth int) any {
 	}
 	var text string
 	d.decodeScalar(p, n, reflect.ValueOf(&text).Elem())
+	if holdsVariable := strings.Contains(strings.ReplaceAll(n.Value, "$${", ""), "${"); holdsVariable {
+		d.fromVariables = append(d.fromVariables, text)
+	}
 	return text
+}
+
+// maskAny returns a copy of a value of free form, with a mask in place of each text that is among secrets.
+func maskAny(value any, secrets []string) any {
+	switch value := value.(type) {
+	case map[string]any:
+		return maskObject(value, secrets)
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = maskAny(item, secrets)
+		}
+		return list
+	case string:
+		if slices.Contains(secrets, value) {
+			return mask
+		}
+	}
+	return value
+}
+
+func maskObject(object map[string]any, secrets []string) map[string]any {
+	masked := map[string]any{}
+	for key, item := range object {
+		masked[key] = maskAny(item, secrets)
+	}
+	return masked
 }

@@ -45,3 +45,17 @@ routes: {pair: {models: [inner, off], order: balanced}, inner: {models: [a]}, em
 		t.Errorf("warnings = %q", got)
 	}
 }
+
+func TestParamsFromVariablesAreMasked(t *testing.T) {
+	const text = oneProvider + `models: {m: {provider: p, params: {set: {a: "x-${TOKEN}", b: [{c: "${TOKEN}"}], d: plain}}}}`
+	f, err := Parse("weir.yaml", []byte(text), func(string) (string, bool) { return "hunter2", true })
+	if err != nil {
+		t.Fatal(err)
+	}
+	if shown, err := f.Show(); err != nil || strings.Contains(shown, "hunter2") || !strings.Contains(shown, "d: plain") {
+		t.Errorf("error %v, shown:\n%s", err, shown)
+	}
+	if got := f.Models["m"].Params.Set["a"]; got != "x-hunter2" {
+		t.Errorf("once shown, the value in force is %q", got)
+	}
+}

@@ -25,11 +25,21 @@ const maxFileSize = 1 << 20
 // Load is [Parse] for the file at path and the process's environment. It also checks the files
 // that the settings name.
 func Load(path string) (File, error) {
+	return load(path, File.validate, File.validateCertificates, File.validateKeyFiles)
+}
+
+// Reload is [Load] for a gateway that is running. It leaves each api_key_file to the engine, which keeps
+// the last good key of one that it knows, and refuses a new one that holds none.
+func Reload(path string) (File, error) {
+	return load(path, File.validate, File.validateCertificates)
+}
+
+func load(path string, checks ...func(File) findings) (File, error) {
 	data, err := Read(path)
 	if err != nil {
 		return File{}, err
 	}
-	return parse(path, data, os.LookupEnv, File.validate, File.validateFiles)
+	return parse(path, data, os.LookupEnv, checks...)
 }
 
 // Read returns the bytes of a file. It stops one byte past the size limit, which is enough for parsing
@@ -79,6 +89,7 @@ func parse(name string, data []byte, env func(string) (string, bool), checks ...
 	if d.overBudget() {
 		return File{}, fmt.Errorf("%s: aliases and variables expand to more than %s", name, formatBytes(maxExpansion))
 	}
+	f.fromVariables = d.fromVariables
 
 	for _, check := range checks {
 		for _, finding := range check(f) {

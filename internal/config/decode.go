@@ -25,6 +25,8 @@ const extensionPrefix = "x-"
 // problem, speaks of keys and not of Go types, and remembers where each setting came from. Its methods
 // therefore return no errors: they add to problems, and leave the value unset. It serves one file.
 type decoder struct {
+	fromVariables []string // the values of free form that hold a variable
+
 	env      func(string) (string, bool)
 	budget   int // what is left of maxExpansion
 	problems problems

@@ -55,6 +55,9 @@ type File struct {
 	// Clients hides the field of that name in weir.Config, whose clients have no keys. Use
 	// [File.Engine] for a weir.Config that has them.
 	Clients map[string]Client `yaml:"clients"`
+
+	// fromVariables has the values under params.set that hold a variable, and so may be secrets.
+	fromVariables []string
 }
 
 // defaults returns the File that sets nothing.

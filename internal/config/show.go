@@ -35,6 +35,7 @@ func (f File) Show() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	resolved.Models = withParamsMasked(resolved.Models, f.fromVariables)
 	const noWrapping = -1
 	root := encode(reflect.ValueOf(resolved), "", 0)
 	out, err := yaml.Dump(root, yaml.WithLineWidth(noWrapping), yaml.WithQuotePreference(yaml.QuoteDouble))
@@ -55,6 +56,20 @@ func (f File) withEngineDefaults() (File, error) {
 	f.Config = engine
 	f.Clients = clients
 	return f, nil
+}
+
+// withParamsMasked returns a copy of models in which params set none of the secrets.
+func withParamsMasked(models map[string]weir.Model, secrets []string) map[string]weir.Model {
+	masked := map[string]weir.Model{}
+	for name, m := range models {
+		if m.Params != nil {
+			params := *m.Params
+			params.Set = maskObject(params.Set, secrets)
+			m.Params = &params
+		}
+		masked[name] = m
+	}
+	return masked
 }
 
 // encode returns the node for v, which is at the given depth. secret is the tag of the field that holds v.

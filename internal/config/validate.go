@@ -125,17 +125,24 @@ func (f File) validateEngine() (found findings) {
 	return found
 }
 
-// validateFiles checks that the certificates and keys which the settings name can be loaded.
-func (f File) validateFiles() (found findings) {
+// validateKeyFiles checks that each api_key_file holds a key.
+func (f File) validateKeyFiles() (found findings) {
 	for name, p := range f.Providers {
-		if _, err := loadCAs(p.CAFile); err != nil {
-			found.add(err.Error(), "providers", name, "ca_file")
-		}
 		if p.APIKeyFile == "" {
 			continue
 		}
 		if _, err := credential.ReadKey(p.APIKeyFile); err != nil {
 			found.add(err.Error(), "providers", name, "api_key_file")
+		}
+	}
+	return found
+}
+
+// validateCertificates checks that the certificates which the settings name can be loaded.
+func (f File) validateCertificates() (found findings) {
+	for name, p := range f.Providers {
+		if _, err := loadCAs(p.CAFile); err != nil {
+			found.add(err.Error(), "providers", name, "ca_file")
 		}
 	}
 	if _, err := loadCAs(f.Redis.CAFile); err != nil {

@@ -20,6 +20,15 @@ func (f File) Warnings() []string {
 	return slices.Compact(warnings)
 }
 
+// KeyFileWarnings names each api_key_file that holds no key just now, for settings that are in force.
+func (f File) KeyFileWarnings() (warnings []string) {
+	for _, problem := range f.validateKeyFiles() {
+		warnings = append(warnings, fmt.Sprintf("%s: %s; the last good key stays in use", strings.Join(problem.Path, "."), problem.Problem))
+	}
+	slices.Sort(warnings)
+	return warnings
+}
+
 // priceWarnings names the models that have no price, if a budget or another model's price shows that
 // the author cares about cost.
 func priceWarnings(c weir.Config, hasBudgets bool) []string {

@@ -253,6 +253,31 @@ func TestKeyFiles(t *testing.T) {
 			r.Chat(Plain).Want(t, 200, "X-Weir-Model", "a")
 		})
 	}
+	Virtual(t, "a reload keeps the last good key, unless the path is new", func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "key")
+		Equal(t, "writing", os.WriteFile(path, []byte("first"), 0o600), nil)
+		c := four(routes{"chat": listed("a")})
+		p := c.Providers["a"]
+		p.APIKey, p.APIKeyFile = "", path
+		c.Providers["a"] = p
+		r := RigFor(t, c, Healthy())
+		Equal(t, "removing", os.Remove(path), nil)
+
+		p.Pool.Connections = new(7)
+		c.Providers["a"] = p
+		r.MustReload(t, c)
+		r.Chat(Plain).Want(t, 200)
+		Equal(t, "key", r.Sent()[0].Header.Get("Authorization"), "Bearer first")
+
+		p.APIKeyFile += "-other"
+		c.Providers["a"] = p
+		Contains(t, "the error", fmt.Sprint(r.Reload(c)), "providers.a.api_key_file")
+
+		Equal(t, "writing", os.WriteFile(path, []byte("second"), 0o600), nil)
+		time.Sleep(second)
+		r.Chat(Plain).Want(t, 200)
+		Equal(t, "the next key", r.Sent()[1].Header.Get("Authorization"), "Bearer second")
+	})
 	Virtual(t, "neither the old key nor the new one is echoed", func(t *testing.T) {
 		r, file := rigWithKeyFile(t, "the-old-key", Canned(400, `{"error":{"message":"the-old-key the-new-key"}}`))
 		file.swap("the-new-key")

@@ -49,6 +49,9 @@ func (g *Gateway) apply(f config.File) error {
 	g.alerts.SetTargets(f.Alerts)
 	g.alerts.SetModels(f.Models)
 	g.logWarnings(f)
+	for _, warning := range f.KeyFileWarnings() {
+		g.log.Warn(warning)
+	}
 	return nil
 }
 
