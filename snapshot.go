@@ -18,6 +18,19 @@ type Snapshot struct {
 	Clients []ClientStatus `json:"clients,omitempty"`
 	// Routes has the configured routes, sorted by name.
 	Routes []RouteStatus `json:"routes,omitempty"`
+	// Prefixes has the configured models that stand for many names, such as "claude-*", sorted.
+	Prefixes []PrefixStatus `json:"prefixes,omitempty"`
+}
+
+// PrefixStatus is the settings of one prefix. It has no state: each name that is called has its own, in
+// [Snapshot.Models].
+type PrefixStatus struct {
+	Prefix string `json:"prefix"`
+	// Provider is empty if each request goes to its own URL.
+	Provider string       `json:"provider"`
+	Priced   bool         `json:"priced"`
+	Disabled bool         `json:"disabled,omitempty"`
+	Params   ParamsStatus `json:"params,omitzero"`
 }
 
 // RouteStatus is one route in force.
@@ -119,6 +132,7 @@ func (t *Transport) Snapshot() Snapshot {
 		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.Key, b.Key))
 	})
 
+	s.Prefixes = cat.prefixStatus()
 	for _, r := range cat.routeStatus {
 		r.Members = slices.Clone(r.Members)
 		r.Models = slices.Clone(r.Models)
@@ -135,6 +149,22 @@ func (t *Transport) Snapshot() Snapshot {
 	}
 	slices.SortFunc(s.Clients, func(a, b ClientStatus) int { return cmp.Compare(a.Client, b.Client) })
 	return s
+}
+
+func (cat *catalog) prefixStatus() (prefixes []PrefixStatus) {
+	for _, m := range cat.models {
+		if m.isPrefix() {
+			prefixes = append(prefixes, PrefixStatus{
+				Prefix:   m.key,
+				Provider: m.provider.name,
+				Priced:   m.Price != nil,
+				Disabled: m.Disabled,
+				Params:   paramsStatus(m.params),
+			})
+		}
+	}
+	slices.SortFunc(prefixes, func(a, b PrefixStatus) int { return cmp.Compare(a.Prefix, b.Prefix) })
+	return prefixes
 }
 
 // allLanes returns the cached lanes and those of the listed models.

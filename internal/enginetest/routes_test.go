@@ -268,6 +268,16 @@ func TestPrefixes(t *testing.T) {
 		Equal(t, "hosts after a reload", r.Hosts(), "abbcddb")
 		r.Chat(Named(Plain, "claude-/../files")).Want(t, 400)
 	})
+	Virtual(t, "they are in the status before any call, and are no models", func(t *testing.T) {
+		c := config()
+		c.Models["claude-*"] = weir.Model{Provider: "b", Disabled: true, Params: &weir.Params{MaxOutput: 9}}
+		s := RigFor(t, c, Healthy()).Snapshot()
+		Equal(t, "prefixes", len(s.Prefixes), 3)
+		Equal(t, "the second", s.Prefixes[1].Prefix, "claude-*")
+		Equal(t, "disabled", s.Prefixes[1].Disabled, true)
+		Equal(t, "max_output", s.Prefixes[1].Params.MaxOutput, 9)
+		Equal(t, "models", len(s.Models), len(c.Models)-3)
+	})
 	Virtual(t, "a client is kept to its prefix", func(t *testing.T) {
 		r := RigFor(t, config(), Healthy())
 		for name, status := range map[string]int{"claude-haiku": 200, "claude-opus-5": 403, "claude-opus-4": 403, "gpt": 403} {
