@@ -57,7 +57,7 @@ func (f *drillFlags) declare(cmd *cobra.Command) {
 	declareConfigFlag(cmd, &f.configPath)
 	set := cmd.Flags()
 	set.StringVar(&f.plan.Model, "model", "",
-		"the route or model to call (default the first route, or else the first model)")
+		"the route or model to call (default the first route that no other lists, or else the first model)")
 	set.StringVar((*string)(&f.plan.Format), "call-format", string(drill.Chat),
 		"the `format` of the calls: chat, responses, messages or gemini")
 	set.Float64Var(&f.plan.Rate, "rate", 0,

@@ -162,6 +162,20 @@ routes: {chat: {models: [regions]}, regions: {models: [east, west], order: balan
 	}
 }
 
+func TestTheLargestShareOfTheOuterRouteMisbehaves(t *testing.T) {
+	report := run(t, Plan{Only: Names()[:1], Duration: time.Minute}, `
+models:
+  canary: {provider: p}
+  main: {provider: p, weight: 99}
+  spare: {provider: p, weight: 500}
+routes: {a-split: {models: [canary, main], order: balanced}, chat: {models: [a-split, spare]}}
+`)
+	const want = `The model "main" misbehaves. Its fallbacks stay healthy: canary, spare. Shares by weight: main 99%, canary 1%.`
+	if got := report.Summary(); report.Model != "chat" || !strings.Contains(got, want) {
+		t.Errorf("the summary is %q", got)
+	}
+}
+
 func TestLongAnswersTakeTheirTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		plan := Plan{

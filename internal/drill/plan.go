@@ -34,7 +34,8 @@ const (
 // Plan says what to drill. Patience must be set, and every other field may be left zero.
 type Plan struct {
 	Config weir.Config
-	// Model is the route or model to call. Empty means the first route by name, or else the first model.
+	// Model is the route or model to call. Empty means the first by name of the routes that no other
+	// lists, or else the first model.
 	Model string
 	// Format is the wire format of the calls.
 	Format Format
@@ -56,8 +57,10 @@ type Plan struct {
 	MaxP95      time.Duration
 
 	// These are derived from Config and Model by findModels.
-	chain []string // the models that a call can reach, first choice first; never empty
+	chain []string // the models that a call can reach, the one that misbehaves first; never empty
 	route string   // the route that a call follows, if any
+	// shares has the percentage of the calls that each model gets, if weights decide that.
+	shares map[string]float64
 }
 
 // complete checks the plan and fills in its defaults.
@@ -114,11 +117,16 @@ func (p *Plan) findModels() error {
 		return fmt.Errorf("there is no route or model %q; they are %s", p.Model, strings.Join(names, ", "))
 	case len(p.chain) == 0:
 		return fmt.Errorf("every model that could serve %q is disabled", p.Model)
-	case routeKey == p.Model, modelKey == "":
+	case routeKey == p.Model, modelKey != p.Model && len(routeKey) >= len(modelKey):
 		p.route = routeKey
 	default:
 		p.route = p.Config.Models[modelKey].Fallback
+		if !p.Config.Models[modelKey].Disabled {
+			return nil // It gets every call first, whatever the weights in its fallback.
+		}
 	}
+	p.shares = sharesOf(&p.Config, p.route)
+	p.chain = largestFirst(p.chain, p.shares)
 	return nil
 }
 
@@ -133,9 +141,10 @@ func (p *Plan) disabledModels() []string {
 }
 
 // defaultModel returns the first of the names that has a model in service, or else a name that a prefix takes.
+// It passes over the routes that lie within others, since callers are likelier to ask for the outer ones.
 func defaultModel(c *weir.Config, names []string) string {
 	const madeUp = "any"
-	choices := slices.Clone(names)
+	choices := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return isInnerRoute(c, name) })
 	for _, key := range slices.Sorted(maps.Keys(c.Models)) {
 		if start, isPrefix := strings.CutSuffix(key, prefix.Any); isPrefix {
 			choices = append(choices, start+madeUp)
@@ -149,13 +158,26 @@ func defaultModel(c *weir.Config, names []string) string {
 	return append(choices, madeUp)[0]
 }
 
+// isInnerRoute reports whether a route that can be called by its own name lists the route of this name.
+func isInnerRoute(c *weir.Config, name string) bool {
+	if _, isModel := c.Models[name]; isModel {
+		return false // In a route's list, the name means the model.
+	}
+	for outer, route := range c.Routes {
+		if !prefix.Is(outer) && slices.Contains(route.Models, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // callableNames returns the names of the routes and then those of the listed models, each sorted.
 func callableNames(c *weir.Config) []string {
 	names := slices.Concat(slices.Sorted(maps.Keys(c.Routes)), slices.Sorted(maps.Keys(c.Models)))
 	return slices.DeleteFunc(names, prefix.Is)
 }
 
-// firstModel returns the name of the model that a call tries first, which is the one that misbehaves.
+// firstModel returns the name of the model that most calls try first, which is the one that misbehaves.
 func (p *Plan) firstModel() string { return p.chain[0] }
 
 // completeTraffic fills in Trace, Rate and Duration.

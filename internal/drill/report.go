@@ -18,6 +18,8 @@ type Report struct {
 	Drills  []Result `json:"drills"`
 
 	Disabled []string `json:"disabled,omitempty"` // the models that would be among Models if they were enabled
+	// Shares has the percentage of the calls that each model gets while all are well, if weights decide that.
+	Shares map[string]float64 `json:"shares,omitempty"`
 }
 
 // Result is one scenario, played without Weir and with it. Findings and Missed are about the run
@@ -36,6 +38,15 @@ func (r *Report) Summary() string {
 	others := "There is no other model."
 	if len(r.Models) > 1 {
 		others = "Its fallbacks stay healthy: " + strings.Join(r.Models[1:], ", ") + "."
+	}
+	var shares []string
+	for _, name := range r.Models {
+		if share, ok := r.Shares[name]; ok {
+			shares = append(shares, fmt.Sprintf("%s %.3g%%", name, share))
+		}
+	}
+	if len(shares) > 0 {
+		others += " Shares by weight: " + strings.Join(shares, ", ") + "."
 	}
 	if len(r.Disabled) > 0 {
 		others += " Left out as disabled: " + strings.Join(r.Disabled, ", ") + "."

@@ -41,6 +41,7 @@ func (p Plan) Run(ctx context.Context, log io.Writer) (*Report, error) {
 		Drills:  make([]Result, len(chosen)),
 
 		Disabled: p.disabledModels(),
+		Shares:   p.shares,
 	}
 	errs := make([]error, len(chosen))
 	clk := clock.Fast(speed)
