@@ -139,8 +139,8 @@ func (p *Probe) probe(ctx context.Context, t target) Result {
 func (p *Probe) ask(ctx context.Context, t target) outcome {
 	var first outcome
 	for i, op := range t.operations() {
-		o := p.call(ctx, t, question{operation: op, outputCap: tinyCap})
-		if o.refusesCap() {
+		o := p.call(ctx, t, question{operation: op, outputCap: t.firstCap()})
+		if o.refusesCap() && o.question.outputCap == tinyCap {
 			o = p.call(ctx, t, question{operation: op, outputCap: t.roomyCap()})
 		}
 		if !o.refusesOperation() {

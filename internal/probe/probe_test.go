@@ -254,3 +254,9 @@ func TestParamsApplyAsInService(t *testing.T) {
 	const text = provider + "models: {m: {provider: p, params: {set: {no_such_field: 1}}}}"
 	wantShown(t, run(t, text, weirtest.New(weirtest.Config{Strict: true})), badRequest.finding, "no_such_field")
 }
+
+func TestThinkingThatParamsSetIsSent(t *testing.T) {
+	const text = provider + "models: {m: {provider: p, params: {set: {thinking: {type: enabled, budget_tokens: 2000}}}}}"
+	// A strict server of chat has no such field, so its refusal shows that the field has arrived.
+	wantShown(t, run(t, text, weirtest.New(weirtest.Config{Strict: true})), badRequest.finding, "thinking")
+}

@@ -81,7 +81,21 @@ func (t target) operations() []operation {
 	return []operation{chat, responses, embeddings}
 }
 
-// roomyCap returns the output cap for a model that has refused a tiny one. A budget for thinking that the
+// firstCap returns the output cap of the first call. The engine would drop a budget for thinking that does
+// not fit under a tiny cap, and the call would then not be as in service.
+func (t target) firstCap() int {
+	if t.model.Params == nil {
+		return tinyCap
+	}
+	for field := range t.model.Params.Set {
+		if section, _, _ := strings.Cut(field, "."); section == "thinking" || section == "reasoning" {
+			return t.roomyCap()
+		}
+	}
+	return tinyCap
+}
+
+// roomyCap returns the output cap for a model that a tiny one does not suit. A budget for thinking that the
 // operator has set must fit under the operator's own cap, so that is used where it is higher.
 func (t target) roomyCap() int {
 	roomy := leastRoomyCap
