@@ -54,7 +54,7 @@ var reasoningOnlyInResponses = []string{"openai", "azure"}
 func byField(lists map[bodyKinds]string) map[string]bodyKinds {
 	owners := map[string]bodyKinds{}
 	for kinds, list := range lists {
-		for _, field := range strings.Fields(list) {
+		for field := range strings.FieldsSeq(list) {
 			owners[field] = kinds
 		}
 	}
