@@ -118,7 +118,14 @@ func (s *stream) holdBack() *failure {
 			return f
 		}
 	}
-	a.exchange.Clear(watchdog.Deadline, watchdog.FirstToken)
+	a.exchange.Clear(watchdog.FirstToken)
+	// With no room and not one whole event, going live would free nothing, so the stream waits for room.
+	for !s.over && s.events.Progress() == 0 && len(s.events.Ready()) == 0 {
+		if f := s.readOrTimeOut(); f != nil {
+			return f
+		}
+	}
+	a.exchange.Clear(watchdog.Deadline)
 	a.firstContent = a.call.now()
 	a.hasContent.Store(s.events.Progress() > 0)
 	a.timeFirstContent()
