@@ -68,7 +68,8 @@ func anthropicGo(t *testing.T, a ask) (string, error) {
 func askClaude(t *testing.T, messages *anthropic.MessageService, model anthropic.Model, a ask) (said string, err error) {
 	params := anthropic.MessageNewParams{Model: model, MaxTokens: 100, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("Hello."))}}
 	if a.tool {
-		params.Tools = []anthropic.ToolUnionParam{{OfTool: &anthropic.ToolParam{Name: "say"}}}
+		schema := anthropic.ToolInputSchemaParam{Properties: map[string]any{}}
+		params.Tools = []anthropic.ToolUnionParam{{OfTool: &anthropic.ToolParam{Name: "say", InputSchema: schema}}}
 	}
 	whole, err := claudeAnswer(t, messages, params, a.stream)
 	for _, block := range whole.Content {

@@ -99,7 +99,7 @@ func failedWith(err error, text string) bool {
 func TestCloudSDKsUnderstandTheSimulator(t *testing.T) {
 	threeTokens := strings.TrimSuffix(weirtest.Text(3), ".")
 	for name, sdk := range cloudSDKs {
-		badSecret := map[weirtest.Cloud]string{weirtest.Bedrock: "signature we calculated", weirtest.Vertex: "UNAUTHENTICATED"}[sdk.cloud]
+		badSecret := map[weirtest.Cloud]string{weirtest.Bedrock: "signature we calculated", weirtest.Vertex: "invalid authentication credentials"}[sdk.cloud]
 		for title, tt := range map[string]struct {
 			stream, tool, framesOnly bool
 			fault                    weirtest.Fault
@@ -180,6 +180,8 @@ func TestCloudSDKsGetTheDefences(t *testing.T) {
 			fault    weirtest.Fault // strikes the first call
 			attempts int
 			broken   bool
+			// framesOnly is for a frame over max_reply. Like any such reply, it is not asked of the same model again.
+			framesOnly bool
 		}{
 			"answer":                  {attempts: 1},
 			"stream":                  {stream: true, attempts: 1},
@@ -188,10 +190,13 @@ func TestCloudSDKsGetTheDefences(t *testing.T) {
 			"overload before content": {stream: true, fault: overload, attempts: 2},
 			"cut before content":      {stream: true, fault: weirtest.EndAfter(0), attempts: 2},
 			"corrupt before content":  {stream: true, fault: weirtest.CorruptAfter(0), attempts: 2},
-			"oversize before content": {stream: true, fault: weirtest.OversizeAfter(0), attempts: 2},
+			"oversize before content": {stream: true, fault: weirtest.OversizeAfter(0), framesOnly: true, attempts: 1, broken: true},
 			"cut after content":       {stream: true, fault: weirtest.EndAfter(60), attempts: 1, broken: true},
 			"torn after content":      {stream: true, fault: weirtest.TearAfter(60), attempts: 1, broken: true},
 		} {
+			if tt.framesOnly && name != "bedrock" {
+				continue
+			}
 			t.Run(name+"/"+title, func(t *testing.T) {
 				t.Parallel()
 				provider, url := provideCloud(t, weirtest.Config{

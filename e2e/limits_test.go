@@ -83,12 +83,13 @@ models: {m: {provider: p, limits: {concurrency: 1}}}`, connectTimeout, provider.
 	defer waiting.Wait()
 	defer p.kill()
 	defer close(release)
-	for range 1 + 8 {
+	// A third of GOMEMLIMIT, which is max_buffered here, has room for seven.
+	for range 1 + 6 {
 		waiting.Go(func() { send(url+"hold", large) })
 	}
-	testenv.Eventually(t, "the queue is full", func() bool {
+	testenv.Eventually(t, "memory is full", func() bool {
 		_, status := send(p.url+"/status", "")
-		return strings.Contains(status, `"waiting":8`)
+		return strings.Contains(status, `"waiting":6`)
 	})
-	want("queue", "hold", strings.NewReader(large), 429, "queue_full")
+	want("memory", "hold", strings.NewReader(large), 503, "max_buffered")
 }

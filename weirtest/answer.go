@@ -38,6 +38,7 @@ type answer struct {
 	start  time.Time // the moment that the Plan's times count from
 	capped bool      // whether the request's output cap cut it short
 	issuer issuer
+	cloud  Cloud
 
 	// calls is empty for an answer in text. The first call is streamed token by token, and the others
 	// follow it whole.
@@ -47,7 +48,7 @@ type answer struct {
 
 func (p *Provider) newAnswer(call Call, req request, f Fault, now time.Time) *answer {
 	c := &p.config
-	a := &answer{request: req, id: call.Seq, start: now, issuer: p.issuer}
+	a := &answer{request: req, id: call.Seq, start: now, issuer: p.issuer, cloud: c.Cloud}
 	if req.free {
 		return a
 	}

@@ -118,9 +118,12 @@ func (anthropicMessages) thinkingBlock(text, signature string) string {
 	return fmt.Sprintf(`{"type":"thinking","thinking":"%s","signature":"%s"}`, text, signature)
 }
 
+// toolIDMarks are what each cloud puts in the ID of a tool call, so that those of two platforms never clash.
+var toolIDMarks = map[Cloud]string{Bedrock: "bdrk_", Vertex: "vrtx_"}
+
 func (anthropicMessages) toolUseBlock(a *answer, n int, input string) string {
-	return fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%s,"input":%s}`,
-		a.callSerial(n), quote(a.calls[n].name), input)
+	return fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s%s","name":%s,"input":%s}`,
+		toolIDMarks[a.cloud], a.callSerial(n), quote(a.calls[n].name), input)
 }
 
 func (anthropicMessages) stopReason(a *answer) string {
