@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -58,12 +59,23 @@ func (defaults) Fetch(ctx context.Context, _ string) (*credential.Grant, error) 
 	return grant, nil
 }
 
+// federationRefusal matches how the library reports a refusal on the way to a federated or impersonated
+// token, for which it has no type.
+var federationRefusal = regexp.MustCompile(`(?s)status code (\d+): (.*)`)
+
 // explain keeps only the status and the code of a refusal, whose body may echo the request.
 func explain(err error) error {
-	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
-	if !ok {
-		return err
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		code := cmp.Or(refusal.ErrorCode, codeIn(string(refusal.Body)))
+		return fmt.Errorf("the Google token endpoint answered with status %d: %s", refusal.Response.StatusCode, code)
 	}
-	code := cmp.Or(refusal.ErrorCode, gjson.GetBytes(refusal.Body, "error").Str, "no reason given")
-	return fmt.Errorf("the Google token endpoint answered with status %d: %s", refusal.Response.StatusCode, code)
+	if match := federationRefusal.FindStringSubmatch(err.Error()); match != nil {
+		return fmt.Errorf("a token endpoint answered with status %s: %s", match[1], codeIn(match[2]))
+	}
+	return err
+}
+
+// codeIn returns the code of an error in OAuth's shape, or in Google's own.
+func codeIn(body string) string {
+	return cmp.Or(gjson.Get(body, "error").Str, gjson.Get(body, "error.status").Str, "no reason given")
 }

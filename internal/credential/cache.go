@@ -17,6 +17,9 @@ import (
 const (
 	// refreshLead is how long before its end a grant is replaced, unless that is over half of its life.
 	refreshLead = 5 * time.Minute
+	// undatedRefresh is how often a grant that never expires is looked up again. Its owner may have replaced
+	// it with one that has other rights, and a refusal for lack of rights does not show that.
+	undatedRefresh = 5 * time.Minute
 	// fetchTimeout leaves time for a chain that ends in a command-line tool.
 	fetchTimeout = 15 * time.Second
 	// waitAfterFailure bounds the wait for a source whose last fetch failed, so that one which hangs does
@@ -42,7 +45,7 @@ type Cache struct {
 	grant     *Grant     // nil before the first
 	refused   bool       // the provider has refused grant
 	expires   time.Time  // of grant, or zero for never
-	refreshAt time.Time  // of grant, or zero for never
+	refreshAt time.Time  // of grant
 	fetch     *fetch     // in flight, or nil
 
 	err     error         // of the last fetch
@@ -168,7 +171,7 @@ func (c *Cache) record(now time.Time, f *fetch) {
 // clock, which goes on while a machine sleeps.
 func schedule(now, stated time.Time) (expires, refreshAt time.Time) {
 	if stated.IsZero() {
-		return time.Time{}, time.Time{}
+		return time.Time{}, now.Add(undatedRefresh).Round(0)
 	}
 	life := stated.Sub(now)
 	if life <= 0 {

@@ -22,6 +22,7 @@ import (
 type login struct {
 	*Tokens
 	takes     time.Duration
+	undated   bool // it does not say when its tokens expire
 	down      atomic.Bool
 	failsFrom int64 // if not zero, the number of the first fetch to find it down
 	fetches   atomic.Int64
@@ -47,6 +48,9 @@ func (l *login) Fetch(ctx context.Context, _ string) (*credential.Grant, error) 
 		return nil, errors.New("the login is down\nfor " + strings.Repeat("s3cr3t", 8))
 	}
 	token, expires := l.Issue()
+	if l.undated {
+		expires = time.Time{}
+	}
 	return &credential.Grant{Token: token, Secrets: []string{token}, Expires: expires}, nil
 }
 
@@ -70,6 +74,16 @@ func TestCloudTokens(t *testing.T) {
 	Virtual(t, "they are revoked under load", func(t *testing.T) {
 		l := newLogin(t, time.Hour, second)
 		l.WantNoCallLostToRevocation(t, l.rig(t, 1))
+	})
+	Virtual(t, "those that never expire are looked up again, and no call waits for that", func(t *testing.T) {
+		l := newLogin(t, time.Hour, second)
+		l.undated = true
+		replies := l.rig(t, 1).Crowd(15, time.Minute, Plain)
+		WantAllWhole(t, replies)
+		for _, reply := range replies[1:] {
+			Equal(t, "time", reply.Took, 0)
+		}
+		Equal(t, "tokens", l.Issued(), 3)
 	})
 	Virtual(t, "a request that is not a model call is sent again too", func(t *testing.T) {
 		l := newLogin(t, time.Hour, 0)
