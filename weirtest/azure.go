@@ -29,14 +29,14 @@ type azure struct{ api }
 func (a azure) key(r *http.Request) string { return cmp.Or(r.Header.Get("Api-Key"), a.api.key(r)) }
 
 func (a azure) appendError(b []byte, e apiError) []byte {
-	switch {
-	case e.code == codeExpired:
+	switch e.code {
+	case codeExpired:
 		return fmt.Appendf(b, `{"statusCode":%d,"message":%s}`, e.status, quote(e.message))
-	case e.code == codeRateLimit:
+	case codeRateLimit:
 		return appendAzureError(b, "RateLimitReached", e)
-	case e.code == codeNoModel:
+	case codeNoModel:
 		return appendAzureError(b, "DeploymentNotFound", e)
-	case e.code == codeWrongKey, e.code == codeUnknownURL:
+	case codeWrongKey, codeUnknownURL:
 		return appendAzureError(b, strconv.Itoa(e.status), e)
 	default:
 		return a.api.appendError(b, e)

@@ -232,11 +232,11 @@ func TestBedrockStream(t *testing.T) {
 		r := RigFor(t, onCloud(bedrockEast(), claudeOnBedrock), binaryStream(unknown+whole+"what follows is of no account"))
 		reply := r.Post("/v1/messages", claudeStreamAsk)
 		reply.Want(t, 200, "Content-Type", "text/event-stream")
-		var want string
+		var want strings.Builder
 		for _, event := range claudeEvents {
-			want += "event: " + gjson.Get(event, "type").Str + "\ndata: " + event + "\n\n"
+			want.WriteString("event: " + gjson.Get(event, "type").Str + "\ndata: " + event + "\n\n")
 		}
-		Equal(t, "body", reply.Body, want)
+		Equal(t, "body", reply.Body, want.String())
 		Equal(t, "error", reply.Err, nil)
 
 		chat := r.Post("/v1/chat/completions", claudeStreamAsk)
