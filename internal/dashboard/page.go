@@ -19,3 +19,18 @@ func Page() http.Handler {
 		server.ServeHTTP(w, r)
 	})
 }
+
+// Patterns returns those of an [http.ServeMux] that match the page and its files, and nothing else.
+func Patterns() []string {
+	patterns := []string{"GET /{$}"}
+	entries, _ := static.ReadDir("static") // It is embedded, and so cannot be missing.
+	for _, entry := range entries {
+		switch {
+		case entry.IsDir():
+			patterns = append(patterns, "GET /"+entry.Name()+"/")
+		case entry.Name() != "index.html":
+			patterns = append(patterns, "GET /"+entry.Name())
+		}
+	}
+	return patterns
+}

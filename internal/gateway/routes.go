@@ -34,8 +34,8 @@ func (g *Gateway) routes() http.Handler {
 	mux.Handle("GET /live", g.adminOnly(g.serveLive))
 	// A browser that remembers the admin key would also send it with another site's form.
 	mux.Handle("POST /switch", http.NewCrossOriginProtection().Handler(g.adminOnly(g.serveSwitch)))
-	for _, file := range []string{"{$}", "app.js", "style.css", "icon.svg", "uplot/"} {
-		mux.Handle("GET /"+file, g.adminOnly(dashboard.Page().ServeHTTP))
+	for _, pattern := range dashboard.Patterns() {
+		mux.Handle(pattern, g.adminOnly(dashboard.Page().ServeHTTP))
 	}
 
 	mux.HandleFunc("/", g.withCORS(serveNotFound))

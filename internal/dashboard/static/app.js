@@ -1,64 +1,9 @@
-// Names and causes come from callers and providers, so they only ever enter the page as text.
+import { showTroubles } from "./calls.js";
+import { chart } from "./chart.js";
+import { $, el, here, keep, say, sum } from "./dom.js";
+import { costOf, count, dollars, percent, span } from "./format.js";
 
 const STEP = 2; // seconds between samples
-const $ = (id) => document.getElementById(id);
-const sum = (list, f) => list.reduce((total, item) => total + f(item), 0);
-
-function el(tag, attributes, ...children) {
-  const node = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-
-function say(node, text, className) {
-  if (node.textContent !== text) node.textContent = text;
-  if (className !== undefined) node.className = className;
-}
-
-// keep brings the children of parent into line with items. A child lasts as long as its key, and so do its focus and state.
-function keep(parent, items, key, make, update = () => {}) {
-  const old = new Map([...parent.children].map((child) => [child.key, child]));
-  const nodes = items.map((item) => old.get(key(item)) ?? Object.assign(make(item), { key: key(item) }));
-  for (const child of old.values()) {
-    if (nodes.includes(child)) continue;
-    child.dispose?.();
-    child.remove();
-  }
-  nodes.forEach((node, i) => {
-    if (parent.children[i] !== node) parent.insertBefore(node, parent.children[i] ?? null);
-    update(node, items[i]);
-  });
-}
-
-const count = (n) => n.toLocaleString("en", { notation: n < 1e4 ? "standard" : "compact", maximumFractionDigits: n < 10 || n >= 1e4 ? 1 : 0 });
-const percent = (part, whole) => (whole ? `${Math.floor((1000 * part) / whole) / 10}%` : "–");
-const span = (s) => (s < 1 ? `${Math.round(s * 1000)} ms` : s < 100 ? `${s.toFixed(1)} s` : `${Math.round(s / 60)} min`);
-const dollars = (n) => "$" + n.toLocaleString("en", n && n < 0.1 ? { maximumSignificantDigits: 2 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 });
-const costOf = (t) => (t.unpriced_tokens && !t.cost ? "unpriced" : dollars(t.cost) + (t.unpriced_tokens ? " + unpriced" : ""));
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue("--" + name).trim().replace(/^#(.)(.)(.)$/, "#$1$1$2$2$3$3");
-
-// chart draws series, given by their colours, from zero to at least top. With band, it shades the gap between
-// the first two. It follows the width of its box.
-function chart(box, height, colours, { top = 0, axes = false, band = false, hover = () => {} } = {}) {
-  const axis = { show: axes, stroke: () => colour("soft"), font: "11px system-ui", ticks: { show: false }, grid: { stroke: () => colour("line"), width: 1 } };
-  const plot = new uPlot({
-    width: box.clientWidth, height, legend: { show: false }, padding: axes ? [10, 4, 0, 0] : [4, 0, 1, 0],
-    cursor: { y: false, drag: { x: false }, points: { size: 5 } },
-    scales: { x: { range: (_, min, max) => [Math.min(min, max - 60), max] }, y: { range: (_, min, max) => [0, Math.max(top, max * (top ? 1 : 1.1)) || 1] } },
-    axes: [
-      { ...axis, size: 22, space: 90, grid: { show: false }, values: (_, times) => times.map((t) => new Date(t * 1000).toLocaleTimeString("en-GB")) },
-      { ...axis, size: 42, splits: () => [0, 50, 100], values: (_, values) => values.map((v) => v + "%") },
-    ],
-    series: [{}, ...colours.map((name) => ({ stroke: () => colour(name), fill: band ? undefined : () => colour(name) + "1a", width: band ? 2 : 1.6, points: { show: false } }))],
-    bands: band ? [{ series: [1, 2], fill: () => colour(colours[0]) + "33" }] : [],
-    hooks: { setCursor: [(u) => hover(u.cursor.idx)] },
-  }, [[], ...colours.map(() => [])], box);
-  const sizes = new ResizeObserver(() => plot.setSize({ width: box.clientWidth, height }));
-  sizes.observe(box);
-  box.setAttribute("aria-hidden", "true"); // the figures beside it say the same
-  return { draw: (data) => plot.setData(data), dispose: () => (sizes.disconnect(), plot.destroy()) };
-}
 
 // around returns the ten seconds that end at a point, over which figures are smoothed.
 const around = (points, i) => points.slice(Math.max(0, i - 4), i + 1);
@@ -156,35 +101,6 @@ function showOverview({ calls, totals: { all } }, conditions) {
   say($("headline"), story.join(" "), failed > total(recent, "calls") / 20 ? "bad" : failed || conditions.length ? "warn" : "good");
 }
 
-function timeline(steps, seconds) {
-  return el("div", { class: "line" }, ...steps.map((step) => {
-    const bar = el("i", { class: step.kind }), end = Math.min(step.to, seconds);
-    Object.assign(bar.style, { left: `${(98 * step.from) / seconds}%`, width: `${(98 * (end - step.from)) / seconds}%` });
-    return bar;
-  }));
-}
-
-function makeTrouble(call) {
-  if (!call.id) return el("p", { class: "note" }, "None so far.");
-  const steps = call.steps ?? [], rescue = { retry: "Rescued by a retry", fallback: "Rescued by a fallback", hedge: "Rescued by a hedge" }[call.role];
-  const [verdict, level] = call.answered ? [rescue ?? "Answered late", "good"] : ["Failed: " + call.reason.replaceAll("_", " "), "bad"];
-  return el("details", {},
-    el("summary", {},
-      el("time", { class: "note" }, new Date(call.began).toLocaleTimeString("en-GB")),
-      el("span", { class: "what" }, el("b", { class: level }, verdict), " ", [call.model, call.client].filter(Boolean).join(" · ")),
-      timeline(steps, call.seconds), el("span", {}, span(call.seconds))),
-    el("ol", {}, ...steps.map((step) => el("li", {},
-      el("span", {}, el("b", {}, step.model), " " + step.why), timeline([step], call.seconds), el("span", {}, step.to > step.from ? span(step.to - step.from) : "")))),
-    el("p", { class: "note" }, [call.cause, `Request ${call.id}`].filter(Boolean).join(". ")));
-}
-
-function showTroubles(troubles) {
-  const list = $("troubles");
-  // The list holds still while someone is reading it.
-  if (list.querySelector("[open]") || list.querySelector(":focus-visible")) return;
-  keep(list, troubles.length ? troubles.toReversed().slice(0, 12) : [{}], (call) => call.id, makeTrouble);
-}
-
 function showSpend({ totals, clients }) {
   const budgets = new Map((clients ?? []).map((c) => [c.client, c.budget]));
   const row = (name, t, budget) => el("tr", {},
@@ -210,9 +126,6 @@ function showSwitches(switches) {
     return button;
   })), (node, s) => node.querySelectorAll("button").forEach((b) => b.setAttribute("aria-pressed", b.textContent === s.state)));
 }
-
-// here leaves out a user and password in the page's own URL, which fetch refuses.
-const here = (path) => new URL(path, location.origin + location.pathname);
 
 async function refresh() {
   let live;
