@@ -93,6 +93,10 @@ func asJSON(h http.Header) http.Header {
 }
 
 func (t *Target) providerError(judged fault.Fault, h http.Header, api format.API, cause string) *Failure {
+	if t.Cloud != "" && judged.Unsupported() {
+		// A cloud offers only part of what a model's maker does, so the request may be sound elsewhere.
+		judged.Scope = fault.OfPairing
+	}
 	judged.Body = t.Secrets.FromError(judged.Body)
 	judged.Code = string(t.Secrets.FromError([]byte(judged.Code)))
 	if judged.Code != "" {

@@ -65,7 +65,7 @@ type Target struct {
 	Secrets  redact.Secrets
 
 	// Cloud names the cloud that the server is on, if the operator has named one. Its errors may be in the
-	// cloud's own shape.
+	// cloud's own shape, and it may refuse what the model's maker takes.
 	Cloud string
 	// Operations, if not nil, are the only model calls that the server takes, and only in its own API.
 	Operations []string

@@ -109,6 +109,7 @@ func (t *Target) forEncoder(r *format.Request) *ir.Target {
 	return &ir.Target{
 		Model:     cmp.Or(t.Model, r.Model),
 		Vendor:    t.Vendor.Name,
+		Cloud:     t.Cloud,
 		MaxTokens: t.MaxTokens,
 		CapField:  cmp.Or(t.CapField, t.Vendor.CapField),
 	}

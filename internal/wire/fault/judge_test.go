@@ -267,10 +267,6 @@ var errorCases = []errorCase{
 		Fault{Verdict: Exhausted, Refused: RefusedModel, Code: "ValidationException"},
 	},
 	{
-		"Bedrock Validation", 400, aws("ValidationException", "invalid beta flag"),
-		Fault{Verdict: CallerFault, Scope: OfPairing, Code: "ValidationException"},
-	},
-	{
 		"Bedrock Validation", 400, aws("ValidationException", "messages: at least one message is required"),
 		Fault{Verdict: CallerFault, Code: "ValidationException"},
 	},

@@ -190,7 +190,6 @@ var quirks = [...]quirk{
 		verdict: Exhausted,
 		refused: RefusedModel,
 	},
-	{names: []string{"ValidationException"}, text: re(`^invalid beta flag`), verdict: CallerFault, ofPairing: true},
 
 	// Vertex's shared pool is busy. That is no quota of the caller's, from which a limit could be learned.
 	{status: []int{429}, text: re(`^resource exhausted\. please try again later`), verdict: Transient},

@@ -83,9 +83,10 @@ func (e *requestEncoder) writeParts(parts []ir.Part) {
 	}
 }
 
-// idOf returns the id of a call or a result, or "" for a model that pairs them by their order.
+// idOf returns the id of a call or a result, or "" where they are paired by their order. Models before
+// Gemini 3 pair them so, and Vertex refuses an id for any model, with `Unknown name "id"`.
 func (e *requestEncoder) idOf(p *ir.Part) string {
-	if e.model.beforeThree {
+	if e.model.beforeThree || e.onVertex {
 		return ""
 	}
 	return p.ID

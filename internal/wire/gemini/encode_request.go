@@ -36,13 +36,19 @@ var samplingFields = []struct {
 // requestEncoder writes one request.
 type requestEncoder struct {
 	ir.Writer
-	request *ir.Request
-	model   model
+	request  *ir.Request
+	model    model
+	onVertex bool
 }
 
 // EncodeRequest implements ir.Dialect.
 func (f Format) EncodeRequest(r *ir.Request, to *ir.Target) (format.Endpoint, []byte) {
-	e := requestEncoder{Writer: ir.Writer{B: make([]byte, 0, r.Size)}, request: r, model: modelNamed(to.Model)}
+	e := requestEncoder{
+		Writer:   ir.Writer{B: make([]byte, 0, r.Size)},
+		request:  r,
+		model:    modelNamed(to.Model),
+		onVertex: to.Cloud == "vertex",
+	}
 	e.Object("")
 	e.writeConversation()
 	if len(r.Tools) > 0 {

@@ -39,6 +39,7 @@ type Incoming struct {
 type Target struct {
 	Model  string // the server's name for it
 	Vendor string
+	Cloud  string // that the server is on, if the operator has named one
 	// MaxTokens, if not zero, is the output cap of a request that has none.
 	MaxTokens int
 	// CapField is the name under which the server takes the cap, in a format that has several. It may be empty.
