@@ -10,31 +10,28 @@ import (
 )
 
 // Board is all that the dashboard remembers. It is fed the engine's events, and samples the engine's
-// state at intervals. From these it keeps three things: totals since the start (tally.go), the last few
-// minutes for the charts (history.go), and the stories of the last calls that had trouble (trouble.go).
-// Each is bounded, whatever names callers make up.
+// state at intervals. From these it keeps two things: totals since the start (tally.go), and the last few
+// minutes for the charts (history.go). Each is bounded, whatever names callers make up.
 //
 // It is safe for concurrent use.
 type Board struct {
-	mu       sync.Mutex // guards the rest
-	since    time.Time
-	all      Tally
-	models   tallies
-	routes   tallies
-	clients  tallies
-	history  history
-	troubles troubles
+	mu      sync.Mutex // guards the rest
+	since   time.Time
+	all     Tally
+	models  tallies
+	routes  tallies
+	clients tallies
+	history history
 }
 
 // New returns a Board that has seen nothing.
 func New() *Board {
 	return &Board{
-		since:    time.Now(),
-		models:   newTallies(),
-		routes:   newTallies(),
-		clients:  newTallies(),
-		history:  history{models: map[string]*track{}},
-		troubles: troubles{pending: map[string][]step{}},
+		since:   time.Now(),
+		models:  newTallies(),
+		routes:  newTallies(),
+		clients: newTallies(),
+		history: history{models: map[string]*track{}},
 	}
 }
 
@@ -42,7 +39,6 @@ func New() *Board {
 func (b *Board) Observe(_ context.Context, e weir.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.troubles.add(&e)
 	if e.Kind == weir.EventAttempt || e.Kind == weir.EventCall {
 		b.all.add(&e)
 		b.models.add(e.Model, &e)

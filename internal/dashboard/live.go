@@ -9,12 +9,11 @@ import (
 // Live is all that the page shows. Only the page reads it, so unlike /status it may change from one
 // version to the next. Its lists share memory with the Board, and must not be changed.
 type Live struct {
-	Models   []weir.ModelStatus      `json:"models"`
-	Clients  []weir.ClientStatus     `json:"clients"`
-	Totals   Totals                  `json:"totals"`
-	Calls    []callsPoint            `json:"calls"`
-	Tracks   map[string][]modelPoint `json:"tracks"`
-	Troubles []trouble               `json:"troubles"`
+	Models  []weir.ModelStatus      `json:"models"`
+	Clients []weir.ClientStatus     `json:"clients"`
+	Totals  Totals                  `json:"totals"`
+	Calls   []callsPoint            `json:"calls"`
+	Tracks  map[string][]modelPoint `json:"tracks"`
 	// Notices are troubles of the gateway itself.
 	Notices []string `json:"notices"`
 	// Switches are the demo's.
@@ -39,7 +38,6 @@ func (b *Board) Live(s weir.Snapshot) Live {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	live.Calls = b.history.calls
-	live.Troubles = b.troubles.ended
 	for name, t := range b.history.models {
 		live.Tracks[name] = t.points
 	}

@@ -1,4 +1,4 @@
-import { showTroubles } from "./calls.js";
+import { refreshCalls } from "./calls.js";
 import { chart } from "./chart.js";
 import { $, el, here, keep, say, sum } from "./dom.js";
 import { costOf, count, dollars, percent, span } from "./format.js";
@@ -138,7 +138,7 @@ async function refresh() {
   }
   live.calls ??= [];
   showOverview(live, showModels(live));
-  showTroubles(live.troubles ?? []);
+  refreshCalls();
   showSpend(live);
   showSwitches(live.switches ?? []);
   keep($("notices"), live.notices ?? [], String, (text) => el("li", {}, text));
