@@ -32,13 +32,19 @@ type catalog struct {
 	prefixes   []string          // the other keys of routes, longest first
 	clients    map[string]*client
 
-	direct      *route                 // for requests that go to their own URL; its home is their provider
-	passThrough map[*provider]*lane    // for requests that are not model calls; it has every provider
-	gates       map[string]*admit.Gate // of groups, listed models and clients, by their shared names
+	direct      *route              // for requests that go to their own URL; its home is their provider
+	passThrough map[*provider]*lane // for requests that are not model calls; it has every provider
+	quotas      map[string]quota    // of groups, listed models and clients, by their shared names
 
 	routeStatus []RouteStatus // of the configured routes, sorted
 
 	maxBody, maxBuffered, maxReply int64
+}
+
+// quota is a gate, which outlives catalogs, and the limits that one catalog gives it.
+type quota struct {
+	gate   *admit.Gate
+	limits admit.Limits
 }
 
 // provider is a server and the connections to it. A reload keeps one whose settings are unchanged.
@@ -96,7 +102,7 @@ func (t *Transport) newCatalog(c Config, old *catalog) (*catalog, error) {
 		routes:      map[string]*route{},
 		clients:     map[string]*client{},
 		passThrough: map[*provider]*lane{},
-		gates:       map[string]*admit.Gate{},
+		quotas:      map[string]quota{},
 		maxBody:     int64(c.MaxBody),
 		maxBuffered: int64(c.MaxBuffered),
 		maxReply:    int64(c.MaxReply),
@@ -286,11 +292,15 @@ func (b *catalogBuilder) mayHaveOtherNames(m *model) bool {
 	return true
 }
 
-// gate returns the gate of that name with these limits, taking it over from the old catalog if it is there.
+// gate returns the gate of that name. One that is taken over from the old catalog keeps its old limits until
+// the new catalog is in force.
 func (b *catalogBuilder) gate(limits admit.Limits, name ...string) *admit.Gate {
 	key := sharedName(name...)
-	gate := b.transport.gate(cmp.Or(b.next.gates[key], b.old.gates[key]), key, limits)
-	b.next.gates[key] = gate
+	gate := cmp.Or(b.next.quotas[key].gate, b.old.quotas[key].gate)
+	if gate == nil {
+		gate = b.transport.newGate(key, limits)
+	}
+	b.next.quotas[key] = quota{gate: gate, limits: limits}
 	return gate
 }
 

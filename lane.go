@@ -138,9 +138,12 @@ func (t *Transport) laneFor(m *model, in *inbound, callerKey bool) (*lane, *lru.
 	return &asItBegan, pin
 }
 
-// relimitLanes gives the cached lanes the limits of a new catalog. They would otherwise get them only with
-// the next call, and those who wait would go on waiting under the old ones.
-func (t *Transport) relimitLanes(cat *catalog) {
+// relimit gives every gate the limits of a new catalog. Those of cached lanes would otherwise get them only
+// with the next call, and those who wait would go on waiting under the old ones.
+func (t *Transport) relimit(cat *catalog) {
+	for _, q := range cat.quotas {
+		q.gate.SetLimits(t.clock.Now(), q.limits)
+	}
 	for _, l := range t.lanes.Values() {
 		if m := cat.successorOf(l.model); m != nil && l.ownGate {
 			l.gate.SetLimits(t.clock.Now(), l.ownLimits(m))
@@ -184,12 +187,12 @@ func (t *Transport) newLane(m *model, key laneKey, api format.API, gate *admit.G
 		l.ceiling = gate
 		l.ownGate = true
 	}
-	if l.ownGate {
-		var oldGate *admit.Gate
-		if old != nil && old.ownGate {
-			oldGate = old.gate
-		}
-		l.gate = t.gate(oldGate, l.sharedName, l.ownLimits(m))
+	switch {
+	case l.ownGate && old != nil && old.ownGate:
+		l.gate = old.gate
+		l.gate.SetLimits(t.clock.Now(), l.ownLimits(m))
+	case l.ownGate:
+		l.gate = t.newGate(l.sharedName, l.ownLimits(m))
 	}
 	l.laneState = inheritState(t.clock.Now(), m, settings, old)
 	return l
@@ -229,13 +232,8 @@ func (t *Transport) newPassThroughLane(p *provider, defaults *model, old *lane) 
 	return l
 }
 
-// gate returns old with new limits, or a new gate if old is nil.
-func (t *Transport) gate(old *admit.Gate, name string, limits admit.Limits) *admit.Gate {
-	if old == nil {
-		return admit.NewGate(t.clock, t.store.Ledger(name), limits)
-	}
-	old.SetLimits(t.clock.Now(), limits)
-	return old
+func (t *Transport) newGate(name string, limits admit.Limits) *admit.Gate {
+	return admit.NewGate(t.clock, t.store.Ledger(name), limits)
 }
 
 // needsUsage reports whether a price or a limit depends on the tokens that the lane's calls use.

@@ -77,8 +77,9 @@ func (t *Transport) Reload(c Config) error {
 		return err
 	}
 	t.catalog.Store(next)
+	// A wider limit lets waiting calls go, so those of a disabled model must have been told first.
 	next.withdrawDisabled()
-	t.relimitLanes(next)
+	t.relimit(next)
 	old.closePools(next)
 	return nil
 }
