@@ -50,11 +50,12 @@ type Store struct {
 
 var _ weir.Store = (*Store)(nil)
 
-// shared gathers the methods of a weir.Store from the three things that replicas share.
+// shared gathers the methods of a Store from the things that replicas share.
 type shared struct {
 	*ledgers  // quotas
 	*news     // changes of breakers
 	*accounts // spend
+	history   // usage, which only a gateway keeps
 }
 
 // Open connects to the server at a redis:// or rediss:// URL, which may hold a user, a password and a
@@ -105,7 +106,8 @@ func connect(option valkey.ClientOption, o Options, limits timeouts) (*Store, er
 		l.setLost(err)
 	}
 	l.running.Go(l.run)
-	return &Store{shared: shared{ledgers: &l.ledgers, news: &l.news, accounts: &l.accounts}, link: l}, nil
+	parts := shared{ledgers: &l.ledgers, news: &l.news, accounts: &l.accounts, history: history{link: l}}
+	return &Store{shared: parts, link: l}, nil
 }
 
 // Close writes what is pending and leaves the fleet. Close the Transport first. If spend could not be
