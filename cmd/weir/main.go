@@ -47,6 +47,7 @@ func rootCommand() *cobra.Command {
 		batchCommand(),
 		drillCommand(),
 		checkCommand(),
+		usageCommand(),
 		simCommand(),
 		demoCommand(),
 		versionCommand(),

@@ -34,9 +34,10 @@ func serveCommand() *cobra.Command {
 // serveFlags holds the flags of weir serve. They do not change once parsed, so a reload can read them
 // from another goroutine.
 type serveFlags struct {
-	source source
-	logs   logFlags
-	listen string
+	source    source
+	logs      logFlags
+	listen    string
+	accessLog string
 }
 
 func (f *serveFlags) declare(cmd *cobra.Command) {
@@ -44,6 +45,8 @@ func (f *serveFlags) declare(cmd *cobra.Command) {
 	f.logs.declare(cmd)
 	cmd.Flags().StringVar(&f.listen, "listen", "",
 		"the `address` to serve on, in place of the file's (default 127.0.0.1:8787)")
+	cmd.Flags().StringVar(&f.accessLog, "access-log", "",
+		"append a JSON line for each call to this `file`; - is standard output")
 }
 
 // load reads the settings and applies --listen to them, at the start and at each reload.
@@ -73,6 +76,9 @@ func (f *serveFlags) run(ctx context.Context, stderr io.Writer) (err error) {
 	// SIGHUP is caught even if there is no file to reload, because otherwise it would end the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
+	if f.accessLog == "-" {
+		signal.Ignore(syscall.SIGPIPE) // Otherwise a reader of the log that went away would end the process.
+	}
 
 	// The file is read before it is loaded, so that an edit in between is seen as a change.
 	watch := f.source.watchable()
@@ -85,7 +91,7 @@ func (f *serveFlags) run(ctx context.Context, stderr io.Writer) (err error) {
 		return err
 	}
 
-	g, err := gateway.New(file, log)
+	g, err := gateway.Open(file, log, gateway.Records{History: true, AccessLog: f.accessLog})
 	if err != nil {
 		return err
 	}

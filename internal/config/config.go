@@ -86,8 +86,8 @@ func parse(name string, data []byte, env func(string) (string, bool), checks ...
 	top := &place{node: root}
 	d := decoder{env: env, budget: maxExpansion}
 	d.decode(top, root, reflect.ValueOf(&f).Elem())
-	if d.overBudget() {
-		return File{}, fmt.Errorf("%s: aliases and variables expand to more than %s", name, formatBytes(maxExpansion))
+	if err := d.checkExpansion(name); err != nil {
+		return File{}, err
 	}
 	f.fromVariables = d.fromVariables
 

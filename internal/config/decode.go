@@ -40,6 +40,14 @@ func (d *decoder) spend(bytes int) bool {
 
 func (d *decoder) overBudget() bool { return d.budget < 0 }
 
+// checkExpansion returns the error for the file of that name, if decoding has stopped at maxExpansion.
+func (d *decoder) checkExpansion(name string) error {
+	if d.overBudget() {
+		return fmt.Errorf("%s: aliases and variables expand to more than %s", name, formatBytes(maxExpansion))
+	}
+	return nil
+}
+
 // decode sets v from n, which is the value at p. A null leaves v as it is.
 func (d *decoder) decode(p *place, n *yaml.Node, v reflect.Value) {
 	n = dealias(n)

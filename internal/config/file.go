@@ -44,7 +44,7 @@ type File struct {
 	MaxConnections int `yaml:"max_connections"`
 	// Drain says how the gateway stops.
 	Drain Drain `yaml:"drain"`
-	// DataDir is where open alerts are saved, and spend if there is no Redis.
+	// DataDir is where open alerts are saved, and spend and usage if there is no Redis.
 	DataDir string `yaml:"data_dir"`
 	// Redis, unless it is zero, is shared with other replicas.
 	Redis Redis `yaml:"redis"`
@@ -141,7 +141,7 @@ func (t TLS) Load() (*tls.Certificate, error) {
 	return &certificate, err
 }
 
-// Redis is where replicas keep what they share: quotas, breakers and spend.
+// Redis is where replicas keep what they share: quotas, breakers, spend and usage.
 type Redis struct {
 	URL string `yaml:"url" secret:"url"`
 	// Prefix begins every key, so that several fleets can use one server.

@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/dashboard"
 	"github.com/weir/weir/internal/spend/disk"
+	"github.com/weir/weir/internal/usage"
 	"github.com/weir/weir/weirprom"
 )
 
@@ -44,10 +45,16 @@ type Gateway struct {
 	alerts  *alert.Notifier
 	tracing *tracing // nil if no exporter is set up
 
+	// These write down its calls.
+	usage     *usage.Recorder
+	accessLog *accessLog // nil if there is none
+
 	// These are what can be wrong with the gateway itself.
-	redisLost    condition
-	reloadFailed condition
-	saveFailed   condition
+	redisLost       condition
+	reloadFailed    condition
+	saveFailed      condition
+	usageUnsaved    condition
+	accessLogFailed condition
 
 	connections connections
 
@@ -65,8 +72,11 @@ type Switches interface {
 	Flip(name, state string) bool
 }
 
-// New returns a gateway for f. It must be closed.
-func New(f config.File, log *slog.Logger) (*Gateway, error) {
+// New returns a gateway for f that leaves no record of its calls. It must be closed.
+func New(f config.File, log *slog.Logger) (*Gateway, error) { return Open(f, log, Records{}) }
+
+// Open returns a gateway for f that keeps records. It must be closed.
+func Open(f config.File, log *slog.Logger, records Records) (*Gateway, error) {
 	g := &Gateway{
 		log:     log,
 		board:   dashboard.New(),
@@ -77,7 +87,7 @@ func New(f config.File, log *slog.Logger) (*Gateway, error) {
 		g.alerts.Close()
 		return nil
 	})
-	if err := g.start(f); err != nil {
+	if err := g.start(f, records); err != nil {
 		g.Close()
 		return nil, err
 	}
@@ -85,7 +95,7 @@ func New(f config.File, log *slog.Logger) (*Gateway, error) {
 }
 
 // start opens the gateway's parts, each after those that it uses. Close undoes as much as was done.
-func (g *Gateway) start(f config.File) error {
+func (g *Gateway) start(f config.File, records Records) error {
 	s, err := newSettings(f)
 	if err != nil {
 		return err
@@ -99,6 +109,9 @@ func (g *Gateway) start(f config.File) error {
 	engineConfig.OnEvent = g.observer(f.OnEvent)
 	engineConfig.Store, err = g.openStore(f)
 	if err != nil {
+		return err
+	}
+	if err := g.openRecords(f, records, engineConfig.Store); err != nil {
 		return err
 	}
 
@@ -154,7 +167,7 @@ func (g *Gateway) closeStoreLater(closeStore func() error) {
 }
 
 // openSpendFile opens the disk store's file if f has a budget. A gateway without budgets therefore
-// writes nothing to disk, until a reload brings the first.
+// has no such file, until a reload brings the first.
 func (g *Gateway) openSpendFile(f config.File) error {
 	if g.disk == nil || !f.HasBudgets() {
 		return nil
@@ -184,6 +197,7 @@ func (g *Gateway) observer(next func(context.Context, weir.Event)) func(context.
 		g.metrics.Observe(ctx, e)
 		g.board.Observe(ctx, e)
 		g.alerts.Observe(ctx, e)
+		g.record(&e)
 		logEvent(ctx, e)
 		if g.tracing != nil {
 			g.tracing.Observe(ctx, e)
@@ -205,7 +219,7 @@ func (g *Gateway) Engine() *weir.Transport { return g.engine }
 
 func (g *Gateway) onClose(closer func() error) { g.closers = append(g.closers, closer) }
 
-// Close stops the gateway's parts, which save the spend and send the alerts and traces that are pending.
+// Close stops the gateway's parts, which save the spend and usage, and send the alerts and traces that are pending.
 func (g *Gateway) Close() error {
 	var err error
 	for _, closer := range slices.Backward(g.closers) {

@@ -15,6 +15,7 @@ const (
 // wait in a bounded buffer, which one goroutine empties into the real writer. While the buffer is full,
 // lines are dropped whole, and counted. A Sink is safe for concurrent use.
 type Sink struct {
+	most int           // bytes that may wait
 	wake chan struct{} // holds a token if there may be lines to write; closed by Close
 	done chan struct{} // closed when the goroutine has ended
 
@@ -26,8 +27,11 @@ type Sink struct {
 
 // NewSink returns a Sink that writes to w. It must be closed. Once w moves again after lines have been
 // dropped, the Sink tells onDrop how many.
-func NewSink(w io.Writer, onDrop func(lines int)) *Sink {
+func NewSink(w io.Writer, onDrop func(lines int)) *Sink { return newSink(w, maxPendingLog, onDrop) }
+
+func newSink(w io.Writer, most int, onDrop func(lines int)) *Sink {
 	s := &Sink{
+		most: most,
 		wake: make(chan struct{}, 1),
 		done: make(chan struct{}),
 	}
@@ -59,7 +63,7 @@ func (s *Sink) take() (lines []byte, dropped int) {
 func (s *Sink) Write(line []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed || len(s.pending) > maxPendingLog {
+	if s.closed || len(s.pending) > s.most {
 		s.dropped++
 		return len(line), nil
 	}

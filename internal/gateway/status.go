@@ -61,6 +61,16 @@ func (g *Gateway) conditions() []shownCondition {
 			metric:    "weir_spend_unsaved",
 			notice:    "Spend cannot be saved",
 		},
+		{
+			condition: &g.usageUnsaved,
+			metric:    "weir_usage_unsaved",
+			notice:    historyOffNotice,
+		},
+		{
+			condition: &g.accessLogFailed,
+			metric:    "weir_access_log_failed",
+			notice:    "The access log cannot be written",
+		},
 	}
 }
 
