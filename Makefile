@@ -1,6 +1,8 @@
 # The race detector needs a C compiler. Where there is none, the tests run without it. The e2e module
 # always does: it mostly drives the built program, and compiling the SDKs twice would take minutes.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The packages with long simulations, which skip themselves under the race detector.
+SIMULATIONS = $(sort $(dir $(shell grep -rl --include='*_test.go' 'testenv.Simulation' .)))
 TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 FUZZTIME := 2m
 
@@ -11,6 +13,7 @@ build:
 
 test:
 	go test $(RACE) ./...
+	go test $(SIMULATIONS)
 	cd e2e && go test -parallel 4 ./...
 	@python3 -c 'import openai' 2>/dev/null || echo "skipped: the Python SDK (pip install openai)"
 	@cd e2e/sdks && node --input-type=module -e 'import "openai"' 2>/dev/null || echo "skipped: the Node SDK (npm install, in e2e/sdks)"

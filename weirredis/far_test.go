@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/testenv"
 )
 
 const farRoundTrip = 30 * time.Millisecond
@@ -47,6 +48,7 @@ func drain(t *testing.T, gate *admit.Gate, calls int) []time.Duration {
 }
 
 func TestQueueDrainsAtTheQuotasPaceWhenRedisIsFar(t *testing.T) {
+	testenv.Simulation(t)
 	const perSecond, burst, calls = 200, 50, 600
 	limits := admit.Limits{RPM: 60 * perSecond, Burst: burst}
 	for _, replicas := range []int{1, 3} {

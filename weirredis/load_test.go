@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -160,6 +161,7 @@ func (l load) playBoth(t *testing.T) map[string]felt {
 }
 
 func TestTwoReplicasShedAsOneDoes(t *testing.T) {
+	testenv.Simulation(t)
 	// The quota carries two thirds of the calls, and nearly all of it must become answers.
 	rationed := weirtest.Config{Quota: weirtest.Quota{RPM: 120, Burst: 30}, FirstToken: loadAnswerTime}
 	for who, f := range (load{rationed}).playBoth(t) {
@@ -170,6 +172,7 @@ func TestTwoReplicasShedAsOneDoes(t *testing.T) {
 }
 
 func TestTwoReplicasLeaveASlowModelAsOneDoes(t *testing.T) {
+	testenv.Simulation(t)
 	healthy := weirtest.Config{FirstToken: loadAnswerTime}
 	inMiddleThird := func(at time.Duration) bool { return at >= loadSpan/3 && at < 2*loadSpan/3 }
 	for name, slowdown := range map[string]time.Duration{"crawling": 12, "hung": 10_000} {

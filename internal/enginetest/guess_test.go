@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -43,6 +44,7 @@ func (r *Rig) guesses() bool {
 }
 
 func TestSilentLimit(t *testing.T) {
+	testenv.Simulation(t)
 	Virtual(t, "it is followed down and up", func(t *testing.T) {
 		p := weirtest.New(weirtest.Config{Quota: silent(300), FirstToken: 200 * ms})
 		r := NewRig(t, weir.Policy{}, p)
@@ -122,6 +124,7 @@ func far(p http.RoundTripper, lag time.Duration) RoundTripFunc {
 
 // Each provider is offered more than it takes, from a cold start, by callers who wait.
 func TestEachKindOfSilentLimitIsFound(t *testing.T) {
+	testenv.Simulation(t)
 	slots := func(spread float64) weirtest.Config {
 		return weirtest.Config{Quota: weirtest.Quota{Concurrency: 8, Hints: weirtest.Silent}, FirstToken: 500 * ms, Spread: spread}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -70,6 +71,7 @@ func TestHedging(t *testing.T) {
 
 // The figures in docs/behaviour.md come from this test, run with -v.
 func TestHedgingCutsTheTail(t *testing.T) {
+	testenv.Simulation(t)
 	var p99 []time.Duration
 	for _, after := range []time.Duration{0, second} {
 		Virtual(t, after.String(), func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -98,6 +99,7 @@ func TestAQueueThatDrainsInTimeIsFirstComeFirstServed(t *testing.T) {
 }
 
 func TestPatientCallersAreAllAnswered(t *testing.T) {
+	testenv.Simulation(t)
 	for _, tt := range []struct {
 		name             string
 		hurried, patient habit

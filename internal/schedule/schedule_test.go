@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/drill"
+	"github.com/weir/weir/internal/testenv"
 )
 
 var (
@@ -24,6 +25,7 @@ const tableHeader = `| Traffic | Answered, % | Median delay, s | p95 delay, s | 
 
 // TestStandards holds every row to its standard at each seed.
 func TestStandards(t *testing.T) {
+	testenv.Simulation(t)
 	trace := loadTrace(t)
 	if *printTable {
 		fmt.Println(tableHeader)
