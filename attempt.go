@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/internal/buffer"
 	"github.com/weir/weir/internal/estimate"
+	"github.com/weir/weir/internal/flight"
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/outbound"
 	"github.com/weir/weir/internal/slow"
@@ -61,6 +62,7 @@ type attempt struct {
 	hasContent   atomic.Bool // read by the call while fetch runs
 	firstContent time.Time   // of a stream
 
+	flight      flight.Attempt
 	timing      slow.Ticket
 	readingTime atomic.Int64 // the nanoseconds for which a stream has waited for the provider since its first content
 }
@@ -184,6 +186,9 @@ func (a *attempt) triage(f *failure) diagnosis { return triage(&f.Fault, a.repea
 func (a *attempt) depart() {
 	a.startTimeouts()
 	a.startTiming()
+	if a.lane().metered {
+		a.lane().flights.Join(a.began, &a.flight, a.facts().Stream)
+	}
 }
 
 // startTimeouts starts those that run from the moment of sending.

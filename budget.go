@@ -183,6 +183,8 @@ func (cl *client) budgetStatus(now time.Time, book spend.Book, refused USD) Budg
 	status := BudgetStatus{
 		Limit:  usd(cl.Budget.USD),
 		Spent:  USD(book.Total(cl.name, now, per)),
+		Per:    cl.Budget.Per,
+		Since:  per.Start(now),
 		Renews: per.End(now),
 	}
 	status.Level = cl.gauge.Level(spend.Reading{

@@ -136,6 +136,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 		return
 	}
 	now := c.now()
+	k.lane.flights.Leave(now, &a.flight, f == nil)
 	if f.neverSent() {
 		c.totals.discount(a.number)
 	}

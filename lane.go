@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/credential"
 	"github.com/weir/weir/internal/estimate"
+	"github.com/weir/weir/internal/flight"
 	"github.com/weir/weir/internal/health"
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/lru"
@@ -74,6 +75,9 @@ type laneState struct {
 	concessions concessions
 	// capIsFree says that headers have shown that the provider does not count the output cap.
 	capIsFree atomic.Bool
+
+	flights flight.Set
+	asking  atomic.Int64 // calls that are asking its gates for tickets
 
 	speed         slow.Monitor
 	announcedSlow atomic.Bool // what OnEvent was last told of it

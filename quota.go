@@ -24,6 +24,8 @@ type tickets struct {
 // takeTickets waits for both. The lane's own comes first, so that a key that has to wait holds nothing that
 // other keys want.
 func (c *call) takeTickets(now time.Time, l *lane, ask admit.Ask, wait queueWait) (t tickets, refused admit.Refusal) {
+	l.asking.Add(1)
+	defer l.asking.Add(-1)
 	ask.Withdrawn = l.model.withdrawn
 	t.own, refused = c.queue(now, l.gate, l, ask, wait)
 	if refused.Cause != 0 || l.ceiling == nil {

@@ -67,6 +67,9 @@ type BudgetStatus struct {
 	Level int `json:"level"`
 	// Renews is when the next period begins.
 	Renews time.Time `json:"renews"`
+	// Per is the period that Spent covers, and Since is when the present one began.
+	Per   Period    `json:"per"`
+	Since time.Time `json:"since"`
 }
 
 // ModelStatus is the state of one model under one key.
@@ -88,6 +91,14 @@ type ModelStatus struct {
 	Weight   float64      `json:"weight,omitempty"`
 	Params   ParamsStatus `json:"params,omitzero"`
 
+	// Sent counts the model's own attempts in flight, and Queued its calls that wait for quota or its breaker.
+	Sent   int `json:"sent"`
+	Queued int `json:"queued"`
+	// Overdue counts the attempts in flight that have had no content for ten seconds, and for twice as long as
+	// any of the model's last few hundred answers went without. Silence is the longest of those waits.
+	Overdue int           `json:"overdue"`
+	Silence time.Duration `json:"silence_ns"`
+
 	// The rest describes the model's quota, which it shares with the others of its Group.
 	Group    string `json:"group,omitempty"`
 	InFlight int    `json:"in_flight"`
@@ -107,6 +118,11 @@ type LimitStatus struct {
 	Period time.Duration `json:"period_ns"` // zero for concurrency
 	// Remaining is how much could be spent at once.
 	Remaining float64 `json:"remaining"`
+	// Used is how much has been spent in the last Period or, for concurrency, is in flight. Tokens count as
+	// reserved until their attempt ends. It can be above Limit, where a full bucket was spent and then its refill.
+	Used float64 `json:"used"`
+	// Shared says that Used counts all the replicas that share a [Store], as of a few seconds ago.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // The sources of a limit.
@@ -181,6 +197,7 @@ func (t *Transport) allLanes() []*lane {
 func (l *lane) status(now time.Time, cat *catalog) ModelStatus {
 	state, _ := l.breaker.Status()
 	quota := l.gate.Status(now)
+	flights := l.flights.Status(now)
 	status := ModelStatus{
 		Model:    l.key.model,
 		Provider: l.providerName(),
@@ -188,11 +205,14 @@ func (l *lane) status(now time.Time, cat *catalog) ModelStatus {
 		Breaker:  BreakerState(state),
 		Slow:     l.isSlow(now),
 		Priced:   l.model.Price != nil,
+		Sent:     flights.InFlight,
+		Overdue:  flights.Overdue,
+		Silence:  flights.Silence,
 		Group:    l.model.Limits.Group,
 		InFlight: quota.InFlight,
 		Waiting:  quota.Waiting,
 		Paused:   quota.Closed,
-		Limits:   limitsInForce(&quota),
+		Limits:   limitsInForce(now, l.gate, &quota),
 	}
 	// A cached lane has the model of its last call, which may have come before a reload.
 	if m := cat.successorOf(l.model); m != nil && !m.unlisted {
@@ -209,13 +229,16 @@ func (l *lane) status(now time.Time, cat *catalog) ModelStatus {
 		status.Waiting += ceiling.Waiting
 		status.Paused = max(status.Paused, ceiling.Closed)
 		if gateLacksThem := l.ownGate; gateLacksThem {
-			status.Limits = append(limitsInForce(&ceiling), status.Limits...)
+			status.Limits = append(limitsInForce(now, l.ceiling, &ceiling), status.Limits...)
 		}
 	}
+	// A call may be asking without having to wait, and one that waits may be for another model of the group.
+	status.Queued = min(int(l.asking.Load()), status.Waiting) + int(l.breakerWaiters.Load())
 	return status
 }
 
-func limitsInForce(quota *admit.Status) (limits []LimitStatus) {
+func limitsInForce(now time.Time, gate *admit.Gate, quota *admit.Status) (limits []LimitStatus) {
+	inUse := gate.InUse(now, quota.Rules)
 	if slots := quota.Rules.Slots(); slots > 0 {
 		source := sourceConfigured
 		if slots != quota.Rules.Concurrency {
@@ -226,6 +249,8 @@ func limitsInForce(quota *admit.Status) (limits []LimitStatus) {
 			Source:    source,
 			Limit:     float64(slots),
 			Remaining: float64(max(0, slots-quota.InFlight)),
+			Used:      float64(inUse.Slots),
+			Shared:    inUse.Shared,
 		})
 	}
 	for meter, rule := range quota.Rules.Meters {
@@ -236,6 +261,8 @@ func limitsInForce(quota *admit.Status) (limits []LimitStatus) {
 				Limit:     rule.Limit,
 				Period:    rule.Period,
 				Remaining: max(0, rule.Burst-quota.Used[meter]),
+				Used:      inUse.Of(meter, &rule),
+				Shared:    inUse.Shared,
 			})
 		}
 	}

@@ -128,6 +128,7 @@ func (s *stream) holdBack() *failure {
 	a.exchange.Clear(watchdog.Deadline)
 	a.firstContent = a.call.now()
 	a.hasContent.Store(s.events.Progress() > 0)
+	a.flight.Heard(a.firstContent)
 	a.timeFirstContent()
 
 	// The caller of a job in the background needs its ID at once, to be able to reach it.
@@ -180,10 +181,13 @@ func (s *stream) readOrTimeOut() *failure {
 	progress := s.events.Progress()
 
 	a.exchange.Start(watchdog.Idle, idleSince, timeout)
+	a.flight.Await(idleSince)
 	f := s.read()
 	a.exchange.Clear(watchdog.Idle)
 
-	waited := a.call.now().Sub(began)
+	now := a.call.now()
+	a.flight.Heard(now)
+	waited := now.Sub(began)
 	a.readingTime.Add(int64(waited))
 	if s.events.Progress() > progress {
 		s.idle = 0

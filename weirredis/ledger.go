@@ -38,11 +38,13 @@ func (*ledgers) Clock() clock.Clock { return clock.Clock{} }
 
 // Ledger implements fleet.Store.
 func (ls *ledgers) Ledger(quota string) admit.Ledger {
-	// The braces put a quota's three keys in one hash slot, as a script in a cluster needs.
+	// The braces put a quota's keys in one hash slot, as a script in a cluster needs.
 	stem := ls.link.prefix + "{" + quota + "}:"
+	keys := []string{stem + "state", stem + "leases", stem + "log"}
 	return &ledger{
 		link:   ls.link,
-		keys:   []string{stem + "state", stem + "leases", stem + "log"},
+		keys:   keys,
+		gauge:  gauge{link: ls.link, keys: append(keys, stem+"minute")},
 		leases: map[int64]bool{},
 	}
 }
@@ -75,8 +77,9 @@ func (ls *ledgers) flush() error {
 // While Redis is lost, a [localShare] answers in its place. When Redis is back, what the share has
 // used is reported as a floor under each bucket, and the share is dropped.
 type ledger struct {
-	link *link
-	keys []string
+	link  *link
+	keys  []string
+	gauge gauge
 
 	mu            sync.Mutex // guards the rest; never held while Redis is asked
 	rules         *admit.Rules
@@ -91,6 +94,26 @@ type ledger struct {
 
 // Take implements admit.Ledger.
 func (l *ledger) Take(now time.Time, rules *admit.Rules, cost admit.Cost) admit.Answer {
+	answer := l.take(now, rules, cost)
+	if answer.Granted {
+		l.gauge.add(now, now, rules, cost)
+	}
+	return answer
+}
+
+// InUse implements admit.Ledger.
+func (l *ledger) InUse(now time.Time, rules *admit.Rules) admit.InUse {
+	inUse := l.gauge.inUse(now, rules)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	inUse.Slots = max(inUse.Slots, len(l.leases))
+	if !inUse.Shared {
+		inUse.Day = l.lastSeen.logged[admit.RPD] // A day's count is little the worse for its age.
+	}
+	return inUse
+}
+
+func (l *ledger) take(now time.Time, rules *admit.Rules, cost admit.Cost) admit.Answer {
 	lease := l.link.lastLease.Add(1)
 	if !l.link.lost.Load() {
 		answer, err := l.takeFromRedis(now, rules, cost, lease)
@@ -146,6 +169,7 @@ func (l *ledger) holdLocked(receipt *admit.Receipt, lease int64) {
 
 // Amend implements admit.Ledger.
 func (l *ledger) Amend(now time.Time, rules *admit.Rules, a admit.Amendment) {
+	l.gauge.add(now, a.Receipt.At, rules, a.Delta)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.setRulesLocked(rules)

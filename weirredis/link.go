@@ -59,6 +59,7 @@ type link struct {
 	redial bool
 
 	ledgers  ledgers
+	gauges   gauges
 	news     news
 	accounts accounts
 
@@ -111,6 +112,7 @@ func (l *link) run() {
 				l.fail(err)
 			} else if l.quickEnough(roundTrip) {
 				l.setLost(nil)
+				l.gauges.readDue()
 			}
 		}
 	}

@@ -14,6 +14,8 @@ type Ledger interface {
 	Take(now time.Time, rules *Rules, cost Cost) Answer
 	// Amend records what has become known about an admitted attempt.
 	Amend(now time.Time, rules *Rules, a Amendment)
+	// InUse returns how much of the quota is taken, as last known. It does no I/O.
+	InUse(now time.Time, rules *Rules) InUse
 }
 
 // Answer is a ledger's decision, and the state that it left.

@@ -14,6 +14,7 @@ type Memory struct {
 	at          time.Time  // the time up to which the meters have been refilled
 	rules       *Rules     // the newest rules seen; nil before the first call
 	meters      [NumMeters]meter
+	minute      Minute
 	inFlight    int
 	admitted    uint64    // the Number of the latest receipt
 	closedUntil time.Time // the end of a pause, or of one gap in the ramp after it
@@ -61,6 +62,7 @@ func (l *Memory) waitLocked(now time.Time, rules *Rules, cost Cost) (wait, firm 
 func (l *Memory) grantLocked(now time.Time, rules *Rules, cost Cost) Receipt {
 	l.inFlight++
 	l.admitted++
+	l.minute.Add(now, now, cost)
 	if l.rampEnd.After(now) {
 		// Truncation lets the gaps shrink to nothing in the ramp's last millisecond.
 		rampLeft := l.rampEnd.Sub(now).Truncate(time.Millisecond)
@@ -84,6 +86,7 @@ func (l *Memory) Amend(now time.Time, rules *Rules, a Amendment) {
 	if a.Release {
 		l.inFlight--
 	}
+	l.minute.Add(now, a.Receipt.At, a.Delta)
 	if a.Pause > 0 {
 		l.pauseLocked(now, a.Pause)
 	}
@@ -160,6 +163,22 @@ func (l *Memory) Used(now time.Time) [NumMeters]float64 {
 	defer l.mu.Unlock()
 	l.advanceLocked(now, l.rules)
 	return l.usedLocked()
+}
+
+// InUse implements Ledger.
+func (l *Memory) InUse(now time.Time, rules *Rules) InUse {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	inUse := InUse{Minute: l.minute.AddTo(Cost{}, now), Slots: l.inFlight}
+	// The meters are advanced in copies, so that looking changes nothing.
+	for i, m := range l.meters {
+		m.advance(now, max(0, now.Sub(l.at)), &rules.Meters[i])
+		inUse.Buckets[i] = m.used
+		if i == RPD {
+			inUse.Day = m.logged
+		}
+	}
+	return inUse
 }
 
 func (l *Memory) usedLocked() (used [NumMeters]float64) {

@@ -52,7 +52,7 @@ func TestAColdBurstLearnsTheLimit(t *testing.T) {
 		WantAllWhole(t, r.Crowd(300, 0, Plain))
 		Between(t, "took", time.Since(r.Began), 34*second, 37*second)
 		limit := r.Snapshot().Models[0].Limits[0]
-		want := weir.LimitStatus{Unit: "requests", Source: "stated", Limit: 600, Period: minute, Remaining: limit.Remaining}
+		want := weir.LimitStatus{Unit: "requests", Source: "stated", Limit: 600, Period: minute, Remaining: limit.Remaining, Used: limit.Used}
 		Equal(t, "limit", limit, want)
 	})
 }

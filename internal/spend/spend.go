@@ -24,6 +24,15 @@ func (p Period) Name(t time.Time) string {
 	return t.UTC().Format(time.DateOnly)
 }
 
+// Start returns when the period that holds t began.
+func (p Period) Start(t time.Time) time.Time {
+	year, month, day := t.UTC().Date()
+	if p == Month {
+		day = 1
+	}
+	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+}
+
 // End returns when the period that holds t ends.
 func (p Period) End(t time.Time) time.Time {
 	year, month, day := t.UTC().Date()
