@@ -21,9 +21,14 @@ func TestEveryReplicaKnowsWhatAllHaveInUse(t *testing.T) {
 		look := func(g *admit.Gate) admit.InUse { return g.InUse(time.Now(), g.Status(time.Now()).Rules) }
 		wantOnAll := func(minute admit.Cost, day float64, slots int) {
 			t.Helper()
-			for i, g := range gates {
-				look(g)
+			// One round of readings sends what is new, and the next brings it to all.
+			for range 2 {
+				for _, g := range gates {
+					look(g)
+				}
 				time.Sleep(2 * readEvery)
+			}
+			for i, g := range gates {
 				if got := look(g); got.Minute != minute || got.Day != day || got.Slots != slots || !got.Shared {
 					t.Errorf("replica %d: %+v, want %v, %v and %d", i, got, minute, day, slots)
 				}

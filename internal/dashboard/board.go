@@ -1,4 +1,5 @@
-// Package dashboard keeps the gateway's recent history, and serves the page that shows it.
+// Package dashboard keeps the gateway's recent history, works out the figures that /status and the
+// dashboard give, and serves the page that draws them.
 package dashboard
 
 import (
@@ -11,75 +12,73 @@ import (
 
 // Board is all that the dashboard remembers. It is fed the engine's events, and samples the engine's
 // state at intervals. From these it keeps two things: totals since the start (tally.go), and the last few
-// minutes for the charts (history.go). Each is bounded, whatever names callers make up.
+// minutes (history.go). Each has room for all that is configured, and for a bounded number of the names
+// that callers bring.
 //
 // It is safe for concurrent use.
 type Board struct {
 	mu      sync.Mutex // guards the rest
-	since   time.Time
-	all     Tally
-	models  tallies
-	routes  tallies
-	clients tallies
+	tallies tallies
 	history history
 }
 
 // New returns a Board that has seen nothing.
 func New() *Board {
-	return &Board{
-		since:   time.Now(),
-		models:  newTallies(),
-		routes:  newTallies(),
-		clients: newTallies(),
-		history: history{models: map[string]*track{}},
-	}
+	now := time.Now()
+	return &Board{tallies: newTallies(now), history: newHistory(now)}
+}
+
+// SetModels tells the Board which models are configured.
+func (b *Board) SetModels(models map[string]weir.Model) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.tallies.listed = models
+	b.history.listed = models
 }
 
 // Observe takes note of an event. It is meant for weir.Config.OnEvent.
-func (b *Board) Observe(_ context.Context, e weir.Event) {
+func (b *Board) Observe(ctx context.Context, e weir.Event) {
+	// An attempt is also abandoned when another of its call wins, and then the caller is still there.
+	callerGone := e.Verdict == weir.Abandoned && (ctx.Err() != nil || e.Reason == reasonDeadline)
+
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if e.Kind == weir.EventAttempt || e.Kind == weir.EventCall {
-		b.all.add(&e)
-		b.models.add(e.Model, &e)
-		b.routes.add(e.Route, &e)
-		b.clients.add(e.Client, &e)
-	}
-	if e.Kind == weir.EventAttempt {
-		b.history.addAttempt(&e)
+	switch e.Kind {
+	case weir.EventAttempt:
+		b.tallies.add(&e)
+		b.history.addAttempt(&e, callerGone)
+	case weir.EventCall:
+		b.tallies.add(&e)
+		b.history.addCall(&e)
+	case weir.EventFallback:
+		b.history.noteWanted(&e)
 	}
 }
 
-// Totals is the tallies since the process began, all taken at one moment.
-type Totals struct {
-	Since   time.Time        `json:"since"`
-	All     Tally            `json:"all"`
-	Models  map[string]Tally `json:"models"`
-	Routes  map[string]Tally `json:"routes"`
-	Clients map[string]Tally `json:"clients"`
+// TurnedAway takes note of a model call that the gateway has refused before the engine saw it. reason is
+// that of the reply, and client is empty if it is not known.
+func (b *Board) TurnedAway(client, reason string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.history.calls.add(mishap{outcome: outcomeOfRefusal(reason), reason: reason, client: client})
 }
 
 // Totals returns a copy of the tallies.
 func (b *Board) Totals() Totals {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return Totals{
-		Since:   b.since,
-		All:     b.all,
-		Models:  b.models.snapshot(),
-		Routes:  b.routes.snapshot(),
-		Clients: b.clients.snapshot(),
-	}
+	return b.tallies.totals()
 }
 
-// Run samples t for the charts until ctx ends.
+// Run samples t until ctx ends.
 func (b *Board) Run(ctx context.Context, t *weir.Transport) {
 	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
 	for {
 		s := t.Snapshot() // It takes the engine's locks, so it comes before ours.
+		models := mergeKeys(s.Models)
 		b.mu.Lock()
-		b.history.sample(s, b.all)
+		b.history.sample(s.Time, models)
 		b.mu.Unlock()
 		select {
 		case <-ticker.C:

@@ -1,7 +1,7 @@
 package dashboard
 
 import (
-	"math/rand/v2"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,190 +10,157 @@ import (
 
 const (
 	sampleInterval = 2 * time.Second
-	maxSamples     = 150 // five minutes' worth
-	rateSamples    = 15  // half a minute's worth, over which traffic is compared with a limit
-
-	maxCharted   = 48  // models
-	maxLatencies = 256 // kept of one model between samples
-
-	quotaUnknown = -1.0 // stands for the share in use when no limit is known
+	longestSpan    = 5 * time.Minute
+	maxSlots       = int(longestSpan / sampleInterval)
 )
 
-// history is the data of the charts: a point for each of the last maxSamples samples. Attempts add up in
-// their model's next point, and each sample completes that point and begins another. A point never
-// changes once it is in a list.
+// slot is what happened between two samples.
+type slot[T any] struct {
+	from, until time.Time
+	counts      T
+}
+
+// history is the last five minutes. Events add up in counts that each sample turns into a slot. A slot never
+// changes once it is in a list, so figures can be worked out from a [recollection] without the Board's lock.
 type history struct {
-	calls     []callsPoint
-	lastTally Tally             // the totals at the previous sample
-	models    map[string]*track // at most maxCharted, first come first served
+	started time.Time
+	sampled time.Time // when the present counts were begun
+	listed  map[string]weir.Model
+
+	calls     callCounts
+	callSlots []slot[callCounts] // oldest first
+	anyCall   bool               // a slot has had one
+
+	tracks      map[string]*track
+	unlisted    int  // how many of the tracks are of models that are not configured
+	everCrowded bool // there have been as many of those as there is room for
 }
 
-// callsPoint counts the calls that ended between two samples, as a Tally does.
-type callsPoint struct {
-	Time     int64 `json:"t"` // in Unix seconds
-	Calls    int   `json:"calls"`
-	Answered int   `json:"answered"`
-	FirstTry int   `json:"first_try"`
+func newHistory(now time.Time) history {
+	return history{started: now, sampled: now, tracks: map[string]*track{}}
 }
 
-// track is one model's history. It lasts for as long as the engine's snapshots have the model.
-type track struct {
-	points    []modelPoint // oldest first
-	next      modelPoint   // the point that is being filled
-	latencies []float64    // of next's answered attempts, in seconds; a random sample if there are many
-	sampled   bool         // the snapshot that is being sampled has the model; false between samples
+func (h *history) addCall(e *weir.Event) {
+	if isModelCall := e.Operation != ""; !isModelCall {
+		return
+	}
+	if e.Verdict != weir.OK {
+		h.calls.add(mishap{outcome: outcomeOfCall(e), reason: e.Reason, client: e.Client})
+		h.noteWanted(e)
+		return
+	}
+	h.calls.answered++
+	if e.Role == weir.RoleFirst {
+		h.calls.firstTry++
+	}
 }
 
-// modelPoint is about the attempts on a model between two samples, and its state at the second.
-type modelPoint struct {
-	Time     int64   `json:"t"` // in Unix seconds
-	OK       int     `json:"ok"`
-	Failed   int     `json:"failed"`
-	Cost     float64 `json:"cost"`
-	P50      float64 `json:"p50"` // seconds; zero if none was answered
-	P95      float64 `json:"p95"`
-	InFlight int     `json:"in_flight"`
-	Waiting  int     `json:"waiting"`
-	Quota    float64 `json:"quota"` // the share in use of the tightest limit, or quotaUnknown
+func (h *history) addAttempt(e *weir.Event, callerGone bool) {
+	// Tokens are counted at once and under a quota of their own, which says nothing of the model.
+	if e.Operation == "count_tokens" {
+		return
+	}
+	if t := h.trackOf(e.Model); t != nil {
+		t.addAttempt(e, callerGone)
+	}
+}
 
-	// This is the traffic from which Quota is worked out.
-	requests float64
-	tokens   float64
+// noteWanted takes note that a call has had to do without e's model.
+func (h *history) noteWanted(e *weir.Event) {
+	if t := h.tracks[e.Model]; t != nil {
+		t.lastWanted = e.Time
+	}
 }
 
 // trackOf returns a model's track, which it begins if need be. It returns nil if there is no room.
 func (h *history) trackOf(model string) *track {
-	t := h.models[model]
-	if t == nil && len(h.models) < maxCharted {
-		t = new(track)
-		h.models[model] = t
+	if t := h.tracks[model]; t != nil {
+		return t
 	}
+	if !h.isListed(model) {
+		if h.unlisted >= maxUnlisted {
+			return nil
+		}
+		h.unlisted++
+		h.everCrowded = h.everCrowded || h.unlisted == maxUnlisted
+	}
+	t := new(track)
+	h.tracks[model] = t
 	return t
 }
 
-func (h *history) addAttempt(e *weir.Event) {
-	t := h.trackOf(e.Model)
-	if t == nil {
-		return
-	}
-	t.next.Cost += e.Usage.Cost.Dollars()
-	t.next.requests++
-	t.next.tokens += float64(totalTokens(&e.Usage))
-	switch {
-	case e.Verdict == weir.OK:
-		t.addAnswer(e.Duration)
-	case reflectsService(e):
-		t.next.Failed++
-	}
+func (h *history) isListed(model string) bool {
+	_, listed := h.listed[model]
+	return listed
 }
 
-// addAnswer keeps latencies by reservoir sampling, in which every answer is equally likely to be kept.
-func (t *track) addAnswer(latency time.Duration) {
-	t.next.OK++
-	if len(t.latencies) < maxLatencies {
-		t.latencies = append(t.latencies, latency.Seconds())
-		return
-	}
-	if i := rand.IntN(t.next.OK); i < maxLatencies {
-		t.latencies[i] = latency.Seconds()
-	}
-}
+// sample ends the present slot, given the state of the engine's models.
+func (h *history) sample(now time.Time, models []modelStatus) {
+	h.anyCall = h.anyCall || h.calls.ended() > 0
+	h.callSlots = push(h.callSlots, slot[callCounts]{from: h.sampled, until: now, counts: h.calls})
+	h.calls = callCounts{}
 
-// sample adds a point to every chart, given the engine's state and the totals so far.
-func (h *history) sample(s weir.Snapshot, all Tally) {
-	now := s.Time.Unix()
-	point := callsPoint{
-		Time:     now,
-		Calls:    all.Calls - h.lastTally.Calls,
-		Answered: all.Answered - h.lastTally.Answered,
-		FirstTry: all.FirstTry - h.lastTally.FirstTry,
-	}
-	h.calls = push(h.calls, point, maxSamples)
-	h.lastTally = all
-
-	for _, m := range s.Models {
-		if t := h.trackOf(m.Model); t != nil {
-			t.addStatus(&m)
+	crowded := h.unlisted >= maxUnlisted
+	kept := make(map[string]*track, len(h.tracks))
+	for i := range models {
+		m := &models[i]
+		t := h.tracks[m.Model]
+		inUse := h.isListed(m.Model) || m.busy()
+		if inUse {
+			t = h.trackOf(m.Model)
+		}
+		if t != nil && (inUse || !crowded || t.worthKeeping(now)) {
+			t.endSlot(h.sampled, now, m)
+			kept[m.Model] = t
 		}
 	}
-	for name, t := range h.models {
-		if t.sampled {
-			t.completePoint(now)
-		} else {
-			delete(h.models, name)
+
+	h.unlisted = 0
+	for name, t := range h.tracks {
+		// A model that was first called just now may be missing from the snapshot.
+		if !t.lastWanted.Before(now) {
+			kept[name] = t
+		}
+		if kept[name] != nil && !h.isListed(name) {
+			h.unlisted++
 		}
 	}
+	h.tracks = kept
+	h.sampled = now
 }
 
-// addStatus adds a model's state to its next point. A snapshot can list a model more than once, since
-// each caller's key has a state of its own.
-func (t *track) addStatus(m *weir.ModelStatus) {
-	if !t.sampled {
-		t.sampled = true
-		t.next.Quota = quotaUnknown
-	}
-	t.next.InFlight += m.InFlight
-	t.next.Waiting += m.Waiting
-	t.next.Quota = max(t.next.Quota, t.quotaInUse(m))
+// recollection is a copy of the history, in which the present counts are the last slot of each list.
+type recollection struct {
+	started, sampled, now time.Time
+
+	calls   []slot[callCounts]
+	anyCall bool
+	models  map[string]*modelPast
+	crowded bool // some model has had no room for a track
 }
 
-func (t *track) completePoint(now int64) {
-	if n := len(t.latencies); n > 0 {
-		slices.Sort(t.latencies)
-		t.next.P50 = t.latencies[n/2]
-		t.next.P95 = t.latencies[n*95/100]
+func (h *history) recollect(now time.Time) *recollection {
+	present := slot[callCounts]{from: h.sampled, until: now, counts: h.calls}
+	present.counts.mishaps = maps.Clone(h.calls.mishaps)
+	r := &recollection{
+		started: h.started,
+		sampled: h.sampled,
+		now:     now,
+		calls:   append(slices.Clip(h.callSlots), present),
+		anyCall: h.anyCall || h.calls.ended() > 0,
+		models:  make(map[string]*modelPast, len(h.tracks)),
+		crowded: h.everCrowded,
 	}
-	t.next.Time = now
-	t.points = push(t.points, t.next, maxSamples)
-
-	t.next = modelPoint{}
-	t.latencies = t.latencies[:0]
-	t.sampled = false
+	for name, t := range h.tracks {
+		r.models[name] = t.recollect(h.sampled, now, h.isListed(name))
+	}
+	return r
 }
 
-// quotaInUse returns the share in use of m's tightest limit, or quotaUnknown. A limit by the minute is
-// paced, so what remains of it says little, and recent traffic is compared with it instead.
-func (t *track) quotaInUse(m *weir.ModelStatus) float64 {
-	if len(m.Limits) == 0 {
-		return quotaUnknown
-	}
-	if m.Waiting > 0 {
-		return 1 // Calls wait only when a limit is full.
-	}
-	requests, tokens := t.ratesPerMinute()
-	share := quotaUnknown
-	for _, l := range m.Limits {
-		switch {
-		case l.Period == time.Minute && l.Unit == "requests":
-			share = max(share, requests/l.Limit)
-		case l.Period == time.Minute && l.Unit == "tokens":
-			share = max(share, tokens/l.Limit)
-		default:
-			share = max(share, 1-l.Remaining/l.Limit)
-		}
-	}
-	return min(share, 1)
-}
-
-// ratesPerMinute averages the traffic of the last rateSamples points, of which next is one.
-func (t *track) ratesPerMinute() (requests, tokens float64) {
-	earlier := last(t.points, rateSamples-1)
-	for _, p := range earlier {
-		requests += p.requests
-		tokens += p.tokens
-	}
-	requests += t.next.requests
-	tokens += t.next.tokens
-
-	window := time.Duration(len(earlier)+1) * sampleInterval
-	windowsPerMinute := float64(time.Minute) / float64(window)
-	return requests * windowsPerMinute, tokens * windowsPerMinute
-}
-
-// push appends v, and drops the oldest items so that at most limit are left. It never overwrites an item,
-// so a list that it has returned can be read without a lock while later pushes happen.
-func push[T any](list []T, v T, limit int) []T {
-	return append(last(list, limit-1), v)
+// push appends s, and drops the oldest slot if there are too many. It never overwrites one, so a list that
+// it has returned can be read without a lock while later pushes happen.
+func push[T any](slots []slot[T], s slot[T]) []slot[T] {
+	return append(last(slots, maxSlots-1), s)
 }
 
 // last returns the last n items of list, or all of them if it has fewer.

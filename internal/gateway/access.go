@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/dashboard"
 	"github.com/weir/weir/internal/host"
 )
 
@@ -50,22 +51,56 @@ func (s *settings) authorize(w http.ResponseWriter, r *http.Request) (out *http.
 func (g *Gateway) adminOnly(next http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s := g.settings.Load()
-		hasKey := s.AdminKey != ""
-		shared := len(s.Clients) > 0 || !s.onLoopback
-		switch {
-		case hasKey && config.DigestOf(offeredAdminKey(r)) != config.DigestOf(s.AdminKey):
-			w.Header().Set("WWW-Authenticate", `Basic realm="Weir: any user, and admin_key as the password"`)
-			refuse(w, r, http.StatusUnauthorized, "invalid_api_key",
-				"this needs admin_key, as a bearer token or a password")
-		case !hasKey && shared:
-			refuse(w, r, http.StatusForbidden, "forbidden",
-				"with clients, or off loopback, this needs admin_key, and none is configured")
-		case !hasKey && s.isForeign(r):
-			refuseForeign(w, r)
-		default:
-			next(newDeadlineWriter(w, r), r)
+		lock, locked := s.lockAgainst(r)
+		if locked {
+			refuseAdmin(w, r, lock)
+			return
 		}
+		next(newDeadlineWriter(w, r), r)
 	})
+}
+
+// lockAgainst returns what keeps r from the operator's pages, if anything does.
+func (s *settings) lockAgainst(r *http.Request) (lock dashboard.Lock, locked bool) {
+	hasKey := s.AdminKey != ""
+	shared := len(s.Clients) > 0 || !s.onLoopback
+	offered := offeredAdminKey(r)
+	switch {
+	case hasKey && offered == "":
+		return dashboard.KeyMissing, true
+	case hasKey && config.DigestOf(offered) != config.DigestOf(s.AdminKey):
+		return dashboard.KeyWrong, true
+	case !hasKey && shared:
+		return dashboard.KeyUnset, true
+	case !hasKey && s.isForeign(r):
+		return dashboard.HostForeign, true
+	}
+	return "", false
+}
+
+// refuseAdmin tells a browser of a lock with a page, and a program with an error in JSON.
+func refuseAdmin(w http.ResponseWriter, r *http.Request, lock dashboard.Lock) {
+	status := http.StatusForbidden
+	if lock == dashboard.KeyMissing || lock == dashboard.KeyWrong {
+		status = http.StatusUnauthorized
+		// A browser would meet a challenge with its own dialog, each time that the open page polls.
+		if fromPage := r.Header.Get("X-Requested-With") == "weir-dashboard"; !fromPage {
+			w.Header().Set("WWW-Authenticate", `Basic realm="Weir: any user, and admin_key as the password"`)
+		}
+	}
+
+	// A browser puts HTML first when it opens a page. So does Java's HTTP client, which does not call itself Mozilla.
+	opensPage := strings.HasPrefix(r.Header.Get("Accept"), "text/html") && strings.HasPrefix(r.UserAgent(), "Mozilla/")
+	switch {
+	case opensPage:
+		dashboard.ServeLocked(w, status, lock)
+	case lock == dashboard.HostForeign:
+		refuseForeign(w, r)
+	case lock == dashboard.KeyUnset:
+		refuse(w, r, status, "forbidden", "with clients, or off loopback, this needs admin_key, and none is configured")
+	default:
+		refuse(w, r, status, "invalid_api_key", "this needs admin_key, as a bearer token or a password")
+	}
 }
 
 // offeredAdminKey returns the key that r carries. A program sends it as a bearer token, and a browser

@@ -102,6 +102,7 @@ func (g *Gateway) start(f config.File, records Records) error {
 	}
 	g.alerts.SetTargets(f.Alerts)
 	g.alerts.SetModels(f.Models)
+	g.board.SetModels(f.Models)
 	// Gateways that share a folder listen at different addresses.
 	g.alerts.KeepIn(filepath.Join(f.DataDir, fmt.Sprintf("alerts-%.4x.json", sha256.Sum256([]byte(f.Listen)))))
 

@@ -23,6 +23,7 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 	body := w.timedBody(r)
 	if g.refusing.Load() {
 		refuseShuttingDown(w, r)
+		g.noteRefusal(w, r, "")
 		return
 	}
 	if isOnSpareConnection(r) {
@@ -30,10 +31,12 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Retry-After", "1")
 		message := fmt.Sprintf("this gateway has its limit of %d connections (max_connections)", s.MaxConnections)
 		refuse(w, r, http.StatusServiceUnavailable, "overloaded", message)
+		g.noteRefusal(w, r, "")
 		return
 	}
 	out, client := s.authorize(w, r)
 	if out == nil {
+		g.noteRefusal(w, r, "")
 		return
 	}
 	// If all models are prefixes, there are no names to list, and the provider is asked instead.
@@ -44,6 +47,7 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 
 	out.Body = body
 	if !s.decompress(w, out) {
+		g.noteRefusal(w, r, client)
 		return
 	}
 	dropRequestHop(out.Header)

@@ -48,6 +48,7 @@ func (g *Gateway) apply(f config.File) error {
 	g.settings.Store(s)
 	g.alerts.SetTargets(f.Alerts)
 	g.alerts.SetModels(f.Models)
+	g.board.SetModels(f.Models)
 	g.logWarnings(f)
 	for _, warning := range f.KeyFileWarnings() {
 		g.log.Warn(warning)

@@ -39,7 +39,7 @@ func (g *Gateway) routes() http.Handler {
 		mux.Handle(pattern, g.adminOnly(dashboard.Page().ServeHTTP))
 	}
 
-	mux.HandleFunc("/", g.withCORS(serveNotFound))
+	mux.HandleFunc("/", g.withCORS(g.serveNotFound))
 
 	// The mux would give a plain call to serveCall too, but takes 3% of the call's CPU to find that out.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -69,9 +69,10 @@ func (g *Gateway) serveReady(w http.ResponseWriter, _ *http.Request) {
 	writeJSON(w, http.StatusOK, "ok")
 }
 
-func serveNotFound(w http.ResponseWriter, r *http.Request) {
+func (g *Gateway) serveNotFound(w http.ResponseWriter, r *http.Request) {
 	refuse(w, r, http.StatusNotFound, "not_found",
 		"nothing is served at this path; an OpenAI client's base URL should end in /v1")
+	g.noteRefusal(w, r, "")
 }
 
 // refuse answers with an error in the caller's format.

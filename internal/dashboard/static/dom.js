@@ -32,3 +32,9 @@ export function keep(parent, items, key, make, update = () => {}) {
 
 // here leaves out a user and password in the page's own URL, which fetch refuses.
 export const here = (path) => new URL(path, location.origin + location.pathname);
+
+const PATIENCE_MS = 5000;
+
+// ask makes a request of the gateway. The header spares the operator a sign-in dialog at each poll once the key has changed.
+export const ask = (path, options = {}) =>
+  fetch(here(path), { headers: { "X-Requested-With": "weir-dashboard" }, signal: AbortSignal.timeout(PATIENCE_MS), ...options });

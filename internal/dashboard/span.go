@@ -1,0 +1,57 @@
+package dashboard
+
+import (
+	"slices"
+	"time"
+)
+
+// Span is the time that a figure covers.
+type Span struct {
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+	// Text names it, as in "the last 5 min" or "the 34 s since the start".
+	Text string `json:"text"`
+}
+
+// enoughToJudge is how many calls or attempts it takes for the present to be judged by them alone.
+const enoughToJudge = 20
+
+// span returns the slots' best fit to a length of time that ends now. It is up to a slot shorter.
+func (r *recollection) span(length time.Duration) Span {
+	cutoff := r.now.Add(-length)
+	if r.started.After(cutoff) {
+		return r.sinceStart()
+	}
+	since := r.sampled
+	if slots := within(r.calls, Span{Since: cutoff}); len(slots) > 0 {
+		since = slots[0].from
+	}
+	// The fit is worse only if samples have been missed.
+	if actual := r.now.Sub(since); (length - actual).Abs() > 2*sampleInterval {
+		length = actual
+	}
+	return Span{Since: since, Until: r.now, Text: "the last " + duration(length)}
+}
+
+func (r *recollection) sinceStart() Span {
+	return Span{Since: r.started, Until: r.now, Text: "the " + duration(r.now.Sub(r.started)) + " since the start"}
+}
+
+// present returns the shortest span that holds enough to judge by, as count says, or else the longest. So
+// under heavy traffic trouble shows and clears in seconds, and under light traffic it is not soon forgotten.
+func (r *recollection) present(count func(Span) int) Span {
+	for _, length := range []time.Duration{10 * time.Second, time.Minute} {
+		if span := r.span(length); count(span) >= enoughToJudge {
+			return span
+		}
+	}
+	return r.span(longestSpan)
+}
+
+// within returns the slots that begin in a span, which must end with the last of them.
+func within[T any](slots []slot[T], span Span) []slot[T] {
+	first, _ := slices.BinarySearchFunc(slots, span.Since, func(s slot[T], since time.Time) int {
+		return s.from.Compare(since)
+	})
+	return slots[first:]
+}
