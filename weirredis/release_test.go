@@ -363,6 +363,10 @@ func TestTheReleasesKeysAreWritten(t *testing.T) {
 		time.Sleep(time.Second)
 
 		for _, name := range u.redis.Keys() {
+			// The release has no log of a quota's last minute, and never reads one. It lies beside the state.
+			if stem, isMinute := strings.CutSuffix(name, ":minute"); isMinute {
+				name = stem + ":state"
+			}
 			if _, recorded := u.release.Keys[name]; !recorded {
 				u.Errorf("%s is not a key of the release", name)
 			}

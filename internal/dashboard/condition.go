@@ -55,8 +55,7 @@ const (
 	idleAfter = time.Minute
 	// A model that has been answering is down once fewestForTrouble attempts in a row have gone unanswered,
 	// over downAfter. Under heavy traffic, a shorter run is chance.
-	downAfter        = 5 * time.Second
-	fewestForTrouble = 3
+	downAfter = 5 * time.Second
 	// unsteadyShare of a model's attempts must go unanswered for it to be unsteady.
 	unsteadyShare = 0.1
 )
@@ -86,9 +85,9 @@ func (r *recollection) condition(m *modelStatus, past *modelPast) Condition {
 		attempts, _ := sum(within(past.slots, span))
 		return attempts
 	}
-	span := r.present(func(span Span) int {
+	span := r.present(func(span Span) (all, unanswered int) {
 		attempts := attemptsIn(span)
-		return attempts.all()
+		return attempts.all() + m.Overdue, attempts.unanswered() + m.Overdue
 	})
 	e := evidence{modelStatus: m, modelPast: past, now: r.now, span: span, recent: attemptsIn(span)}
 	if c, inTrouble := e.trouble(); inTrouble {

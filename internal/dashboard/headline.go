@@ -35,12 +35,16 @@ const (
 
 // headline judges the present. inFlight counts all the calls that the gateway is serving.
 func (r *recollection) headline(s *weir.Snapshot, models []Model, inFlight int) Headline {
-	span := r.present(func(span Span) int { return sumCalls(r.calls, span).Ended })
-	h := Headline{Calls: sumCalls(r.calls, span), InFlight: inFlight}
+	var h Headline
 	for _, m := range s.Models {
 		h.Overdue += m.Overdue
 	}
-	h.InFlight = max(h.InFlight, h.Overdue)
+	h.InFlight = max(inFlight, h.Overdue)
+	span := r.present(func(span Span) (all, unanswered int) {
+		calls := sumCalls(r.calls, span)
+		return calls.Ended + h.Overdue, calls.Ended - calls.Answered + h.Overdue
+	})
+	h.Calls = sumCalls(r.calls, span)
 	h.Level = h.levelOfCalls()
 
 	sentences := h.tellOfCalls(r.anyCall)

@@ -13,8 +13,11 @@ type Span struct {
 	Text string `json:"text"`
 }
 
-// enoughToJudge is how many calls or attempts it takes for the present to be judged by them alone.
-const enoughToJudge = 20
+// A span is enough to judge by if it has so many calls or attempts, or so many that went unanswered.
+const (
+	enoughToJudge    = 20
+	fewestForTrouble = 3
+)
 
 // span returns the slots' best fit to a length of time that ends now. It is up to a slot shorter.
 func (r *recollection) span(length time.Duration) Span {
@@ -39,9 +42,10 @@ func (r *recollection) sinceStart() Span {
 
 // present returns the shortest span that holds enough to judge by, as count says, or else the longest. So
 // under heavy traffic trouble shows and clears in seconds, and under light traffic it is not soon forgotten.
-func (r *recollection) present(count func(Span) int) Span {
+func (r *recollection) present(count func(Span) (all, unanswered int)) Span {
 	for _, length := range []time.Duration{10 * time.Second, time.Minute} {
-		if span := r.span(length); count(span) >= enoughToJudge {
+		span := r.span(length)
+		if all, unanswered := count(span); all >= enoughToJudge || unanswered >= fewestForTrouble {
 			return span
 		}
 	}

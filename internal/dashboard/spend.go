@@ -116,7 +116,7 @@ func (r *recollection) budget(status weir.BudgetStatus, tally *Tally, replicated
 		reasons = append(reasons, fmt.Sprintf("%s of its cost is from before it had a budget.", dollars(-elsewhere)))
 	}
 	if earlier := tally.Cost - b.SpentHere; earlier > 0 {
-		reasons = append(reasons, fmt.Sprintf("%s of its cost is from before this %s.", dollars(earlier), b.Per))
+		reasons = append(reasons, fmt.Sprintf("%s of its cost is from before the last renewal.", dollars(earlier)))
 	}
 	if tally.UnpricedTokens > 0 {
 		reasons = append(reasons, "The budget cannot count tokens with no price.")

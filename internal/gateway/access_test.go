@@ -60,6 +60,21 @@ func TestAccess(t *testing.T) {
 		r.want(403, "allowed_hosts", chatPath, plain, "Host", "page.example")
 		r.want(403, "admin_key", "/status", "")
 	})
+	virtual(t, "a browser that is locked out gets a page, and a program JSON", func(t *testing.T) {
+		browser := func(header ...string) []string {
+			return append(header, "Accept", "text/html,*/*;q=0.8", "User-Agent", "Mozilla/5.0")
+		}
+		r := newRig(t, models+"admin_key: root", weirtest.Config{})
+		challenged := r.want(401, "<h1>This page needs the admin key", "/", "", browser()...)
+		r.want(401, "<h1>That admin key is wrong", "/", "", browser("Authorization", "Basic bWU6bm8=")...)
+		r.want(401, `{"error":`, "/status", "", "Accept", "text/html, image/gif, */*", "User-Agent", "Java/21")
+		polled := r.want(401, `{"error":`, "/live", "", "User-Agent", "Mozilla/5.0", "X-Requested-With", "weir-dashboard")
+		if challenged.header.Get("WWW-Authenticate") == "" || polled.header.Get("WWW-Authenticate") != "" {
+			t.Errorf("the page has %v, and its poll %v", challenged.header, polled.header)
+		}
+		newRig(t, models+"clients: {k: {key: k}}", weirtest.Config{}).want(403, "<h1>This gateway has no admin key", "/", "", browser()...)
+		newRig(t, models, weirtest.Config{}).want(403, "<code>allowed_hosts", "/", "", browser("Host", "page.example")...)
+	})
 	virtual(t, "clients", func(t *testing.T) {
 		var sent []weirtest.Call
 		record := func(c weirtest.Call) weirtest.Fault {

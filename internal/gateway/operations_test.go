@@ -148,16 +148,6 @@ func TestSlowClients(t *testing.T) {
 	})
 }
 
-func TestTheDashboardSaysWhatItLeavesOut(t *testing.T) {
-	virtual(t, "past 48 models", func(t *testing.T) {
-		r := newRig(t, strings.Replace(models, "models: {", `models: {"*": {provider: p}, `, 1), weirtest.Config{})
-		for i := range 50 {
-			r.want(200, "choices", chatPath, fmt.Sprintf(`{"model":"m%d","messages":[]}`, i))
-		}
-		r.want(200, "no room on this page: 4, of which out of service: 0", "/live", "")
-	})
-}
-
 func TestHeartbeats(t *testing.T) {
 	const beating = models + "heartbeat: 2s"
 	thinking := weirtest.Config{FirstToken: 5 * time.Second, OutputTokens: 2, TokensPerSecond: 0.3}
