@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/buffer"
 	"github.com/weir/weir/internal/estimate"
 	"github.com/weir/weir/internal/flight"
+	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/outbound"
 	"github.com/weir/weir/internal/slow"
@@ -47,6 +48,7 @@ type attempt struct {
 	askUsage    bool // Weir adds a request for usage to the caller's
 	mayRenew    bool // a refusal of its credentials may earn the call one more try, with newer ones
 	forecast    estimate.Forecast
+	dropped     string // the fields that its plan leaves out, as in X-Weir-Dropped
 
 	held   holdings
 	queued time.Duration // spent waiting for them
@@ -85,6 +87,7 @@ type result struct {
 
 func newAttempt(c *call, k *candidate, role Role, hasFallback bool) *attempt {
 	a := &attempt{call: c, candidate: k, hasFallback: hasFallback, mayRenew: !k.renewed, room: new(c.claimMemory())}
+	a.dropped = strings.Join(k.plan.Dropped(), ", ")
 	if k.lane.metered {
 		a.role = role
 		a.forecast = k.lane.estimator.Forecast(a.facts(), k.lane.target.DefaultCap())
@@ -189,6 +192,7 @@ func (a *attempt) depart() {
 	if a.lane().metered {
 		a.lane().flights.Join(a.began, &a.flight, a.facts().Stream)
 	}
+	a.call.progress(a.began, a.candidate, nil, Event{Kind: hooks.Sent, Attempt: a.number, Role: a.role, Dropped: a.dropped})
 }
 
 // startTimeouts starts those that run from the moment of sending.
@@ -339,8 +343,9 @@ func (a *attempt) commit() {
 	k := a.candidate
 	resp := a.result.resp
 	c.stamp(resp, c.routing.fallbackReason())
-	if dropped := k.plan.Dropped(); len(dropped) > 0 {
-		resp.Header.Set(headerDropped, strings.Join(dropped, ", "))
+	c.totals.dropped = a.dropped
+	if a.dropped != "" {
+		resp.Header.Set(headerDropped, a.dropped)
 	}
 	if k.lane.metered {
 		c.routing.remember(&c.transport.affinity, &c.in, k, a.result.answer.ID)

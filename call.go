@@ -2,11 +2,13 @@ package weir
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"time"
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/retry"
 	"github.com/weir/weir/internal/wire/fault"
 )
@@ -21,8 +23,9 @@ const recheckEvery = 2 * time.Second
 // hope is left. Up to then only the caller's goroutine changes it. After that, only whoever settles the
 // answer does. Either way end is called exactly once.
 type call struct {
-	transport *Transport
-	catalog   *catalog
+	transport  *Transport
+	catalog    *catalog
+	onProgress func(context.Context, Event) // nil unless the request's context carries one
 
 	in       inbound
 	account  account
@@ -39,6 +42,7 @@ type totals struct {
 	queued   time.Duration // spent waiting for quota or a breaker, or out a 429, which max_wait bounds
 	waited   time.Duration // that and other backoff
 	usage    Usage
+	dropped  string // the fields that were left out for the attempt that committed
 }
 
 // discount takes back an attempt that was never sent. Its number is used again, unless a later one is out.
@@ -55,7 +59,12 @@ func (t *totals) addQueued(d time.Duration) {
 }
 
 func (t *Transport) newCall(req *http.Request) *call {
-	return &call{transport: t, catalog: t.catalog.Load(), in: newInbound(req, t.clock.Now())}
+	return &call{
+		transport:  t,
+		catalog:    t.catalog.Load(),
+		onProgress: hooks.ProgressOf[Event](req.Context()),
+		in:         newInbound(req, t.clock.Now()),
+	}
 }
 
 func (c *call) now() time.Time { return c.transport.clock.Now() }
@@ -184,6 +193,7 @@ func (c *call) bestAtHand(now time.Time) *candidate {
 func (c *call) turnTo(now time.Time, k *candidate) *candidate {
 	if from, why := c.routing.turnTo(now, k); from != nil {
 		c.emit(now, from, why, Event{Kind: EventFallback, Next: k.lane.key.model})
+		c.tellOfSkipsBefore(now, k, from)
 	}
 	return k
 }
@@ -203,6 +213,7 @@ func (c *call) awaitBreaker(now time.Time, k *candidate, outlook breaker.Outlook
 		return
 	}
 
+	c.beginWait(now, k, hooks.ForBreaker)
 	timer := time.NewTimer(c.transport.clock.Real(min(outlook.Wait, timeLeft)))
 	defer timer.Stop()
 	select {
@@ -211,11 +222,12 @@ func (c *call) awaitBreaker(now time.Time, k *candidate, outlook breaker.Outlook
 	case <-k.model().withdrawn:
 	case <-c.in.ctx.Done():
 	}
-	c.totals.addQueued(c.now().Sub(now))
+	c.totals.addQueued(c.endWait(now, c.now(), k, hooks.ForBreaker))
 }
 
 // awaitBackoff waits until k may be tried again or is disabled, or the caller leaves.
 func (c *call) awaitBackoff(now time.Time, k *candidate) {
+	c.beginWait(now, k, hooks.ForBackoff)
 	timer := time.NewTimer(c.transport.clock.Real(k.notBefore.Sub(now)))
 	defer timer.Stop()
 	select {
@@ -223,7 +235,7 @@ func (c *call) awaitBackoff(now time.Time, k *candidate) {
 	case <-k.model().withdrawn:
 	case <-c.in.ctx.Done():
 	}
-	c.totals.waited += c.now().Sub(now)
+	c.totals.waited += c.endWait(now, c.now(), k, hooks.ForBackoff)
 	k.notBefore = time.Time{}
 }
 
@@ -392,6 +404,7 @@ func (c *call) end(now time.Time, f *failure, status int, firstContent time.Time
 		Wait:     c.totals.waited,
 		Duration: now.Sub(c.in.arrived),
 		Usage:    c.totals.usage,
+		Dropped:  c.totals.dropped,
 	}
 	if !firstContent.IsZero() {
 		e.FirstToken = firstContent.Sub(c.in.arrived)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/patience"
 	"github.com/weir/weir/internal/spend"
 	"github.com/weir/weir/internal/wire/fault"
@@ -104,8 +105,9 @@ func (c *call) enter(first *candidate) *failure {
 	ask := a.ask(in, reserved, likely)
 
 	now := c.now()
+	c.beginWait(now, nil, hooks.ForClientLimits)
 	ticket, refused := c.queue(now, a.client.gate, first.lane, ask, queueWait{most: c.queueTimeLeft(now, first)})
-	c.totals.addQueued(c.now().Sub(now))
+	c.totals.addQueued(c.endWait(now, c.now(), nil, hooks.ForClientLimits))
 	if refused.Cause == 0 {
 		a.ticket = &ticket
 		return nil

@@ -53,6 +53,9 @@ type Event struct {
 	FirstToken time.Duration
 	// Usage is that of an attempt, or the sum over a call's attempts.
 	Usage Usage
+	// Dropped names the fields that were left out of an attempt's request, as in X-Weir-Dropped. For a
+	// call it is those of the attempt that became its answer.
+	Dropped string
 
 	// Next is the model that a fallback goes to.
 	Next string

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/estimate"
+	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/vendors"
@@ -98,8 +99,12 @@ func (a *attempt) takeTickets(now time.Time, wait queueWait) (d denial) {
 	c := a.call
 	reserved, likely := a.lane().reserve(a.forecast)
 	a.held.tokens = reserved
+	if wait.most > 0 {
+		c.beginWait(now, a.candidate, hooks.ForQuota)
+	}
 	a.held.tickets, d.quota = c.takeTickets(now, a.lane(), c.account.ask(&c.in, reserved, likely), wait)
 	a.began = c.now()
+	c.endWait(now, a.began, a.candidate, hooks.ForQuota)
 	return d
 }
 
@@ -115,8 +120,13 @@ func (a *attempt) takeMoneyFirst(until time.Time, recheck time.Duration) (d deni
 	if by := c.sendBy(a.began, a.lane()); by.disproof == 0 {
 		most = min(most, by.at.Sub(a.began)) // Nobody is turned away on a patience that is only suspected.
 	}
+	asked := a.began
+	if most > 0 {
+		c.beginWait(asked, a.candidate, hooks.ForBudget)
+	}
 	a.held.money, d = a.awaitMoney(most)
 	a.began = c.now()
+	c.endWait(asked, a.began, a.candidate, hooks.ForBudget)
 	if d != (denial{}) {
 		return d
 	}
@@ -170,6 +180,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 		Wait:     a.queued,
 		Duration: now.Sub(a.began),
 		Usage:    usage,
+		Dropped:  a.dropped,
 	}
 	if !a.firstContent.IsZero() {
 		e.FirstToken = a.firstContent.Sub(a.began)

@@ -32,6 +32,9 @@ func (c *call) explain() *failure {
 	if c.deadline.left(now) <= 0 {
 		return timedOut(watchdog.Expiry{Timeout: watchdog.Deadline, Length: c.deadline.horizon.Sub(c.in.arrived)})
 	}
+	for k := range c.routing.all() {
+		c.tellOfSkip(now, k)
+	}
 	k, f := c.routing.blame(now)
 	c.routing.current = k
 	return f

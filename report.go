@@ -10,13 +10,18 @@ import (
 	"github.com/weir/weir/internal/wire/fault"
 )
 
-// emit completes e with what is known of the call, and of a candidate and a failure unless they are nil,
-// and hands it to Config.OnEvent.
+// emit completes e, and hands it to Config.OnEvent.
 func (c *call) emit(now time.Time, k *candidate, f *failure, e Event) {
 	onEvent := c.transport.onEvent
 	if onEvent == nil {
 		return
 	}
+	c.describe(now, k, f, &e)
+	onEvent(c.in.ctx, e)
+}
+
+// describe completes e with what is known of the call, and of a candidate and a failure unless they are nil.
+func (c *call) describe(now time.Time, k *candidate, f *failure, e *Event) {
 	e.Time = now
 	e.RequestID = c.in.id
 	e.Began = c.in.arrived
@@ -40,7 +45,6 @@ func (c *call) emit(now time.Time, k *candidate, f *failure, e Event) {
 		e.Reason = f.reason()
 		e.Cause = f.Cause
 	}
-	onEvent(c.in.ctx, e)
 }
 
 // announce tells the other replicas and OnEvent of a change of k's breaker, unless it is the zero Change.

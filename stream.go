@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/fault"
@@ -213,6 +214,7 @@ func (s *stream) commit() {
 	resp.ContentLength = -1
 	resp.Body = s
 	a.commit()
+	a.call.progress(a.firstContent, a.candidate, nil, Event{Kind: hooks.Streaming, Attempt: a.number})
 
 	if s.over {
 		if a.room.Holds() {

@@ -11,9 +11,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/alert"
+	"github.com/weir/weir/internal/calls"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/dashboard"
 	"github.com/weir/weir/internal/spend/disk"
@@ -41,6 +43,7 @@ type Gateway struct {
 
 	// These observe the engine's events.
 	board   *dashboard.Board
+	calls   *calls.Store
 	metrics *weirprom.Collector
 	alerts  *alert.Notifier
 	tracing *tracing // nil if no exporter is set up
@@ -80,6 +83,7 @@ func Open(f config.File, log *slog.Logger, records Records) (*Gateway, error) {
 	g := &Gateway{
 		log:     log,
 		board:   dashboard.New(),
+		calls:   calls.New(time.Now()),
 		metrics: weirprom.New(),
 		alerts:  alert.New(log),
 	}
@@ -197,6 +201,7 @@ func (g *Gateway) observer(next func(context.Context, weir.Event)) func(context.
 	return func(ctx context.Context, e weir.Event) {
 		g.metrics.Observe(ctx, e)
 		g.board.Observe(ctx, e)
+		g.calls.Observe(ctx, e)
 		g.alerts.Observe(ctx, e)
 		g.record(&e)
 		logEvent(ctx, e)

@@ -31,6 +31,7 @@ func (g *Gateway) routes() http.Handler {
 
 	mux.Handle("GET /status", g.adminOnly(g.serveStatus))
 	mux.Handle("GET /usage", g.adminOnly(g.serveUsage))
+	mux.Handle("GET /calls", g.adminOnly(g.serveCalls))
 	mux.Handle("GET /metrics", g.adminOnly(g.metricsHandler().ServeHTTP))
 	mux.Handle("GET /live", g.adminOnly(g.serveLive))
 	// A browser that remembers the admin key would also send it with another site's form.

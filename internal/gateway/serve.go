@@ -31,7 +31,7 @@ func (g *Gateway) Listen() (net.Listener, error) {
 func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 	calls, cutOff := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cutOff(nil)
-	calls, closing := hooks.WithClosing(calls)
+	calls, closing := hooks.WithClosing(g.WithProgress(calls))
 	server := &http.Server{
 		Handler:           g,
 		ConnState:         g.connections.track,
