@@ -322,8 +322,8 @@ func (a *attempt) finish() (*http.Response, *failure) {
 	case c.in.facts.IsModelCall():
 		setBody(r.resp, r.whole)
 		a.keepRoomUntilRead(r.resp)
+		a.settle(nil, r.answer) // It comes first, so that the reply can say what it cost.
 		a.commit()
-		a.settle(nil, r.answer)
 	case r.status == http.StatusSwitchingProtocols:
 		// The body is the connection, and the caller's from now on.
 		a.commit()
@@ -342,7 +342,8 @@ func (a *attempt) commit() {
 	c := a.call
 	k := a.candidate
 	resp := a.result.resp
-	c.stamp(resp, c.routing.fallbackReason())
+	settled := a.result.stream == nil
+	c.stamp(resp, c.routing.fallbackReason(), settled)
 	c.totals.dropped = a.dropped
 	if a.dropped != "" {
 		resp.Header.Set(headerDropped, a.dropped)

@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"time"
@@ -18,7 +19,8 @@ import (
 type Budget struct {
 	USD float64 `yaml:"usd"`
 	Per Period  `yaml:"per"`
-	// AllowUnpriced lets the client use models with no price, which the budget cannot count.
+	// AllowUnpriced lets the client use models with no price. The budget counts only the costs that their
+	// providers report.
 	AllowUnpriced bool `yaml:"allow_unpriced"`
 }
 
@@ -38,8 +40,9 @@ func (cl *client) hasBudget() bool { return cl != nil && cl.Budget != nil }
 type claim struct {
 	// most is the most that it can cost or, if its answer has no cap, may well cost.
 	most USD
-	// least is what must be left for it to be sent. It is less than most only if there is no cap: a budget
-	// that is nearly spent then lets such calls through one at a time, and does not turn them all away.
+	// least is what must be left for it to be sent. It leaves out what is only feared, such as a long answer
+	// with no cap: a budget that is nearly spent then lets such calls through one at a time, and does not turn
+	// them all away.
 	least USD
 }
 
@@ -49,28 +52,24 @@ func (a *attempt) claim() (claim, *failure) {
 	if !client.hasBudget() || a.facts().CountsTokens() {
 		return claim{}, nil
 	}
-	price := a.candidate.model().Price
-	if price == nil && client.Budget.AllowUnpriced {
-		return claim{}, nil
-	}
-	if price == nil {
+	l := a.lane()
+	if !l.isPriced() && !client.Budget.AllowUnpriced {
 		const text = "%q has no price, so the budget of client %q cannot count it (allow_unpriced)"
-		return claim{}, overBudget(fmt.Sprintf(text, a.lane().key.model, client.name))
+		return claim{}, overBudget(fmt.Sprintf(text, l.key.model, client.name))
 	}
 
-	dearest := price.dearest()
-	costOf := func(output int) USD { return dearest.Cost(Usage{Input: a.forecast.Input, Output: output}) }
-	if bound := a.forecast.Bound; bound > 0 {
-		return claim{most: costOf(bound), least: costOf(bound)}, nil
-	}
-	return claim{most: costOf(a.forecast.Feared), least: costOf(min(a.forecast.Output, a.forecast.Feared))}, nil
+	f := &a.forecast
+	longest := cmp.Or(f.Bound, f.Feared)
+	usual := cmp.Or(f.Bound, min(f.Output, f.Feared))
+	return claim{
+		most:  l.dearestCost(f.Input, longest, inputMargin*f.Input) + l.likelySurcharge(),
+		least: l.dearestCost(f.Input, usual, f.Input),
+	}, nil
 }
 
-// dearest returns p with all input at the highest price that any of it could meet, as when the provider
-// writes it to its cache for an hour.
-func (p *Price) dearest() Price {
-	return Price{Input: max(p.Input, value(p.CacheRead), value(p.CacheWrite), value(p.CacheWrite1h)), Output: p.Output}
-}
+// inputMargin is how many times its estimate a prompt is feared to be, where a longer one has higher prices.
+// An error that crosses such a length changes the price of every token.
+const inputMargin = 2
 
 // setAside takes a claim from the budget, if it can at once. If it cannot, a failure means that too little is
 // left, and none that what is left is set aside for other calls.
@@ -95,7 +94,7 @@ func (a *attempt) setAside(now time.Time, claim claim) (m money, taken bool, f *
 
 	status := a.reviewBudget(now, claim.least)
 	const text = "client %q has spent %v of %v a %s, and this call's %v may not fit"
-	f = overBudget(fmt.Sprintf(text, client.name, status.Spent, status.Limit, client.Budget.Per, claim.least))
+	f = overBudget(fmt.Sprintf(text, client.name, status.Spent, status.Limit, client.Budget.Per, cmp.Or(claim.least, claim.most)))
 	f.Wait = status.Renews.Sub(now)
 	return money{}, false, f
 }

@@ -246,11 +246,14 @@ func (c *call) queueTimeLeft(now time.Time, k *candidate) time.Duration {
 }
 
 // admit returns an attempt on k that is ready to be sent. It returns nil if the call should pick again,
-// because it has waited out a backoff, or k has turned out to be unfit, full or out of service.
+// because it has waited out a backoff, or k has turned out to be too small, unfit, full or out of service.
 func (c *call) admit(k *candidate) *attempt {
 	now := c.now()
 	if k.notBefore.After(now) {
 		c.awaitBackoff(now, k)
+		return nil
+	}
+	if c.skipIfTooSmall(now, k) {
 		return nil
 	}
 	if f := c.makePlan(now, k); f != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/outbound"
 	"github.com/weir/weir/internal/prefix"
+	"github.com/weir/weir/internal/prices"
 	"github.com/weir/weir/internal/retry"
 	"github.com/weir/weir/internal/spend"
 	"github.com/weir/weir/internal/wire"
@@ -25,6 +26,9 @@ const wildcard = prefix.Any
 // catalog is one version of the configuration, resolved and in the form that calls use. It does not
 // change. A reload makes a new one, which takes over the connections and the state that still apply.
 type catalog struct {
+	config Config       // from which it was made
+	prices *prices.File // nil if that names no list
+
 	providers  map[string]*provider
 	models     map[string]*model
 	routes     map[string]*route // what a request can ask for: routes, and models with their fallbacks
@@ -71,6 +75,8 @@ type model struct {
 	rules    []fault.Rule
 	params   *wire.Params // nil for none
 
+	priceList *prices.List // its catalog's, or nil
+
 	withdrawn chan struct{} // closed once it is disabled; nil if it is unlisted
 
 	lane       *lane       // under the configured key, or nil if even that depends on the request
@@ -95,8 +101,10 @@ func (cat *catalog) successorOf(m *model) *model {
 }
 
 // newCatalog returns the catalog for a resolved Config. If it fails, old is untouched.
-func (t *Transport) newCatalog(c Config, old *catalog) (*catalog, error) {
+func (t *Transport) newCatalog(c Config, priceFile *prices.File, old *catalog) (*catalog, error) {
 	b := catalogBuilder{transport: t, config: c, old: old, next: &catalog{
+		config:      c,
+		prices:      priceFile,
 		providers:   map[string]*provider{},
 		models:      map[string]*model{},
 		routes:      map[string]*route{},
@@ -214,6 +222,7 @@ func (c *Config) longestConnect(provider string) time.Duration {
 
 func (b *catalogBuilder) newModel(name string, settings Model, p *provider) *model {
 	m := &model{Model: settings, key: name, provider: p, retry: settings.Retry.policy(), params: settings.Params.forPlans()}
+	m.priceList = b.next.priceList()
 	if !prefix.Is(name) {
 		m.name = name
 	}

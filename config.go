@@ -27,6 +27,8 @@ type Config struct {
 	Routes map[string]Route `yaml:"routes"`
 	// Clients are the users of the Transport that have limits or a budget of their own, by name.
 	Clients map[string]Client `yaml:"clients"`
+	// Prices names a list for the models that have no Price of their own.
+	Prices Prices `yaml:"prices"`
 
 	// MaxBody bounds a request body. Zero means 64 MiB.
 	MaxBody Bytes `yaml:"max_body"`
@@ -152,7 +154,8 @@ type Model struct {
 	// calls there. By default a call in either format goes as it is, and through chat if the server turns
 	// out to have no /responses.
 	Endpoint string `yaml:"endpoint"`
-	// Price is nil for a model whose price is unknown.
+	// Price is what its tokens cost. Nil means the cost that the provider reports or else the price in
+	// Config.Prices, and with neither the model is unpriced.
 	Price *Price `yaml:"price"`
 	// Weight is its share of the new conversations in a balanced route, while it has room. Nil means 1.
 	// A route in which no model has a weight goes by free quota.

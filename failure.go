@@ -27,6 +27,7 @@ const (
 	codeCircuitOpen = "circuit_open"
 	codeDisabled    = "model_disabled"
 	codeSlow        = "slow"
+	codeTooSmall    = "context_too_small"
 	codeClosing     = "shutting_down"
 	codeDeadline    = "deadline_exceeded"
 	codeTimeout     = "upstream_timeout"
@@ -176,7 +177,7 @@ func (f *failure) reason() string { return cmp.Or(f.code, string(f.Verdict)) }
 // or Weir's reason for making none.
 func (f *failure) fallbackReason() string {
 	switch f.code {
-	case codeCircuitOpen, codeDisabled, codeSlow, codeQueueFull, codeUnsupported, codeBudget:
+	case codeCircuitOpen, codeDisabled, codeSlow, codeTooSmall, codeQueueFull, codeUnsupported, codeBudget:
 		return f.code
 	case codeInvalid:
 		return codeUnsupported

@@ -155,6 +155,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 	}
 	if f == nil && answer.Usage.Reported {
 		k.lane.estimator.Learn(a.facts(), answer.Usage)
+		k.lane.noteTaken(answer.Usage)
 	}
 	c.transport.affinity.SetIssuer(answer.Resume, k.model().name)
 
@@ -166,7 +167,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 		if !answer.Usage.Reported {
 			billed.Output = max(tokens.Output, a.unseenOutput(f))
 		}
-		usage = priced(billed, k.model().Price, answer.Unbilled)
+		usage = k.lane.bill(billed, &answer)
 	}
 	a.settleMoney(now, a.held.money, usage.Cost)
 	c.totals.usage.add(usage)
@@ -237,25 +238,4 @@ func (a *attempt) unseenOutput(f *failure) int {
 		return a.forecast.Unseen()
 	}
 	return min(a.forecast.Output, a.forecast.Feared)
-}
-
-// priced returns tokens with their cost. price is nil if it is unknown.
-func priced(tokens format.Usage, price *Price, unbilled bool) Usage {
-	usage := Usage{
-		Input:        tokens.Input,
-		CacheRead:    tokens.CacheRead,
-		CacheWrite:   tokens.CacheWrite,
-		CacheWrite1h: tokens.CacheWrite1h,
-		Output:       tokens.Output,
-		Reasoning:    tokens.Reasoning,
-		Estimated:    !tokens.Reported,
-	}
-	switch {
-	case unbilled:
-	case price != nil:
-		usage.Cost = price.Cost(usage)
-	default:
-		usage.Unpriced = usage.tokens() > 0
-	}
-	return usage
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/health"
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/lru"
+	"github.com/weir/weir/internal/prices"
 	"github.com/weir/weir/internal/retry"
 	"github.com/weir/weir/internal/slow"
 	"github.com/weir/weir/internal/wire"
@@ -41,6 +42,7 @@ type lane struct {
 	key    laneKey
 	model  *model
 	target wire.Target
+	entry  *prices.Entry // in the price list, or nil
 
 	// metered is false for the lane that takes a provider's requests which are not model calls. Those
 	// take no ticket, money or permit, teach it nothing, and are reported only as calls and retries.
@@ -75,6 +77,11 @@ type laneState struct {
 	concessions concessions
 	// capIsFree says that headers have shown that the provider does not count the output cap.
 	capIsFree atomic.Bool
+	// outgrewList says that the model has answered a longer prompt than the price list says it takes.
+	outgrewList atomic.Bool
+	// reportsCost says that the provider has said what an attempt cost.
+	reportsCost atomic.Bool
+	surcharge   surcharge
 
 	flights flight.Set
 	asking  atomic.Int64 // calls that are asking its gates for tickets
@@ -139,6 +146,7 @@ func (t *Transport) laneFor(m *model, in *inbound, callerKey bool) (*lane, *lru.
 	asItBegan := *l
 	asItBegan.model = m
 	asItBegan.target = m.target(key, in.facts.API)
+	asItBegan.entry = m.entry(key)
 	return &asItBegan, pin
 }
 
@@ -174,6 +182,7 @@ func (t *Transport) newLane(m *model, key laneKey, api format.API, gate *admit.G
 		key:        key,
 		model:      m,
 		target:     m.target(key, api),
+		entry:      m.entry(key),
 		metered:    true,
 		gate:       gate,
 		ownGate:    gate == nil || key.counting,
@@ -240,7 +249,10 @@ func (t *Transport) newGate(name string, limits admit.Limits) *admit.Gate {
 	return admit.NewGate(t.clock, t.store.Ledger(name), limits)
 }
 
-// needsUsage reports whether a price or a limit depends on the tokens that the lane's calls use.
-func (l *lane) needsUsage() bool { return l.model.Price != nil || l.countsTokens() }
+// needsUsage reports whether a price or a limit depends on the tokens that the lane's calls use. With a
+// price list that is so even of a model that is not in it, whose usage may state its cost.
+func (l *lane) needsUsage() bool {
+	return l.model.Price != nil || l.model.priceList != nil || l.countsTokens()
+}
 
 func (l *lane) providerName() string { return cmp.Or(l.model.provider.name, l.key.host) }

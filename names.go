@@ -132,7 +132,7 @@ func (m *model) isOpenTo(in *inbound, client *client) bool {
 	if m.provider.host.Direct() || client.keptToRoutes() && !places.OnlyUsesModel() {
 		return false
 	}
-	evadesBudget := client.hasBudget() && (m.Price != nil || !client.Budget.AllowUnpriced)
+	evadesBudget := client.hasBudget() && (m.isPriced(laneKey{model: in.naming.asked}) || !client.Budget.AllowUnpriced)
 	isOpened := places.OnlyUsesModel() && !m.provider.host.OnlyTakesModelCalls()
 	return isOpened && !evadesBudget || m.provider.host.Allows(in.request)
 }

@@ -34,7 +34,9 @@ type member struct {
 }
 
 // ModelsFor returns the keys of Models that a request for name may go to, each once and first choice
-// first. Those of a balanced route are as listed, and those that are disabled are left out.
+// first. Those of a balanced route are as listed, and those that are disabled are left out. It does not
+// read c.Prices, so a route that goes by price is in the order of the models' own; [Snapshot.Routes] has
+// the order in force.
 func (c Config) ModelsFor(name string) []string {
 	routeKey := prefix.Match(c.Routes, name)
 	modelKey := prefix.Match(c.Models, name)

@@ -21,6 +21,7 @@ const (
 	headerWaited   = "X-Weir-Waited-Ms"
 	headerReason   = "X-Weir-Reason"
 	headerDropped  = "X-Weir-Dropped"
+	headerCost     = "X-Weir-Cost"
 )
 
 // unknownWait is the Retry-After of a refusal for want of slots, which come free at no known time.
@@ -72,7 +73,7 @@ func (c *call) fail(f *failure) (*http.Response, error) {
 		Header:     header,
 	}
 	setBody(resp, body)
-	c.stamp(resp, f.reason())
+	c.stamp(resp, f.reason(), true)
 	c.end(now, f, f.Status, time.Time{})
 	return resp, nil
 }
@@ -114,11 +115,12 @@ func setBody(resp *http.Response, body []byte) {
 }
 
 // stamp makes resp the answer to the call, with the headers that say what it took. reason may be empty.
-func (c *call) stamp(resp *http.Response, reason string) {
+// settled says that all attempts have ended, so that the cost is final.
+func (c *call) stamp(resp *http.Response, reason string, settled bool) {
 	resp.Request = c.in.request
 
 	// The values share one allocation, as those of a header that net/http has read do.
-	const mostHeaders = 5
+	const mostHeaders = 6
 	values := make([]string, 0, mostHeaders)
 	set := func(name, value string) {
 		values = append(values, value)
@@ -131,9 +133,15 @@ func (c *call) stamp(resp *http.Response, reason string) {
 	if k := c.routing.current; k != nil && k.lane.metered {
 		set(headerModel, headerText(k.lane.key.model))
 	}
-	delete(resp.Header, headerReason) // The provider may be another Weir.
+	// The provider may be another Weir.
+	delete(resp.Header, headerReason)
+	delete(resp.Header, headerCost)
 	if reason != "" {
 		set(headerReason, reason)
+	}
+	usage := &c.totals.usage
+	if wasBilled := usage.tokens() > 0 || usage.Cost > 0; settled && wasBilled && !usage.Unpriced {
+		set(headerCost, usage.Cost.decimal())
 	}
 }
 

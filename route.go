@@ -24,11 +24,12 @@ type route struct {
 
 func (b *catalogBuilder) addRoutes() {
 	cat := b.next
+	config := b.withListPrices()
 	for name, m := range cat.models {
-		cat.routes[name] = b.newRoute(m.Fallback, b.config.expandModel(name), m.provider)
+		cat.routes[name] = b.newRoute(m.Fallback, config.expandModel(name), m.provider)
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.config.Routes)) {
-		top, _ := b.config.expandRoute(name) // Resolve has checked it.
+		top, _ := config.expandRoute(name) // Resolve has checked it.
 		cat.routes[name] = b.newRoute(name, top, cat.models[b.config.firstListed(name)].provider)
 
 		settings := b.config.Routes[name]

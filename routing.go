@@ -22,6 +22,9 @@ type routing struct {
 	candidates   []candidate
 	conversation affinity.Conversation // zero unless it has been needed
 
+	leastInput    int  // tokens that the prompt is sure to have
+	hasLeastInput bool // they have been counted
+
 	current  *candidate // the last one turned to, or nil
 	diverted *failure   // why the first candidate is not the current one, or nil
 

@@ -27,7 +27,8 @@ type Snapshot struct {
 type PrefixStatus struct {
 	Prefix string `json:"prefix"`
 	// Provider is empty if each request goes to its own URL.
-	Provider string       `json:"provider"`
+	Provider string `json:"provider"`
+	// Priced is set if it has a price, or the price list has one for any name that it stands for.
 	Priced   bool         `json:"priced"`
 	Disabled bool         `json:"disabled,omitempty"`
 	Params   ParamsStatus `json:"params,omitzero"`
@@ -81,8 +82,11 @@ type ModelStatus struct {
 	Key     string       `json:"key,omitempty"`
 	Breaker BreakerState `json:"breaker"`
 	// Slow is set while the model is far slower than its own recent past.
-	Slow   bool `json:"slow"`
+	Slow bool `json:"slow"`
+	// Priced is set if it has a price of its own or in the price list, or its provider has reported a cost.
 	Priced bool `json:"priced"`
+	// PriceEntry is its key in the price list, if that is where its price is from.
+	PriceEntry string `json:"price_entry,omitempty"`
 
 	// Prefix is the key of Config.Models that stands for the model, such as "claude-*", if it is not listed.
 	Prefix string `json:"prefix,omitempty"`
@@ -173,7 +177,7 @@ func (cat *catalog) prefixStatus() (prefixes []PrefixStatus) {
 			prefixes = append(prefixes, PrefixStatus{
 				Prefix:   m.key,
 				Provider: m.provider.name,
-				Priced:   m.Price != nil,
+				Priced:   m.pricesAnyName(),
 				Disabled: m.Disabled,
 				Params:   paramsStatus(m.params),
 			})
@@ -204,7 +208,6 @@ func (l *lane) status(now time.Time, cat *catalog) ModelStatus {
 		Key:      l.keyName,
 		Breaker:  BreakerState(state),
 		Slow:     l.isSlow(now),
-		Priced:   l.model.Price != nil,
 		Sent:     flights.InFlight,
 		Overdue:  flights.Overdue,
 		Silence:  flights.Silence,
@@ -215,7 +218,9 @@ func (l *lane) status(now time.Time, cat *catalog) ModelStatus {
 		Limits:   limitsInForce(now, l.gate, &quota),
 	}
 	// A cached lane has the model of its last call, which may have come before a reload.
-	if m := cat.successorOf(l.model); m != nil && !m.unlisted {
+	m := cat.successorOf(l.model)
+	status.Priced, status.PriceEntry = l.priceStatus(cmp.Or(m, l.model))
+	if m != nil && !m.unlisted {
 		status.Disabled = m.Disabled
 		status.Weight = value(m.Weight)
 		status.Params = paramsStatus(m.params)

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/fleet"
 	"github.com/weir/weir/internal/lru"
 	"github.com/weir/weir/internal/patience"
+	"github.com/weir/weir/internal/prices"
 	"github.com/weir/weir/internal/recall"
 )
 
@@ -23,13 +24,15 @@ const maxRedirects = 10
 // use. Make one for the whole program: it can keep to a quota only with the calls that it sees.
 type Transport struct {
 	// These are fixed by New.
-	store   fleet.Store
-	clock   clock.Clock // the store's
-	base    http.RoundTripper
-	onEvent func(context.Context, Event)
+	store    fleet.Store
+	clock    clock.Clock // the store's
+	base     http.RoundTripper
+	onEvent  func(context.Context, Event)
+	onPrices func(error)
 
-	catalog   atomic.Pointer[catalog]
-	reloading sync.Mutex // keeps reloads one at a time
+	catalog      atomic.Pointer[catalog]
+	reloading    sync.Mutex // keeps reloads one at a time, and guards stopWatching
+	stopWatching func()     // nil unless a goroutine follows the price list
 
 	lanes    *lru.Cache[laneKey, *lane] // those that depend on the request
 	affinity affinity.Memory
@@ -43,11 +46,12 @@ type Transport struct {
 // New returns a Transport for c. If c is not valid, the error joins a [*ConfigError] for each problem.
 func New(c Config) (*Transport, error) {
 	t := &Transport{
-		store:   c.Store,
-		base:    c.Base,
-		onEvent: c.OnEvent,
-		seed:    maphash.MakeSeed(),
-		lanes:   lru.New[laneKey, *lane](maxLanes),
+		store:    c.Store,
+		base:     c.Base,
+		onEvent:  c.OnEvent,
+		onPrices: c.Prices.OnChange,
+		seed:     maphash.MakeSeed(),
+		lanes:    lru.New[laneKey, *lane](maxLanes),
 	}
 	if c.Store == nil {
 		t.store = new(fleet.Alone)
@@ -60,10 +64,10 @@ func New(c Config) (*Transport, error) {
 	return t, nil
 }
 
-// Reload puts c in force for the calls that begin after it, apart from Base, Store and OnEvent, which
-// stay as they were. Streams, queues, learned limits, breakers and spend carry over, and those who
-// wait get the new limits at once, or leave a model that c disables. If c is not valid, nothing
-// changes and the error is as from [New].
+// Reload puts c in force for the calls that begin after it, apart from Base, Store, OnEvent and
+// Prices.OnChange, which stay as they were. Streams, queues, learned limits, breakers and spend carry over,
+// and those who wait get the new limits at once, or leave a model that c disables. If c is not valid,
+// nothing changes and the error is as from [New].
 func (t *Transport) Reload(c Config) error {
 	c, err := c.Resolve()
 	if err != nil {
@@ -71,8 +75,21 @@ func (t *Transport) Reload(c Config) error {
 	}
 	t.reloading.Lock()
 	defer t.reloading.Unlock()
+	priceFile, err := t.openPrices(&c)
+	if err != nil {
+		return err
+	}
+	if err := t.apply(c, priceFile); err != nil {
+		return err
+	}
+	t.watchPrices(priceFile)
+	return nil
+}
+
+// apply puts a resolved Config in force, with a price list that may be nil. The caller holds t.reloading.
+func (t *Transport) apply(c Config, priceFile *prices.File) error {
 	old := t.catalog.Load()
-	next, err := t.newCatalog(c, old)
+	next, err := t.newCatalog(c, priceFile, old)
 	if err != nil {
 		return err
 	}
@@ -119,8 +136,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// Close releases the idle connections. Calls in flight run to their end.
+// Close releases the idle connections, and stops following the price list. Calls in flight run to their end.
 func (t *Transport) Close() error {
+	t.stopWatchingPrices()
 	t.catalog.Load().closePools(new(catalog))
 	return nil
 }

@@ -1,11 +1,12 @@
 package weir
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
 	"math/big"
-	"strings"
+	"strconv"
 )
 
 // USD is an exact amount of money. It counts steps so small that a token at any price with up to
@@ -38,15 +39,19 @@ func (u *USD) UnmarshalJSON(text []byte) error {
 }
 
 func (u USD) decimal() string {
-	sign := ""
+	const longest = len("-92233720.36854775808")
+	text := make([]byte, 0, longest)
 	if u < 0 {
-		sign = "-"
+		text = append(text, '-')
 		u = -u
 	}
-	fraction := fmt.Sprintf("%011d", u%Dollar)
-	cents := fraction[:2]
-	rest := strings.TrimRight(fraction[2:], "0")
-	return fmt.Sprintf("%s%d.%s%s", sign, u/Dollar, cents, rest)
+	text = strconv.AppendInt(text, int64(u/Dollar), 10)
+	// Adding a dollar keeps the fraction's leading zeros, behind a digit that then becomes the point.
+	point := len(text)
+	text = strconv.AppendInt(text, int64(Dollar+u%Dollar), 10)
+	text[point] = '.'
+	throughCents := point + len(".00")
+	return string(text[:max(throughCents, len(bytes.TrimRight(text, "0")))])
 }
 
 func usd(dollars float64) USD { return USD(math.Round(dollars * float64(Dollar))) }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/prefix"
+	"github.com/weir/weir/internal/prices"
 	"github.com/weir/weir/internal/suggest"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/vendors"
@@ -24,7 +25,7 @@ import (
 const (
 	maxBreakerWindow = 10_000     // calls that a breaker remembers
 	maxDollars       = 10_000_000 // of a budget, well within a USD
-	maxPrice         = 10_000     // dollars per million tokens, so that no cost overflows
+	maxPrice         = prices.MaxPerMillion
 	maxWeight        = 1_000_000
 	maxChoices       = 30 // names that a message lists
 )

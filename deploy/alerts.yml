@@ -49,6 +49,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A replica has lost Redis, and keeps to its share of the limits.
+      - alert: WeirPricesStale
+        expr: weir_prices_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The price list cannot be used, and the last good one is in force.
       - alert: WeirReloadFailed
         expr: weir_reload_failed == 1
         for: 5m

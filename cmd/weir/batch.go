@@ -98,6 +98,7 @@ func (f *batchFlags) run(cmd *cobra.Command, input string) error {
 	job := f.job
 	job.Input = input
 	job.Config = file.Engine()
+	job.Config.Prices.OnChange = reportPrices
 	job.Log = os.Stderr
 	job.Terminal = isTerminal(os.Stderr)
 	collectMoreOften()
@@ -138,6 +139,15 @@ func reportRedis(err error) {
 		fmt.Fprintln(os.Stderr, "redis:", err)
 	} else {
 		fmt.Fprintln(os.Stderr, "redis: back")
+	}
+}
+
+// reportPrices says why the price list cannot be used, or with a nil error that it has been read again.
+func reportPrices(err error) {
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "prices: %v; the last good list stays in use\n", err)
+	} else {
+		fmt.Fprintln(os.Stderr, "prices: read again")
 	}
 }
 

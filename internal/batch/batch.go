@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/prices/quote"
 )
 
 // Job is one run over a file.
@@ -48,6 +49,10 @@ type Job struct {
 	Log io.Writer
 	// Terminal says that Log is one, so that progress can be shown as a bar.
 	Terminal bool
+
+	// These are set by prepare.
+	book   *quote.Book
+	priced weir.Config // with the price list written into its models
 }
 
 // Incomplete is the error of a job that ran, but has not answered every row.
@@ -78,6 +83,11 @@ func (j *Job) prepare() (index, *earlierRuns, error) {
 		return nil, nil, err
 	}
 	j.Config = config
+	j.book, err = quote.Open(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	j.priced = j.book.Config("")
 	if err := j.checkOutputPath(); err != nil {
 		return nil, nil, err
 	}

@@ -26,7 +26,7 @@ const maxModelsShown = 100
 type workload struct {
 	model weir.Model
 	rows  int
-	usage weir.Usage
+	usage weir.Usage // with its cost
 }
 
 // DryRun checks every row, and writes an estimate for those that have no result yet.
@@ -67,7 +67,7 @@ func (j *Job) workloads(ix index) (byModel map[string]*workload, bad int, err er
 		if byModel[name] == nil {
 			byModel[name] = &workload{model: model}
 		}
-		byModel[name].add(r)
+		byModel[name].add(r, j.firstPrice(r.request.Model, r.request.Input))
 	}
 	return byModel, bad, nil
 }
@@ -77,10 +77,7 @@ func (j *Job) writeEstimates(w io.Writer, workloads map[string]*workload) {
 	fmt.Fprintln(table, "Model\tRows\tInput tokens\tOutput tokens\tCost\tTime\tBound by")
 	for _, name := range slices.Sorted(maps.Keys(workloads)) {
 		l := workloads[name]
-		cost := "unpriced"
-		if l.model.Price != nil {
-			cost = costText(l.model.Price.Cost(l.usage), false)
-		}
+		cost := costText(l.usage.Cost, l.usage.Unpriced)
 		took, limit := l.duration(j.Concurrency)
 		fmt.Fprintf(table, "%q\t%d\t%d\t%d\t%s\t%v\t%s\n", name, l.rows, l.usage.Input, l.usage.Output, cost, took.Round(time.Second), limit)
 	}
@@ -88,12 +85,20 @@ func (j *Job) writeEstimates(w io.Writer, workloads map[string]*workload) {
 	fmt.Fprintf(w, "\nOutput is each row's cap, or %d tokens without one. Time supposes %v a call, and knows only the configured limits.\n", supposedOutput, supposedCall)
 }
 
-func (l *workload) add(r *row) {
-	l.rows++
-	l.usage.Input += r.request.Input
+// add counts a row at its price, which is nil if it has none.
+func (l *workload) add(r *row, price *weir.Price) {
+	tokens := weir.Usage{Input: r.request.Input}
 	if r.request.HasOutput() {
-		l.usage.Output += r.request.Choices * cmp.Or(outputCap(&l.model, r.request.Cap), supposedOutput)
+		tokens.Output = r.request.Choices * cmp.Or(outputCap(&l.model, r.request.Cap), supposedOutput)
 	}
+	l.rows++
+	l.usage.Input += tokens.Input
+	l.usage.Output += tokens.Output
+	if price == nil {
+		l.usage.Unpriced = true
+		return
+	}
+	l.usage.Cost += price.Cost(tokens)
 }
 
 // bound is a limit as it bears on a workload: of an amount, a burst goes at once, and the rest goes

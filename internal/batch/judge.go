@@ -72,7 +72,7 @@ func (r *runner) noteAnswer(call *weir.Event) {
 
 func (r *runner) whyOverBudget(t *task) string {
 	requested := t.row.request.Model
-	if _, m, _ := r.job.firstModel(requested); m.Price == nil {
+	if r.job.firstPrice(requested, 0) == nil {
 		return fmt.Sprintf("--max-cost cannot count %q, which has no price", requested)
 	}
 	return fmt.Sprintf("%v is spent, and the next row may not fit in --max-cost", r.cost)

@@ -32,7 +32,7 @@ func (j *Job) engineConfig(client string, spent weir.USD) weir.Config {
 // firstModel returns the model that a request for a route or model would go to first. It is not
 // known if there is none, or all are disabled.
 func (j *Job) firstModel(requested string) (name string, m weir.Model, known bool) {
-	models := j.Config.ModelsFor(requested)
+	models := j.priced.ModelsFor(requested)
 	if len(models) == 0 {
 		return requested, m, false
 	}
@@ -42,6 +42,15 @@ func (j *Job) firstModel(requested string) (name string, m weir.Model, known boo
 		name = requested
 	}
 	return name, m, true
+}
+
+// firstPrice returns that model's price for a request with so much input, or nil if it has none.
+func (j *Job) firstPrice(requested string, input int) *weir.Price {
+	models := j.priced.ModelsFor(requested)
+	if len(models) == 0 {
+		return nil
+	}
+	return j.book.Price(models[0], requested, input)
 }
 
 // outputCap returns the cap that m gives a request whose own is asked, or zero for none.

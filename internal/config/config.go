@@ -25,11 +25,11 @@ const maxFileSize = 1 << 20
 // Load is [Parse] for the file at path and the process's environment. It also checks the files
 // that the settings name.
 func Load(path string) (File, error) {
-	return load(path, File.validate, File.validateCertificates, File.validateKeyFiles)
+	return load(path, File.validate, File.validateCertificates, File.validateKeyFiles, File.validatePriceFile)
 }
 
-// Reload is [Load] for a gateway that is running. It leaves each api_key_file to the engine, which keeps
-// the last good key of one that it knows, and refuses a new one that holds none.
+// Reload is [Load] for a gateway that is running. It leaves each api_key_file and the price list to the
+// engine, which keeps the last good contents of a file that it knows, and refuses a new one that has none.
 func Reload(path string) (File, error) {
 	return load(path, File.validate, File.validateCertificates)
 }

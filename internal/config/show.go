@@ -39,7 +39,11 @@ func (f File) Show() (string, error) {
 	const noWrapping = -1
 	root := encode(reflect.ValueOf(resolved), "", 0)
 	out, err := yaml.Dump(root, yaml.WithLineWidth(noWrapping), yaml.WithQuotePreference(yaml.QuoteDouble))
-	return legend + string(out), err
+	if err != nil {
+		return "", err
+	}
+	listed, err := showPrices(resolved.Config)
+	return legend + string(out) + listed, err
 }
 
 // withEngineDefaults returns a copy of f with the engine's settings as the engine resolves them.

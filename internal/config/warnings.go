@@ -15,7 +15,7 @@ func (f File) Warnings() []string {
 	if err != nil {
 		return nil
 	}
-	warnings := slices.Concat(priceWarnings(c, f.HasBudgets()), formatWarnings(c), routeWarnings(c), f.keyWarnings())
+	warnings := slices.Concat(f.PriceWarnings(), formatWarnings(c), routeWarnings(c), f.keyWarnings())
 	slices.Sort(warnings)
 	return slices.Compact(warnings)
 }
@@ -26,25 +26,6 @@ func (f File) KeyFileWarnings() (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("%s: %s; the last good key stays in use", strings.Join(problem.Path, "."), problem.Problem))
 	}
 	slices.Sort(warnings)
-	return warnings
-}
-
-// priceWarnings names the models that have no price, if a budget or another model's price shows that
-// the author cares about cost.
-func priceWarnings(c weir.Config, hasBudgets bool) []string {
-	var warnings []string
-	hasPrices := false
-	for name, m := range c.Models {
-		if m.Price != nil {
-			hasPrices = true
-			continue
-		}
-		warnings = append(warnings, fmt.Sprintf("model %q has no price: its cost is unknown, "+
-			"and a budget refuses it unless allow_unpriced is set", name))
-	}
-	if !hasPrices && !hasBudgets {
-		return nil
-	}
 	return warnings
 }
 

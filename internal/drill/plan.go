@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/prefix"
+	"github.com/weir/weir/internal/prices/quote"
 )
 
 // The default traffic is generated, at a rate that the first model's limits can carry with room to
@@ -69,7 +70,12 @@ func (p *Plan) complete() error {
 	if err != nil {
 		return err
 	}
-	p.Config = resolved
+	// The simulated providers have hosts of their own, so prices are looked up while the real ones are known.
+	book, err := quote.Open(resolved)
+	if err != nil {
+		return err
+	}
+	p.Config = book.Config(p.Model)
 	if err := p.validate(); err != nil {
 		return err
 	}

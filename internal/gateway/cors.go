@@ -7,7 +7,7 @@ import (
 
 const (
 	// exposedHeaders are those that a page may read: all. The names are for browsers that know no wildcard.
-	exposedHeaders = "*, Retry-After, Retry-After-Ms, X-Should-Retry, X-Weir-Attempts, X-Weir-Dropped, " +
+	exposedHeaders = "*, Retry-After, Retry-After-Ms, X-Should-Retry, X-Weir-Attempts, X-Weir-Cost, X-Weir-Dropped, " +
 		"X-Weir-Model, X-Weir-Reason, X-Weir-Request-Id, X-Weir-Waited-Ms"
 
 	// preflightSeconds is how long a browser may remember the answer to a preflight.

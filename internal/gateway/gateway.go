@@ -55,6 +55,7 @@ type Gateway struct {
 	// These are what can be wrong with the gateway itself.
 	redisLost       condition
 	reloadFailed    condition
+	pricesStale     condition
 	saveFailed      condition
 	usageUnsaved    condition
 	accessLogFailed condition
@@ -112,6 +113,7 @@ func (g *Gateway) start(f config.File, records Records) error {
 
 	engineConfig := f.Engine()
 	engineConfig.OnEvent = g.observer(f.OnEvent)
+	engineConfig.Prices.OnChange = g.notePrices
 	engineConfig.Store, err = g.openStore(f)
 	if err != nil {
 		return err
@@ -217,6 +219,16 @@ func (g *Gateway) observer(next func(context.Context, weir.Event)) func(context.
 func (g *Gateway) logWarnings(f config.File) {
 	for _, warning := range f.Warnings() {
 		g.log.Warn(warning)
+	}
+}
+
+// notePrices is told of each change of the price list. A new one may leave other models without a price.
+func (g *Gateway) notePrices(err error) {
+	g.report(&g.pricesStale, err, "price list refused", "price list read")
+	if s := g.settings.Load(); s != nil && err == nil {
+		for _, warning := range s.PriceWarnings() {
+			g.log.Warn(warning)
+		}
 	}
 }
 

@@ -63,6 +63,11 @@ func (g *Gateway) conditions() []shownCondition {
 			notice:    "The configuration file was refused, and the earlier one is in force",
 		},
 		{
+			condition: &g.pricesStale,
+			metric:    "weir_prices_stale",
+			notice:    "The price list cannot be used, and the last good one is in force",
+		},
+		{
 			condition: &g.saveFailed,
 			metric:    "weir_spend_unsaved",
 			notice:    "Spend cannot be saved",

@@ -78,6 +78,7 @@ func (j *Judge) judgeData(name, data []byte, now time.Time) EventKind {
 	}
 	if err == nil {
 		j.Usage.Update(p.Usage)
+		j.Billing.Update(p.Billing)
 	}
 	switch {
 	case err == nil && p.Problem != nil:

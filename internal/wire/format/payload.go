@@ -25,8 +25,9 @@ type Payload struct {
 	// ItemType is the type of the part of the answer that the event begins.
 	ItemType []byte
 
-	Usage  Usage
-	Output measure.Output
+	Usage   Usage
+	Billing Billing
+	Output  measure.Output
 	// Choices is how many choices the text has a part of, and Finished is those that it finishes.
 	Choices  int
 	Finished ChoiceSet

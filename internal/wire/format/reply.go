@@ -15,8 +15,9 @@ func TrimByteOrderMark(body []byte) []byte { return bytes.TrimPrefix(body, []byt
 
 // Answer is what Weir notes of a reply, whole or not. It does not refer to the reply's memory.
 type Answer struct {
-	ID    string
-	Usage Usage
+	ID      string
+	Usage   Usage
+	Billing Billing
 	// OutputBytes is the length of the text seen, for an estimate when there is no Usage.
 	OutputBytes int
 	// Unbilled says that the Usage is not charged for, as with some refusals before any output.
@@ -37,6 +38,7 @@ func (r *Request) JudgeReply(h http.Header, body []byte, now time.Time, rules []
 	answer := Answer{
 		ID:          string(p.ID),
 		Usage:       p.Usage,
+		Billing:     p.Billing,
 		OutputBytes: p.Output.Bytes,
 		Unbilled:    p.FreeRefusal && !p.Output.Any,
 		Deferred:    p.Deferred,

@@ -19,7 +19,7 @@ func (u *Usage) Update(later Usage) {
 	if !later.Reported {
 		return
 	}
-	prompt := cmp.Or(later.prompt(), u.prompt())
+	prompt := cmp.Or(later.Prompt(), u.Prompt())
 	// The later report's own counts of the cache come first, and the earlier ones get what room is left.
 	u.CacheRead = cmp.Or(later.CacheRead, min(u.CacheRead, prompt-later.CacheWrite))
 	u.CacheWrite = cmp.Or(later.CacheWrite, min(u.CacheWrite, prompt-u.CacheRead))
@@ -30,4 +30,5 @@ func (u *Usage) Update(later Usage) {
 	u.Reported = true
 }
 
-func (u *Usage) prompt() int { return u.Input + u.CacheRead + u.CacheWrite }
+// Prompt returns all of the input, cached or not.
+func (u *Usage) Prompt() int { return u.Input + u.CacheRead + u.CacheWrite }

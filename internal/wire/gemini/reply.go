@@ -43,7 +43,7 @@ func readChunk(p *format.Payload, s *jsonscan.Scanner) {
 		case "error":
 			p.ReadError(s)
 		case "usageMetadata":
-			readUsage(&p.Usage, s)
+			readUsage(&p.Usage, &p.Billing, s)
 		case "totalTokens":
 			p.HasCount = true
 		case "embedding", "embeddings":

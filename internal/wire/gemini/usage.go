@@ -5,10 +5,14 @@ import (
 	"github.com/weir/weir/internal/wire/jsonscan"
 )
 
-// readUsage updates u with a usageMetadata object, unless that holds no count.
-func readUsage(u *format.Usage, s *jsonscan.Scanner) {
+// readUsage updates u with a usageMetadata object, unless that holds no count, and billing with its tier.
+func readUsage(u *format.Usage, billing *format.Billing, s *jsonscan.Scanner) {
 	var next format.Usage
 	for key := range s.Members() {
+		if string(key) == "serviceTier" || string(key) == "trafficType" { // The second is Vertex's.
+			billing.ReadTier(s)
+			continue
+		}
 		n := s.Count(format.MaxTokens)
 		if n == jsonscan.Absent {
 			continue

@@ -53,7 +53,7 @@ func (p *payload) readObject(s *jsonscan.Scanner) {
 		case "error":
 			p.ReadError(s)
 		case "usage":
-			readUsage(&p.Usage, s)
+			readUsage(&p.Usage, &p.Billing, s)
 		case "stop_reason":
 			reason := s.Str()
 			if len(reason) > 0 && p.CheckReason(reason) {

@@ -9,7 +9,7 @@ import (
 
 // readUsage updates the counts that are given. In a stream they are cumulative, and a later event may
 // leave some out or give them as zero. It returns the object's type, which only an iteration has.
-func readUsage(u *format.Usage, s *jsonscan.Scanner) (kind []byte) {
+func readUsage(u *format.Usage, billing *format.Billing, s *jsonscan.Scanner) (kind []byte) {
 	update := func(n *int) {
 		count := s.Count(format.MaxTokens)
 		if count != jsonscan.Absent {
@@ -18,10 +18,13 @@ func readUsage(u *format.Usage, s *jsonscan.Scanner) (kind []byte) {
 		}
 	}
 	var iterations format.Usage
+	var charges format.Charges
 	for key := range s.Members() {
 		switch string(key) {
 		case "type":
 			kind = s.Str()
+		case "service_tier":
+			billing.ReadTier(s)
 		case "iterations":
 			iterations = sumIterations(s)
 		case "input_tokens":
@@ -41,8 +44,11 @@ func readUsage(u *format.Usage, s *jsonscan.Scanner) (kind []byte) {
 					update(&u.Reasoning)
 				}
 			}
+		default:
+			charges.Read(key, s)
 		}
 	}
+	billing.Update(charges.Billing())
 
 	// The counts beside the iterations leave out those that compact the context, and those that were
 	// declined before a fallback.
@@ -62,7 +68,7 @@ func readUsage(u *format.Usage, s *jsonscan.Scanner) (kind []byte) {
 func sumIterations(s *jsonscan.Scanner) (sum format.Usage) {
 	for range s.Elements() {
 		var u format.Usage
-		switch string(readUsage(&u, s)) {
+		switch string(readUsage(&u, new(format.Billing), s)) {
 		case "message", "compaction", "fallback_message":
 			sum.Input = min(sum.Input+u.Input, format.MaxTokens)
 			sum.Output = min(sum.Output+u.Output, format.MaxTokens)

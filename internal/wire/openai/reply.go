@@ -68,7 +68,9 @@ func readObject(p *format.Payload, s *jsonscan.Scanner) {
 		case "error":
 			p.ReadError(s)
 		case "usage":
-			readUsage(&p.Usage, s)
+			p.Billing.Update(readUsage(&p.Usage, s))
+		case "service_tier":
+			p.Billing.ReadTier(s)
 		case "timings", "usage_breakdown":
 			cachedAside = readCachedAside(s)
 		case "choices":
@@ -117,7 +119,7 @@ func readChoice(p *format.Payload, s *jsonscan.Scanner, index int) {
 		case "delta":
 			readMessage(p, s)
 		case "usage": // Moonshot
-			readUsage(&p.Usage, s)
+			p.Billing.Update(readUsage(&p.Usage, s))
 		case "error":
 			p.ReadError(s)
 		case "finish_reason":

@@ -15,8 +15,10 @@ type counts struct {
 	anthropicNames bool
 }
 
-// readUsage updates u with a usage object, unless that is null or holds no count.
-func readUsage(u *format.Usage, s *jsonscan.Scanner) {
+// readUsage updates u with a usage object, unless that is null or holds no count. It returns what the
+// object says of how it is charged.
+func readUsage(u *format.Usage, s *jsonscan.Scanner) (billing format.Billing) {
+	var charges format.Charges
 	c := counts{input: jsonscan.Absent, output: jsonscan.Absent, total: jsonscan.Absent}
 	for key := range s.Members() {
 		switch string(key) {
@@ -37,11 +39,17 @@ func readUsage(u *format.Usage, s *jsonscan.Scanner) {
 		case "prompt_tokens_details", "prompt_token_details", "input_tokens_details",
 			"completion_tokens_details", "output_tokens_details":
 			c.readDetails(s)
+		case "service_tier": // Mistral
+			billing.ReadTier(s)
+		default:
+			charges.Read(key, s)
 		}
 	}
 	if max(c.input, c.output, c.total) != jsonscan.Absent {
 		u.Update(c.usage())
 	}
+	billing.Update(charges.Billing())
+	return billing
 }
 
 func (c *counts) readDetails(s *jsonscan.Scanner) {
