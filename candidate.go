@@ -44,7 +44,8 @@ type candidate struct {
 	home      bool // its provider is the one that the caller wrote the request for
 	callerKey bool // the caller's key is sent, so a refusal of the key is the caller's matter
 
-	exempt bool // its breaker holds back only calls that are unlike this one
+	exempt   bool // its breaker holds back only calls that are unlike this one
+	tooSmall bool // it has been skipped, because by the price list the prompt does not fit
 
 	state   candidateState
 	failure *failure // why it last did not serve, or nil

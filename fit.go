@@ -29,6 +29,7 @@ func (c *call) skipIfTooSmall(now time.Time, k *candidate) bool {
 
 	// The reason is not kept as k's failure, so that no call can end with it.
 	k.move(lastResort, nil)
+	k.tooSmall = true
 	next := c.bestAtHand(now)
 	if next == nil {
 		return false // The other has gone out of service this moment.
@@ -38,6 +39,7 @@ func (c *call) skipIfTooSmall(now time.Time, k *candidate) bool {
 	why := newFailure(fault.TooLarge, fault.OfPairing, 0, codeTooSmall, message)
 	c.routing.moveTo(next, k, why)
 	c.emit(now, k, why, Event{Kind: EventFallback, Next: next.lane.key.model})
+	c.tellOfSkipsBefore(now, next, k)
 	return true
 }
 

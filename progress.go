@@ -35,9 +35,9 @@ func (c *call) endWait(began, now time.Time, k *candidate, what string) time.Dur
 	return waited
 }
 
-// tellOfSkip tells why k is passed over, unless it has been tried or nothing stands in its way.
+// tellOfSkip tells why k is passed over, unless an event has told of it or nothing stands in its way.
 func (c *call) tellOfSkip(now time.Time, k *candidate) {
-	if c.onProgress == nil || k.attempts > 0 {
+	if c.onProgress == nil || k.attempts > 0 || k.tooSmall {
 		return
 	}
 	if !k.atHand(now) || k.lane.isSlow(now) {

@@ -104,4 +104,8 @@ func TestAllocations(t *testing.T) {
 		return testing.AllocsPerRun(200, func() { roundTrip(t, through, "http://a"+ChatPath, body) })
 	}
 	Between(t, "allocations of a healthy call, beyond a bare one's", count(engine)-count(instant), 1, 30)
+
+	listed, _ := weir.New(withList(t, weir.Config{Base: instant}, `"m":{`+entryAt(1)+`}`))
+	defer listed.Close()
+	Between(t, "further allocations of a priced call", count(listed)-count(engine), 0, 1)
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -230,6 +231,8 @@ func (g *Gateway) notePrices(err error) {
 			g.log.Warn(warning)
 		}
 	}
+	// Reading a list leaves megabytes behind, which an idle gateway would keep for minutes.
+	debug.FreeOSMemory()
 }
 
 // Engine returns the Transport that the gateway serves.

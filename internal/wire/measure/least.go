@@ -10,6 +10,8 @@ import (
 // lettersPerToken is about twice what tokenizers achieve in a long word, in any script.
 const lettersPerToken = 8
 
+const endOfThinking = "</think>"
+
 // LeastTokens returns how many tokens of a request's prompt the model is sure to be given. Unlike a
 // [Prompt], which aims at the true count, it errs only low. It is also far slower.
 //
@@ -76,6 +78,10 @@ func leastIn(s *jsonscan.Scanner) (tokens int) {
 
 // leastInText counts no white space or punctuation, of which one token can hold a long run.
 func leastInText(text []byte) (tokens int) {
+	// Chat templates take out the reasoning that an earlier answer has in its text.
+	if end := bytes.LastIndex(text, []byte(endOfThinking)); end >= 0 {
+		text = text[end+len(endOfThinking):]
+	}
 	for word := range bytes.FieldsSeq(text) {
 		letters := 0
 		for _, r := range string(word) {
