@@ -14,6 +14,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
@@ -120,12 +122,15 @@ alerts: [{kind: webhook, url: %q}]
 clients: {k: {key: "${UNSET_KEY}", budget: {usd: 1, per: day}}}
 providers: {p: {base_url: %[1]q}}
 models: {"<img src=x>": {provider: p}}`, outside.url)
-	drill := start(t, dir, "drill", "--only", "outage", "--patience", "20s", "--min-answered", "99", "--format", "html", "--output", "drill.html")
+	drill := start(t, dir, "drill", "--only", "outage", "--patience", "20s", "--min-answered", "99", "--output", "drill.html")
 	_ = drill.Wait()
 	if files, _ := os.ReadDir(dir); drill.ProcessState.ExitCode() != 2 || outside.String() != "" || len(files) != 2 {
 		t.Fatalf("%v, leaving %v and sending %q", drill.ProcessState, files, outside)
 	}
 	p := browse(t, "file://"+filepath.Join(dir, "drill.html"))
+	p.do(chromedp.EmulateViewport(375, 700))
+	p.says("nav", "Misses threshold")
+	p.says("#changes", "models.<img src=x>.fallback")
 	p.says("#outage", "models.<img src=x>.fallback")
 	p.until(`document.querySelector(".bars .bad:not([style='height:0%'])").offsetHeight > 0 && performance.getEntriesByType("resource").length == 0 && ` + fitsItsWindow)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,9 +20,19 @@ import (
 
 // reportFormats are the choices of --format.
 var reportFormats = map[string]func(*drill.Report, io.Writer) error{
-	"table": (*drill.Report).Table,
-	"json":  (*drill.Report).JSON,
-	"html":  (*drill.Report).HTML,
+	"table":    (*drill.Report).Table,
+	"json":     (*drill.Report).JSON,
+	"html":     (*drill.Report).HTML,
+	"markdown": (*drill.Report).Markdown,
+}
+
+// extensionFormats are those that the name of the output chooses. Any other name gets the table.
+var extensionFormats = map[string]string{
+	".json":     "json",
+	".html":     "html",
+	".htm":      "html",
+	".md":       "markdown",
+	".markdown": "markdown",
 }
 
 func drillCommand() *cobra.Command {
@@ -33,7 +44,7 @@ func drillCommand() *cobra.Command {
 
 The exit status is 2 if a threshold is missed.`,
 		Example: `  weir drill --config weir.yaml
-  weir drill --only flaky,outage --min-answered 99 --format html --output drill.html`,
+  weir drill --only flaky,outage --min-answered 99 --output drill.html`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.run(cmd)
@@ -70,15 +81,17 @@ func (f *drillFlags) declare(cmd *cobra.Command) {
 	set.StringSliceVar(&f.plan.Only, "only", nil, "the `drills` to run, of "+strings.Join(drill.Names(), ", "))
 	set.Float64Var(&f.plan.MinAnswered, "min-answered", 0, "the least `percent` that must be answered in each drill")
 	set.DurationVar(&f.plan.MaxP95, "max-p95", 0, "the longest that 95% of answers may take in each drill")
-	set.StringVar(&f.format, "format", "table", "table, json or html")
-	set.StringVarP(&f.outputPath, "output", "o", "", "the `file` to write, in place of standard output")
+	set.StringVar(&f.format, "format", "",
+		"table, json, html or markdown (default by the extension of --output, or else table)")
+	set.StringVarP(&f.outputPath, "output", "o", "", "the `file` to write the report to; standard output still gets the table")
 }
 
 // run writes the report even if a threshold was missed, and then returns the miss as its error.
 func (f *drillFlags) run(cmd *cobra.Command) error {
-	render, known := reportFormats[f.format]
+	extension := strings.ToLower(filepath.Ext(f.outputPath))
+	render, known := reportFormats[cmp.Or(f.format, extensionFormats[extension], "table")]
 	if !known {
-		return fmt.Errorf("--format: %q is not table, json or html", f.format)
+		return fmt.Errorf("--format: %q is not table, json, html or markdown", f.format)
 	}
 	text, err := config.Read(f.configPath)
 	if err != nil {
@@ -91,6 +104,9 @@ func (f *drillFlags) run(cmd *cobra.Command) error {
 	// The output is created after the run, but a mistyped folder should not cost the user that wait.
 	if _, err := os.Stat(filepath.Dir(f.outputPath)); err != nil {
 		return fmt.Errorf("--output: %w", err)
+	}
+	if info, err := os.Stat(f.outputPath); err == nil && info.IsDir() {
+		return fmt.Errorf("--output: %s is a folder", f.outputPath)
 	}
 
 	plan := f.plan
@@ -106,15 +122,28 @@ func (f *drillFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	if f.outputPath == "" {
+	if f.outputPath == "" || isStandardOutput(f.outputPath) {
 		return errors.Join(render(report, cmd.OutOrStdout()), report.Err())
 	}
-	out, err := os.Create(f.outputPath)
+	// The file comes first, since a reader of the table that stops early, such as head, ends the program.
+	saveErr := saveReport(f.outputPath, report, render)
+	return errors.Join(saveErr, report.Table(cmd.OutOrStdout()), report.Err())
+}
+
+// isStandardOutput reports whether a path, such as /dev/stdout, leads there. A table beside the report would spoil it.
+func isStandardOutput(path string) bool {
+	named, namedErr := os.Stat(path)
+	stdout, stdoutErr := os.Stdout.Stat()
+	return namedErr == nil && stdoutErr == nil && os.SameFile(named, stdout)
+}
+
+func saveReport(path string, report *drill.Report, render func(*drill.Report, io.Writer) error) error {
+	out, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	renderErr := render(report, out)
-	return errors.Join(renderErr, out.Close(), report.Err())
+	return errors.Join(renderErr, out.Close())
 }
 
 // parseWithoutSecrets parses a configuration file in which variables may be unset. A drill uses no key

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"io"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,9 +12,17 @@ import (
 
 func TestTheDemoShowsWhatItSays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
 		results, err := playDemo(t.Context(), clock.Fast(demoSpeed))
 		if err != nil {
 			t.Fatal(err)
+		}
+		if took := time.Since(began); took > 20*time.Second {
+			t.Errorf("the demo took %v of virtual time", took)
+		}
+		shown := render(t, func(w io.Writer) error { return writeDemo(w, results) })
+		if strings.Count(shown, "Plain SDK") != len(demoScenes) {
+			t.Errorf("a scene is missing:\n%s", shown)
 		}
 		for _, r := range results {
 			sdk, weir := r.Without, r.With
@@ -31,22 +40,6 @@ func TestTheDemoShowsWhatItSays(t *testing.T) {
 			if !holds {
 				t.Errorf("%s: the SDK has %v, and Weir %v", r.Name, sdk.Cells(), weir.Cells())
 			}
-		}
-	})
-}
-
-func TestShowDemo(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var out strings.Builder
-		began := time.Now()
-		if err := ShowDemo(t.Context(), &out); err != nil {
-			t.Fatal(err)
-		}
-		if took := time.Since(began); took > 20*time.Second {
-			t.Errorf("the demo took %v of virtual time", took)
-		}
-		if strings.Count(out.String(), "Plain SDK") != len(demoScenes) {
-			t.Errorf("a scene is missing:\n%s", &out)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package drill
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -10,55 +9,104 @@ import (
 	"github.com/weir/weir/internal/prefix"
 )
 
-// slowP95 is the latency beyond which stalled attempts are reported, even if every call was answered.
+// slowP95 is the latency beyond which its cause is reported, even if every call was answered.
 const slowP95 = 30 * time.Second
 
-// Finding names the setting behind a bad result. A result has at most one finding for each setting.
+// Finding names the setting behind a bad result, and what to change. A result has at most one for each setting.
 type Finding struct {
 	Setting string `json:"setting"` // its path in the configuration, such as models.large.deadline
 	Text    string `json:"text"`
+	Change  Change `json:"change"`
 }
 
-// diagnose explains each kind of failure that cost one call in a hundred, the commonest first. It
-// then adds what went wrong with the first model without failing many calls.
+// isMany reports whether some calls are enough to matter, which is one in a hundred.
+func isMany(some, calls int) bool { return 100*some >= calls }
+
+// diagnose explains the commonest kind of failure if many calls failed, and any other kind that cost many by
+// itself. It then adds what went wrong with the first model without failing many calls.
 func (p *Plan) diagnose(s *scenario, seen *symptoms, o *Outcome) []Finding {
 	calls := len(o.calls)
-	common := func(why symptom) bool { return 100*seen.failedCalls[why] >= calls }
+
+	var explanations []Finding
+	failed := map[Finding]int{} // Symptoms that have the same explanation are counted together.
+	for _, why := range seen.commonestFirst() {
+		f := p.explain(s, why, calls)
+		if failed[f] == 0 {
+			explanations = append(explanations, f)
+		}
+		failed[f] += seen.failedCalls[why]
+	}
 
 	findings := []Finding{} // The JSON report has an empty list, not null.
-	for _, why := range seen.commonestFirst() {
-		if common(why) {
-			f := p.explain(s, why, calls)
-			f.Text = fmt.Sprintf("%d of %d calls %s", seen.failedCalls[why], calls, f.Text)
+	for rank, f := range explanations {
+		if isMany(failed[f], calls) || rank == 0 && isMany(calls-o.Answered, calls) {
+			f.Text = fmt.Sprintf("%d of %d calls %s", failed[f], calls, f.Text)
 			findings = merge(findings, f)
 		}
 	}
 
-	name := p.firstModel()
-	model := p.Config.Models[name]
+	// A shorter timeout tells callers sooner, but only another model answers them during an outage.
+	lacksModel := s.outage && len(p.chain) == 1 && isMany(calls-o.Answered, calls)
+	if lacksModel && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Setting == p.fallbackSetting() }) {
+		findings = append(findings, Finding{
+			Setting: p.fallbackSetting(),
+			Text:    "While the model served nothing, its calls had no other model to go to.",
+			Change:  p.addModel(),
+		})
+	}
 
+	name := p.firstModel()
 	openedNeedlessly := s.flaky && seen.breakerOpenings > 0
-	explainedAbove := common(symptom{cause: causeCircuitOpen, model: p.nameInEvents(name)})
+	explainedAbove := isMany(seen.failedCalls[symptom{cause: causeCircuitOpen, model: p.nameInEvents(name)}], calls)
 	if openedNeedlessly && !explainedAbove {
 		findings = merge(findings, Finding{
 			Setting: modelSetting(name, "breaker"),
-			Text:    describeLockout(model.Breaker),
+			Text:    describeLockout(p.Config.Models[name].Breaker),
+			Change:  p.mendBreaker(name),
 		})
 	}
 
-	p95 := o.Latency(0.95)
-	if seen.stalledAttempts > 0 && p95 > slowP95 {
-		findings = merge(findings, Finding{
-			Setting: modelSetting(name, "timeouts"),
-			Text:    fmt.Sprintf("Answers took %v at the p95. %s", p95.Round(time.Second), describeTimeouts(model)),
-		})
-	}
-	if s.slow && p95 > slowP95 {
-		f := p.explainSlowness()
-		f.Text = fmt.Sprintf("Answers took %v at the p95, %s", p95.Round(time.Second), f.Text)
-		findings = merge(findings, f)
+	if p95 := o.Latency(0.95); p95 > slowP95 {
+		if f, explained := p.explainLateness(s, seen, o.Answered); explained {
+			f.Text = fmt.Sprintf("Answers took %v at the p95, %s", p95.Round(time.Second), f.Text)
+			findings = merge(findings, f)
+		}
 	}
 	return findings
+}
+
+// explainLateness names the setting that made answers late, unless they were only long. The finding's text ends
+// a sentence.
+func (p *Plan) explainLateness(s *scenario, seen *symptoms, answered int) (f Finding, explained bool) {
+	name := p.firstModel()
+	model := p.Config.Models[name]
+	waitsReachP95 := 20*seen.heldUpAnswers >= answered
+	switch {
+	case s.slow:
+		return p.explainSlowness(), true
+	case seen.stalledAttempts > 0:
+		fault := tooSoon
+		if s.outage {
+			fault = tooLate
+		}
+		text := "after attempts that timed out. " + describeTimeouts(model)
+		return Finding{Setting: modelSetting(name, "timeouts"), Text: text, Change: p.fitTimeouts(name, fault)}, true
+	case !waitsReachP95:
+		return Finding{}, false
+	case len(p.chain) > 1 && s.outage && *model.Retry.BeforeFallback > 1:
+		return Finding{
+			Setting: modelSetting(name, "retry.before_fallback"),
+			Text:    fmt.Sprintf("since a call makes %d retries before it tries another model.", *model.Retry.BeforeFallback),
+			Change:  Change{Advice: "Fall back after one retry.", YAML: set("models", name, "retry: {before_fallback: 1}")},
+		}, true
+	case len(p.chain) > 1 && *model.Queue.SpillAfter > slowP95/2:
+		return Finding{
+			Setting: modelSetting(name, "queue.spill_after"),
+			Text:    fmt.Sprintf("since a call queues for %v before it tries another model.", *model.Queue.SpillAfter),
+			Change:  Change{Advice: "Leave a full model sooner.", YAML: set("models", name, "queue: {spill_after: 3s}")},
+		}, true
+	}
+	return Finding{Setting: p.fallbackSetting(), Text: "mostly in waiting for a model that could take them.", Change: p.addModel()}, true
 }
 
 // explainSlowness names the setting that left calls on the first model while it was slow. The finding's
@@ -68,11 +116,16 @@ func (p *Plan) explainSlowness() Finding {
 	model := p.Config.Models[name]
 	switch {
 	case len(p.chain) == 1:
-		return Finding{Setting: modelSetting(name, "fallback"), Text: "with no other model to go to."}
+		return Finding{Setting: p.fallbackSetting(), Text: "with no other model to go to.", Change: p.addModel()}
 	case *model.Slow.Disabled:
-		return Finding{Setting: modelSetting(name, "slow.disabled"), Text: "on a model that is never left for being slow."}
+		return Finding{
+			Setting: modelSetting(name, "slow.disabled"),
+			Text:    "on a model that is never left for being slow.",
+			Change:  Change{Advice: "Let calls leave it while it is slow.", YAML: set("models", name, "slow: {disabled: false}")},
+		}
 	default:
-		return Finding{Setting: modelSetting(name, "timeouts"), Text: "on the slow model. " + describeTimeouts(model)}
+		text := "on the slow model. " + describeTimeouts(model)
+		return Finding{Setting: modelSetting(name, "timeouts"), Text: text, Change: p.fitTimeouts(name, tooLate)}
 	}
 }
 
@@ -105,8 +158,14 @@ func (p *Plan) explain(s *scenario, why symptom, calls int) Finding {
 		name = p.firstModel()
 	}
 	model := p.Config.Models[name]
-	blame := func(key, format string, args ...any) Finding {
-		return Finding{Setting: modelSetting(name, key), Text: fmt.Sprintf(format, args...)}
+	blame := func(key string, change Change, format string, args ...any) Finding {
+		return Finding{Setting: modelSetting(name, key), Text: fmt.Sprintf(format, args...), Change: change}
+	}
+	lacksModel := func(format string, args ...any) Finding {
+		return Finding{Setting: p.fallbackSetting(), Text: fmt.Sprintf(format, args...), Change: p.addModel()}
+	}
+	raise := func(advice, setting string, value any) Change {
+		return Change{Advice: advice, YAML: set("models", name, fmt.Sprintf(setting, value))}
 	}
 
 	dailyLimit := orZero(model.Limits.RPD)
@@ -114,57 +173,62 @@ func (p *Plan) explain(s *scenario, why symptom, calls int) Finding {
 	nowhereToGo := s.outage && len(p.chain) == 1
 	foundNoRoom := why.cause == causeRateLimited || why.cause == causeLeftQueue || why.cause == causeThrottled
 	patience := s.patience(p.Patience)
+	maxWait := *model.Queue.MaxWait
+	couldWaitLonger := maxWait > 0 && maxWait < advisedWait(patience)
+	waitsTooLong := maxWait == 0 || maxWait > advisedWait(patience)
 
 	switch {
 	case s.impatient && foundNoRoom && !overDailyLimit:
 		// No wait or number of retries would have helped, because the callers do not stay for them.
-		return blame("fallback", "found no quota in the %v that their callers wait. More quota or another model would serve them.", patience)
-	case s.impatient && why.cause == causeAbandoned:
-		return blame("queue.max_wait", "were still being answered when their callers left after %v.", patience)
+		return lacksModel("found no quota in the %v that their callers wait.", patience)
+	case s.impatient && why.cause == causeAbandoned && waitsTooLong:
+		return blame("queue.max_wait", fitWait(name, patience), "were still being answered when their callers left after %v.", patience)
 	case s.slow && why.cause == causeAbandoned:
 		f := p.explainSlowness()
 		f.Text = fmt.Sprintf("lost their callers after %v, %s", patience, f.Text)
 		return f
 	case why.cause == causeCutOff:
 		return Finding{
-			Setting: "routes." + cmp.Or(p.route, "NAME") + ".stream",
-			Text: "broke after their first words, and ended in an error. " +
-				"A route with stream: whole would have retried them.",
+			Setting: "routes." + p.streamRoute() + ".stream",
+			Text:    "broke after their first words, and ended in an error.",
+			Change:  p.holdStreams(),
 		}
 	case why.cause == causeCircuitOpen && !s.outage:
-		return blame("breaker", "were refused by an open breaker. %s", describeLockout(model.Breaker))
+		return blame("breaker", p.mendBreaker(name), "were refused by an open breaker. %s", describeLockout(model.Breaker))
 	case why.cause == causeAbandoned:
-		return blame("timeouts", "hung until their callers left after %v. %s", patience, describeTimeouts(model))
+		return blame("timeouts", p.fitTimeouts(name, tooLate), "hung until their callers left after %v. %s", patience, describeTimeouts(model))
 	case why.cause == causeDeadline:
-		return blame("deadline", "ran out of their %v. %s", *model.Deadline, describeTimeouts(model))
+		return blame("deadline", p.meetDeadline(name, patience), "ran out of their %v. %s", *model.Deadline, describeTimeouts(model))
 	case why.cause == causeQueueFull:
-		return blame("queue.max_requests", "found the queue of %d full.", *model.Queue.MaxRequests)
-	case why.cause == causeLeftQueue:
-		return blame("queue.max_wait",
+		change := raise("Let the queue hold all that arrive.", "queue: {max_requests: %d}", max(calls, 2**model.Queue.MaxRequests))
+		return blame("queue.max_requests", change, "found the queue of %d full.", *model.Queue.MaxRequests)
+	case why.cause == causeLeftQueue && waitsTooLong:
+		return blame("queue.max_wait", fitWait(name, patience),
 			"waited until their callers left after %v. A shorter wait would have told them sooner.", patience)
 	case why.cause == causeRateLimited && overDailyLimit:
-		return blame("limits.rpd", "came after the day's %d had been used.", dailyLimit)
-	case why.cause == causeRateLimited:
-		return blame("queue.max_wait",
-			"would have waited over %v for quota. A longer wait, more quota or another model would serve them.",
-			*model.Queue.MaxWait)
+		return blame("limits.rpd", p.addModel(), "came after the day's %d had been used.", dailyLimit)
+	case why.cause == causeRateLimited && couldWaitLonger:
+		return blame("queue.max_wait", fitWait(name, patience), "would have waited over %v for quota.", maxWait)
+	case why.cause == causeRateLimited, why.cause == causeLeftQueue:
+		return lacksModel("found no quota in the %v that their callers wait.", patience)
 	case why.cause == causeThrottled:
-		return blame("retry.max_throttled",
-			"were still refused with a 429 when their %d retries or their wait of %v ran out.",
-			*model.Retry.MaxThrottled, *model.Queue.MaxWait)
+		change := raise("Allow more retries after a 429.", "retry: {max_throttled: %d}", max(10, 2**model.Retry.MaxThrottled))
+		return blame("retry.max_throttled", change,
+			"were still refused with a 429 when their %d retries or their wait of %v ran out.", *model.Retry.MaxThrottled, maxWait)
 
 	// During an outage no timeout or number of retries would have helped, so the lack of a fallback
 	// is blamed before they are.
 	case nowhereToGo && why.cause == causeCircuitOpen:
-		return blame("fallback", "were refused by the open breaker, with no other model to go to.")
+		return lacksModel("were refused by the open breaker, with no other model to go to.")
 	case nowhereToGo:
-		return blame("fallback", "spent their retries, with no other model to go to.")
+		return lacksModel("spent their retries, with no other model to go to.")
 	case why.cause == causeUpstreamTimeout:
-		return blame("timeouts", "timed out. %s", describeTimeouts(model))
+		return blame("timeouts", p.fitTimeouts(name, tooSoon), "timed out. %s", describeTimeouts(model))
 	case why.cause == causeTransient:
-		return blame("retry.max_retries", "failed for good, with %d retries allowed.", *model.Retry.MaxRetries)
+		change := raise("Allow more retries.", "retry: {max_retries: %d}", max(3, *model.Retry.MaxRetries+2))
+		return blame("retry.max_retries", change, "failed for good, with %d retries allowed.", *model.Retry.MaxRetries)
 	default:
-		return Finding{Setting: "models." + name, Text: fmt.Sprintf("failed with %s.", why.cause)}
+		return Finding{Setting: "models." + name, Text: fmt.Sprintf("failed with %s.", why.cause), Change: p.addModel()}
 	}
 }
 

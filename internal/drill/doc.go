@@ -5,7 +5,7 @@
 // sends it through a client and returns what the callers saw. Three commands are built on that:
 //
 //   - weir drill is [Plan.Run]. It plays each scenario against the user's configuration, and returns
-//     a [Report] that names the setting behind each bad result.
+//     a [Report] with a verdict for each, the setting behind each bad result, and what to change.
 //   - weir demo is [ShowDemo], which plays a few of the scenarios with nothing configured.
 //   - weir demo --serve is [Show], whose traffic does not end and whose providers the user breaks
 //     from the dashboard.

@@ -13,6 +13,12 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
+// The usual pace of a healthy simulated model.
+const (
+	simulatedFirstToken      = 500 * time.Millisecond
+	simulatedTokensPerSecond = 80
+)
+
 // simulatedModel is one configured model, with a simulated provider that serves nothing else.
 type simulatedModel struct {
 	provider *weirtest.Provider
@@ -51,14 +57,16 @@ func (p *Plan) drill(ctx context.Context, clk clock.Clock, s *scenario) (Result,
 	wg.Go(func() { with = Play(ctx, clk, engine, p.Format, p.Model, arrivals, patience) })
 	wg.Wait()
 
-	return Result{
+	result := Result{
 		Name:     s.name,
 		Story:    s.story,
 		Without:  newFigures(&without, p.Duration, direct),
 		With:     newFigures(&with, p.Duration, models...),
 		Findings: p.diagnose(s, seen, &with),
 		Missed:   p.missedThresholds(&with),
-	}, nil
+	}
+	result.Verdict = result.judge()
+	return result, nil
 }
 
 // sandbox returns a copy of the plan's configuration in which each model has a simulated provider of
@@ -105,8 +113,8 @@ func (p *Plan) simulate(name string, s *scenario) simulatedModel {
 		},
 		// No arrival asks for more than this, so each call's own cap decides its length.
 		OutputTokens:    maxTraceTokens,
-		FirstToken:      500 * time.Millisecond,
-		TokensPerSecond: 80,
+		FirstToken:      simulatedFirstToken,
+		TokensPerSecond: simulatedTokensPerSecond,
 		Spread:          0.3,
 	}
 	if name == p.firstModel() {
@@ -134,12 +142,13 @@ func countPlans(config *weirtest.Config) *atomic.Int64 {
 func (p *Plan) missedThresholds(o *Outcome) []string {
 	missed := []string{} // The JSON report has an empty list, not null.
 	if percent := percentAnswered(o); percent < p.MinAnswered {
-		missed = append(missed, fmt.Sprintf("%.1f%% were answered, under %v%%", percent, p.MinAnswered))
+		missed = append(missed, fmt.Sprintf("%s were answered, under %v%%", percentCell(percent), p.MinAnswered))
 	}
-	p95 := o.Latency(0.95)
-	// With no answers the p95 is zero, which must not pass for fast.
-	tooSlow := p95 > p.MaxP95 || o.Answered == 0
-	if p.MaxP95 > 0 && tooSlow {
+	switch p95 := o.Latency(0.95); {
+	case p.MaxP95 == 0:
+	case o.Answered == 0:
+		missed = append(missed, fmt.Sprintf("no call was answered, within %v or at all", p.MaxP95))
+	case p95 > p.MaxP95:
 		missed = append(missed, fmt.Sprintf("the p95 was %v, over %v", p95.Round(100*time.Millisecond), p.MaxP95))
 	}
 	return missed

@@ -3,7 +3,6 @@ package drill
 import (
 	"cmp"
 	"io"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -30,7 +29,7 @@ func run(t *testing.T, p Plan, settings string) *Report {
 		t.Fatal(err)
 	}
 	p.Config = file.Config
-	p.Patience = 5 * time.Minute
+	p.Patience = cmp.Or(p.Patience, 5*time.Minute)
 	p.Rate = cmp.Or(p.Rate, 60)
 	p.Trace = GenerateTrace(5000, 1)
 	for i := range p.Trace {
@@ -76,8 +75,8 @@ routes: {chat: {models: ["<b>", spare], stream: whole}}`)
 		if d.With.Broken > 0 || d.With.Cost == 0 {
 			t.Errorf("%s: with Weir, want a cost and nothing broken: %v", d.Name, d.With.Cells())
 		}
-		if len(d.Findings) > 0 {
-			t.Errorf("%s: there are findings: %v", d.Name, d.Findings)
+		if len(d.Findings) > 0 || d.Verdict != Holds {
+			t.Errorf("%s: the verdict is %s, with the findings %v", d.Name, d.Verdict, d.Findings)
 		}
 	}
 	if err := report.Err(); err != nil {
@@ -97,51 +96,6 @@ routes: {chat: {models: ["<b>", spare], stream: whole}}`)
 	linksOut := strings.Contains(html, "http")
 	if !escapesNames || rejectedAValue || linksOut {
 		t.Error(html)
-	}
-}
-
-func TestTheSettingIsNamed(t *testing.T) {
-	for _, tt := range []struct {
-		drill   string
-		model   string // the settings of the only model
-		setting string
-		says    string
-	}{
-		{
-			drill:   "flaky",
-			model:   "retry: {max_retries: 0}, breaker: {failure_rate: 0.5, window: 10, open_for: 30s}",
-			setting: "models.m.breaker",
-			says:    "50% of 10 calls, open for 30s, locks out",
-		},
-		{drill: "flaky", model: "retry: {max_retries: 0}", setting: "models.m.retry.max_retries", says: "0 retries"},
-		{drill: "overload", model: "name: m", setting: "models.m.fallback", says: "no quota in the 30s"},
-		{drill: "outage", model: "name: m", setting: "models.m.fallback", says: "no other model"},
-		{drill: "blackhole", model: "name: m", setting: "models.m.timeouts", says: "attempt is 10m0s"},
-		{drill: "blackhole", model: "deadline: 20s", setting: "models.m.deadline", says: "20s"},
-		{drill: "flaky", model: "limits: {rpd: 50}", setting: "models.m.limits.rpd", says: "day's 50"},
-		{drill: "cut", model: "name: m", setting: "routes.NAME.stream", says: "stream: whole"},
-		{
-			drill:   "surge",
-			model:   "limits: {rpm: 100}, queue: {max_wait: 5s}",
-			setting: "models.m.queue.max_wait",
-			says:    "5s",
-		},
-		{
-			drill:   "surge",
-			model:   "limits: {rpm: 100}, queue: {max_requests: 5}",
-			setting: "models.m.queue.max_requests",
-			says:    "of 5",
-		},
-	} {
-		plan := Plan{Only: []string{tt.drill}, MinAnswered: 99, Duration: 10 * time.Minute}
-		report := run(t, plan, "models: {m: {provider: p, "+tt.model+"}}")
-		findings := report.Drills[0].Findings
-		found := slices.ContainsFunc(findings, func(f Finding) bool {
-			return f.Setting == tt.setting && strings.Contains(f.Text, tt.says)
-		})
-		if !found || report.Err() == nil {
-			t.Errorf("%s with %s: %v, %v", tt.drill, tt.model, findings, report.Err())
-		}
 	}
 }
 

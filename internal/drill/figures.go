@@ -1,7 +1,9 @@
 package drill
 
 import (
+	"encoding/json"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/weir/weir"
@@ -16,20 +18,40 @@ type Figures struct {
 	Calls    int      `json:"calls"`
 	Answered float64  `json:"answered_percent"`
 	Broken   int      `json:"broken_but_passed_as_whole"`
-	P50      float64  `json:"p50_seconds"`
-	P95      float64  `json:"p95_seconds"`
+	P50      Latency  `json:"p50_seconds"`
+	P95      Latency  `json:"p95_seconds"`
 	InVain   int      `json:"billed_in_vain"` // calls that a provider began to answer, beyond one for each answer
 	Wasted   int      `json:"wasted_calls"`   // calls to providers, beyond one for each answer
 	Cost     weir.USD `json:"cost"`
 	Unpriced bool     `json:"unpriced"` // whether Cost leaves out a model that was used and has no price
 	Timeline []Slice  `json:"timeline"`
+
+	answers int // the number of which Answered is the percentage
+}
+
+// Latency is the seconds that answered calls took. Zero means that there were none, and is never shown as a time.
+type Latency float64
+
+func (l Latency) String() string {
+	if l == 0 {
+		return "–"
+	}
+	return fmt.Sprintf("%.1f s", float64(l))
+}
+
+// MarshalJSON writes null for no latency, which a program cannot mistake for a quick answer.
+func (l Latency) MarshalJSON() ([]byte, error) {
+	if l == 0 {
+		return []byte("null"), nil
+	}
+	return json.Marshal(float64(l))
 }
 
 // Slice is the calls that arrived in one of the equal parts of a drill.
 type Slice struct {
 	Answered int     `json:"answered"`
 	Failed   int     `json:"failed"` // openly or silently
-	Slowest  float64 `json:"slowest_seconds"`
+	Slowest  Latency `json:"slowest_seconds"`
 }
 
 // newFigures sums up the outcome of traffic that lasted for span and was served by the models.
@@ -38,9 +60,10 @@ func newFigures(o *Outcome, span time.Duration, models ...simulatedModel) Figure
 		Calls:    len(o.calls),
 		Answered: percentAnswered(o),
 		Broken:   o.Silent,
-		P50:      o.Latency(0.5).Seconds(),
-		P95:      o.Latency(0.95).Seconds(),
+		P50:      Latency(o.Latency(0.5).Seconds()),
+		P95:      Latency(o.Latency(0.95).Seconds()),
 		Timeline: timeline(o, span),
+		answers:  o.Answered,
 	}
 	providerCalls := 0
 	billedCalls := 0
@@ -72,7 +95,7 @@ func timeline(o *Outcome, span time.Duration) []Slice {
 		part := &parts[i]
 		if c.ending == answered {
 			part.Answered++
-			part.Slowest = max(part.Slowest, c.took.Seconds())
+			part.Slowest = max(part.Slowest, Latency(c.took.Seconds()))
 		} else {
 			part.Failed++
 		}
@@ -80,9 +103,21 @@ func timeline(o *Outcome, span time.Duration) []Slice {
 	return parts
 }
 
-// Columns returns the titles of [Figures.Cells].
-func (*Report) Columns() []string {
-	return []string{"Answered", "Broken unseen", "p50", "p95", "Billed in vain", "Cost"}
+// cellTitles are those of [Figures.Cells].
+var cellTitles = []string{"Answered", "Broken unseen", "p50", "p95", "Billed in vain", "Cost"}
+
+// Row is one figure of a drill, for both clients.
+type Row struct{ Title, Without, With string }
+
+// Rows returns the figures in a table that is narrow enough for a phone.
+func (d Result) Rows() []Row {
+	without := d.Without.Cells()
+	with := d.With.Cells()
+	rows := make([]Row, len(cellTitles))
+	for i, title := range cellTitles {
+		rows[i] = Row{Title: title, Without: without[i], With: with[i]}
+	}
+	return rows
 }
 
 // Cells returns the figures as the table and the page show them.
@@ -90,19 +125,21 @@ func (f Figures) Cells() []string {
 	return []string{
 		percentCell(f.Answered),
 		fmt.Sprint(f.Broken),
-		secondsCell(f.P50),
-		secondsCell(f.P95),
+		f.P50.String(),
+		f.P95.String(),
 		fmt.Sprint(f.InVain),
 		f.costCell(),
 	}
 }
 
-func percentCell(percent float64) string { return fmt.Sprintf("%.1f%%", percent) }
-
-func secondsCell(seconds float64) string { return fmt.Sprintf("%.1f s", seconds) }
+// percentCell rounds down, so that 100% means every call.
+func percentCell(percent float64) string { return fmt.Sprintf("%.1f%%", math.Floor(percent*10)/10) }
 
 func (f Figures) costCell() string {
 	known := fmt.Sprintf("$%.2f", f.Cost.Dollars())
+	if f.Cost > 0 && f.Cost < weir.Dollar/100 {
+		known = "<$0.01"
+	}
 	switch {
 	case !f.Unpriced:
 		return known

@@ -21,13 +21,15 @@ func (r *Report) HTML(w io.Writer) error {
 // can be compared. Its fields are at least 1, because heights are divided by them.
 type Scale struct {
 	Calls   int
-	Seconds float64
+	Seconds Latency
 }
 
 // Chart is one client's timeline.
 type Chart struct {
 	Title string
 	Bars  []Bar
+	// HasAnswers is false if every call failed, so that there is no latency to draw.
+	HasAnswers bool
 }
 
 // Bar is a Slice, with the heights that it is drawn at in percent of its chart's.
@@ -50,8 +52,8 @@ func (d Result) Scale() Scale {
 func (d Result) Charts() []Chart {
 	scale := d.Scale()
 	return []Chart{
-		{Title: "Without Weir", Bars: scale.bars(d.Without.Timeline)},
-		{Title: "With Weir", Bars: scale.bars(d.With.Timeline)},
+		{Title: "Without Weir", Bars: scale.bars(d.Without.Timeline), HasAnswers: d.Without.answers > 0},
+		{Title: "With Weir", Bars: scale.bars(d.With.Timeline), HasAnswers: d.With.answers > 0},
 	}
 }
 
@@ -62,7 +64,7 @@ func (scale Scale) bars(timeline []Slice) []Bar {
 			Slice:          s,
 			AnsweredHeight: 100 * float64(s.Answered) / float64(scale.Calls),
 			FailedHeight:   100 * float64(s.Failed) / float64(scale.Calls),
-			SlowestHeight:  100 * s.Slowest / scale.Seconds,
+			SlowestHeight:  100 * float64(s.Slowest/scale.Seconds),
 		}
 	}
 	return bars

@@ -11,8 +11,8 @@ import (
 	"github.com/weir/weir"
 )
 
-// playOne runs one drill for ten minutes, on a route of the named models. Each answer usually takes about 3 s.
-func playOne(t *testing.T, name string, policy weir.Policy, models ...string) Result {
+// playOne runs one drill for a span, on a route of the named models. Each answer usually takes about 3 s.
+func playOne(t *testing.T, name string, span time.Duration, policy weir.Policy, models ...string) Result {
 	t.Helper()
 	const answerTokens = 200
 	plan := Plan{
@@ -23,7 +23,7 @@ func playOne(t *testing.T, name string, policy weir.Policy, models ...string) Re
 		},
 		Only:     []string{name},
 		Rate:     30,
-		Duration: 10 * time.Minute,
+		Duration: span,
 		Patience: 5 * time.Minute,
 		Trace:    []Arrival{{Output: answerTokens}, {At: time.Second, Output: answerTokens}},
 	}
@@ -50,10 +50,10 @@ func wantFinding(t *testing.T, r Result, setting, says string) {
 }
 
 func TestOverloadHasImpatientCallersAndTooLittleQuota(t *testing.T) {
-	r := playOne(t, "overload", weir.Policy{}, "m")
+	r := playOne(t, "overload", 10*time.Minute, weir.Policy{}, "m")
 	for _, f := range []Figures{r.Without, r.With} {
 		aboutTwoThirds := f.Answered > 60 && f.Answered < 75
-		if !aboutTwoThirds || f.P95 > overloadPatience.Seconds() {
+		if !aboutTwoThirds || float64(f.P95) > overloadPatience.Seconds() {
 			t.Errorf("want about two thirds answered, within %v: %v", overloadPatience, f.Cells())
 		}
 	}
@@ -63,10 +63,13 @@ func TestOverloadHasImpatientCallersAndTooLittleQuota(t *testing.T) {
 }
 
 func TestSlowNeedsAnotherModel(t *testing.T) {
-	alone := playOne(t, "slow", weir.Policy{}, "m")
-	wantFinding(t, alone, "models.m.fallback", "no other model")
+	alone := playOne(t, "slow", time.Minute, weir.Policy{}, "m")
+	wantFinding(t, alone, "routes.chat.models", "no other model")
+	if alone.Verdict != Strained {
+		t.Errorf("with every answer late and none lost, the verdict is %s", alone.Verdict)
+	}
 
-	r := playOne(t, "slow", weir.Policy{}, "m", "spare")
+	r := playOne(t, "slow", 10*time.Minute, weir.Policy{}, "m", "spare")
 	if r.With.Answered < 100 || r.With.P95 > r.Without.P95/2 || len(r.Findings) > 0 {
 		t.Errorf("with a backup: %v against %v, and findings %v", r.With.Cells(), r.Without.Cells(), r.Findings)
 	}
@@ -74,11 +77,11 @@ func TestSlowNeedsAnotherModel(t *testing.T) {
 
 func TestSlowNamesADefenceThatIsOff(t *testing.T) {
 	off := weir.Policy{Slow: weir.Slow{Disabled: new(true)}}
-	wantFinding(t, playOne(t, "slow", off, "m", "spare"), "models.m.slow.disabled", "never left")
+	wantFinding(t, playOne(t, "slow", 3*time.Minute, off, "m", "spare"), "models.m.slow.disabled", "never left")
 }
 
 func TestACutAnswerIsBilledInVain(t *testing.T) {
-	sdk := playOne(t, "cut", weir.Policy{}, "m").Without
+	sdk := playOne(t, "cut", time.Minute, weir.Policy{}, "m").Without
 	if sdk.Broken == 0 || sdk.InVain != sdk.Broken {
 		t.Errorf("%d were broken, and %d billed in vain", sdk.Broken, sdk.InVain)
 	}

@@ -222,7 +222,7 @@ func (p *Plan) capacity() float64 {
 }
 
 // orZero returns the value of an optional setting, or zero if it is unset.
-func orZero(setting *int) int {
+func orZero[T int | time.Duration](setting *T) T {
 	if setting == nil {
 		return 0
 	}

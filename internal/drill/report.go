@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,11 +23,12 @@ type Report struct {
 	Shares map[string]float64 `json:"shares,omitempty"`
 }
 
-// Result is one scenario, played without Weir and with it. Findings and Missed are about the run
+// Result is one scenario, played without Weir and with it. Verdict, Findings and Missed are about the run
 // with Weir.
 type Result struct {
 	Name     string    `json:"name"`
 	Story    string    `json:"story"`
+	Verdict  Verdict   `json:"verdict"`
 	Without  Figures   `json:"without_weir"`
 	With     Figures   `json:"with_weir"`
 	Findings []Finding `json:"findings"`
@@ -62,26 +64,52 @@ func (r *Report) Summary() string {
 
 // Table writes the report for a terminal.
 func (r *Report) Table(w io.Writer) error {
-	// The summary is too long for one line, so its last sentence goes on a second.
-	fmt.Fprintf(w, "%s\n\n", strings.ReplaceAll(r.Summary(), ". Without", ".\nWithout"))
+	out := bufio.NewWriter(w)
+	r.writeVerdicts(out)
 
-	table := newTable(w)
-	fmt.Fprintf(table, "%-17s\t%s\t\n", "", strings.Join(r.Columns(), "\t"))
+	// The summary is too long for one line, so its last sentence goes on a second.
+	fmt.Fprintf(out, "\n%s\n\n", strings.ReplaceAll(r.Summary(), ". Without", ".\nWithout"))
+	table := newTable(out)
+	fmt.Fprintf(table, "%-17s\t%s\t\n", "", strings.Join(cellTitles, "\t"))
 	for _, d := range r.Drills {
 		fmt.Fprintf(table, "%-10swithout\t%s\t\n", d.Name, strings.Join(d.Without.Cells(), "\t"))
 		fmt.Fprintf(table, "%-10swith   \t%s\t\n", "", strings.Join(d.With.Cells(), "\t"))
 	}
-	err := table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
 
 	for _, d := range r.Drills {
 		if len(d.Findings) > 0 {
-			fmt.Fprintf(w, "\n%s: %s\n", d.Name, d.Story)
+			fmt.Fprintf(out, "\n%s: %s\n", d.Name, d.Story)
 		}
 		for _, f := range d.Findings {
-			fmt.Fprintf(w, "  %s\n    %s\n", f.Setting, f.Text)
+			fmt.Fprintf(out, "  %s\n    %s\n", f.Setting, f.Text)
 		}
 	}
-	return err
+	return out.Flush()
+}
+
+// writeVerdicts writes what the table opens with: a verdict for each drill, and what to change.
+func (r *Report) writeVerdicts(w io.Writer) {
+	fmt.Fprintf(w, "%s\n\n", r.Headline())
+	width := 0
+	for _, d := range r.Drills {
+		width = max(width, len(d.Verdict))
+	}
+	for _, d := range r.Drills {
+		fmt.Fprintf(w, "  %-10s %-*s  %s\n", d.Name, width, d.Verdict.Title(), d.Gist())
+	}
+
+	for i, remedy := range r.Remedies() {
+		if i == 0 {
+			fmt.Fprint(w, "\nWhat to change\n")
+		}
+		fmt.Fprintf(w, "\n  For %s:\n  %s\n", remedy.For(), remedy.Advice)
+		if remedy.YAML != "" {
+			fmt.Fprintf(w, "    %s\n", strings.ReplaceAll(remedy.YAML, "\n", "\n    "))
+		}
+	}
 }
 
 // newTable returns a writer that aligns its cells to the right. A column of labels keeps to the left

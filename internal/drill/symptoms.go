@@ -33,13 +33,14 @@ const (
 	causeLeftQueue = cause("left") // The caller left, having spent most of its time in the queue.
 )
 
+func mostlyWaited(e weir.Event) bool { return e.Wait > e.Duration/2 }
+
 // causeOf returns the cause in the event of a call that failed.
 func causeOf(e weir.Event) cause {
 	reason := cause(e.Reason)
-	mostlyQueued := e.Wait > e.Duration/2
 	contentBegan := e.FirstToken > 0
 	switch {
-	case reason == causeAbandoned && mostlyQueued:
+	case reason == causeAbandoned && mostlyWaited(e):
 		return causeLeftQueue
 	case e.Verdict == weir.Transient && contentBegan:
 		return causeCutOff
@@ -64,6 +65,7 @@ type symptoms struct {
 	failedCalls     map[symptom]int
 	breakerOpenings int
 	stalledAttempts int
+	heldUpAnswers   int // answered calls that spent most of their time in waiting
 }
 
 func newSymptoms() *symptoms {
@@ -81,6 +83,8 @@ func (s *symptoms) observe(_ context.Context, e weir.Event) {
 		s.stalledAttempts++
 	case e.Kind == weir.EventCall && e.Verdict != weir.OK:
 		s.failedCalls[symptom{cause: causeOf(e), model: e.Model}]++
+	case e.Kind == weir.EventCall && mostlyWaited(e):
+		s.heldUpAnswers++
 	}
 }
 

@@ -1,7 +1,7 @@
 // The section in which a call is found: a search box, filters and a list. It fills #calls by itself.
 // What it shows is in the URL's hash, so a link to it can be shared.
 
-import { $, el, here, keep, say } from "./dom.js";
+import { $, ask, el, keep, say } from "./dom.js";
 import { clock, makeRow, plural } from "./story.js";
 
 const FIRST_ROWS = 12;
@@ -36,7 +36,7 @@ const rows = el("div", { class: "rows" });
 const more = el("button", { type: "button", class: "more", hidden: "" }, "Show older");
 $("calls").append(el("h2", {}, "Calls"), el("div", { class: "panel" }, form, el("div", { class: "extent" }, extent, newer), message, rows, more));
 
-let asked = {}; // the parameters of the search on show
+let asked = {}; // the search on show: its parameters, and whether the gateway has refused them
 let next; // where its list goes on, if it does
 let arriving = true; // the page has yet to be drawn for the first time
 
@@ -70,16 +70,16 @@ function writeHash(id = "") {
 
 // get returns the gateway's answer. It returns nothing if there is none, which it says, or if another search has begun.
 async function get(parameters) {
-  const search = asked;
+  const mine = asked;
   try {
-    const reply = await fetch(here("calls?" + new URLSearchParams(parameters)), { signal: AbortSignal.timeout(10_000) });
+    const reply = await ask("calls?" + new URLSearchParams(parameters));
     const body = await reply.json();
-    if (search !== asked) return;
+    if (mine !== asked) return;
     if (reply.ok) return body;
-    search.refused = reply.status === 400;
+    mine.refused = reply.status === 400;
     say(message, body.error.message.replace(/^weir: /, ""), "message bad");
   } catch (error) {
-    if (search === asked) say(message, `The calls could not be fetched (${error.message}).`, "message bad");
+    if (mine === asked) say(message, `The calls could not be fetched (${error.message}).`, "message bad");
   }
 }
 

@@ -140,7 +140,8 @@ export function makeRow({ id }) {
     const [verdict, level] = verdictOf(call);
     summary.replaceChildren(
       el("time", { class: "note", datetime: call.began }, clock(call.began)),
-      el("span", { class: "what" }, el("b", { class: level }, verdict), " ", list([call.model, call.client], " · ")),
+      el("b", { class: level }, verdict),
+      el("span", { class: "who" }, list([call.model, call.client], " · ")),
       timeline(call.steps, call),
       el("span", { class: "took" }, time(call.duration_ns)));
     drawStory();
