@@ -98,6 +98,11 @@ func parse(text string) (config.File, error) { return config.Parse("weir.yaml", 
 
 func newRig(t *testing.T, text string, provider weirtest.Config) *rig {
 	t.Helper()
+	return newRecordingRig(t, text, provider, Records{})
+}
+
+func newRecordingRig(t *testing.T, text string, provider weirtest.Config, records Records) *rig {
+	t.Helper()
 	network := &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
 	r := &rig{
 		t:        t,
@@ -110,7 +115,7 @@ func newRig(t *testing.T, text string, provider weirtest.Config) *rig {
 		t.Fatal(err)
 	}
 	f.Base = r.provider
-	r.Gateway, err = New(f, slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	r.Gateway, err = Open(f, slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug})), records)
 	if err != nil {
 		t.Fatal(err)
 	}
