@@ -52,7 +52,7 @@ func TestTheUsageHistoryInABrowser(t *testing.T) {
 	// All that follows is done by keyboard. A list takes the option whose name is typed.
 	p.do(chromedp.Focus(chromedp.CSS("#usage-period")), chromedp.KeyEvent(first.Format("January")))
 	p.until(fmt.Sprintf(`document.querySelector("#usage-period").value == %q`, first.Format("January 2006")))
-	p.says("#usage-total", "At least $15.00")
+	p.says("#usage-total", "$15.00 + unpriced")
 	p.says("#usage-notices", first.AddDate(0, 0, 2).Format(time.DateOnly)+".json")
 	p.until(fmt.Sprintf(`(() => {
 		const heights = [...document.querySelectorAll("#usage-chart > div")].map((day) => [...day.children].map((part) => part.offsetHeight));
@@ -87,5 +87,5 @@ func TestTheUsageHistoryInABrowser(t *testing.T) {
 
 	p.do(chromedp.Focus(chromedp.CSS("#usage-by")), chromedp.KeyEvent(kb.ArrowDown))
 	p.says("#usage-table tfoot", "Total of 20 rows")
-	p.says("#usage-table tbody tr", "at least $5.50")
+	p.says("#usage-table tbody tr", "$5.50 + unpriced")
 }

@@ -58,7 +58,7 @@ func newBilled(t *testing.T, dir, moreConfig string) *billed {
 	}})
 	write(t, dir, "weir.yaml", `
 admin_key: root
-x-model: &model {provider: p, price: {input: 0.33333, output: 70001.00007}}
+x-model: &model {provider: p, price: {input: 0.33333, output: 7001.00007}}
 defaults:
   timeouts: {connect: %v}
   retry: {base_delay: 1ms}
@@ -91,8 +91,11 @@ func (b *billed) traffic(p *process) {
 			var leaving sync.WaitGroup
 			if model == "silent" {
 				leaving.Go(func() {
-					<-b.arrived
-					hangUp()
+					select {
+					case <-b.arrived:
+						hangUp()
+					case <-ctx.Done():
+					}
 				})
 			}
 			body := fmt.Sprintf(`{"model":%q,"stream":%t,"messages":[{"role":"user","content":"A planted prompt."}]}`, model, stream)
@@ -102,8 +105,8 @@ func (b *billed) traffic(p *process) {
 				_, _ = io.Copy(io.Discard, resp.Body) // Some are meant to break.
 				resp.Body.Close()
 			}
-			leaving.Wait()
 			hangUp()
+			leaving.Wait()
 			b.calls++
 		}
 	}

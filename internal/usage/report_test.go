@@ -82,17 +82,19 @@ func TestTheSpanHasBothItsEndsAndNothingExpired(t *testing.T) {
 }
 
 // crowded is a Store in which every day is full.
-type crowded struct{ Store }
-
-func (crowded) LoadUsage(Day) (stored Stored, _ error) {
-	for i := range MaxListedRows {
-		stored.Rows = append(stored.Rows, Row{Key: Key{Client: fmt.Sprint(i)}, Counts: Counts{Calls: 1}})
-	}
-	return stored, nil
+type crowded struct {
+	Store
+	rows []Row
 }
 
+func (c crowded) LoadUsage(Day) (Stored, error) { return Stored{Rows: c.rows}, nil }
+
 func TestAReportIsBounded(t *testing.T) {
-	if _, err := Read(t.Context(), crowded{}, Query{By: []Dimension{ByDay, ByClient}, Until: DayOf(time.Now())}); !errors.Is(err, ErrTooManyRows) {
+	store := crowded{rows: make([]Row, MaxListedRows)}
+	for i := range store.rows {
+		store.rows[i].Client = fmt.Sprint(i)
+	}
+	if _, err := Read(t.Context(), store, Query{By: []Dimension{ByDay, ByClient}, Until: DayOf(time.Now())}); !errors.Is(err, ErrTooManyRows) {
 		t.Error(err)
 	}
 }
@@ -116,10 +118,10 @@ func TestHowAReportIsWritten(t *testing.T) {
 
 		check(report.WriteTable, `Usage from 2000-01-01 to 2000-01-01 (UTC)
 
-client  model                  calls  failed  abandoned  input  output  unpriced                cost  estimated
-(none)  m                          3       2          1      9       0         0           $1000.001     $0.001
-équipe  "=1+1\x1b[2J\u202e"        1       0          0      3       4         7            unpriced     $0.000
-total                              4       2          1     12       4         7  at least $1000.001     $0.001
+client  model                  calls  failed  abandoned  input  output  unpriced                  cost  estimated
+(none)  m                          3       2          1      9       0         0             $1000.001     $0.001
+équipe  "=1+1\x1b[2J\u202e"        1       0          0      3       4         7              unpriced     $0.000
+total                              4       2          1     12       4         7  unpriced + $1000.001     $0.001
 `)
 		check(report.WriteCSV, "\uFEFFclient,model,calls,answered,failed,abandoned,input_tokens,cache_read_tokens,cache_write_tokens,"+
 			"output_tokens,unpriced_tokens,cost,estimated_cost\r\n"+

@@ -124,7 +124,7 @@ func (c *Counts) cells(decimals int) []string {
 	case c.UnpricedTokens > 0 && c.Cost == 0:
 		cost = "unpriced"
 	case c.UnpricedTokens > 0:
-		cost = "at least " + cost
+		cost = "unpriced + " + cost
 	}
 	return append(cells, cost, dollars(c.EstimatedCost))
 }

@@ -3,7 +3,7 @@
 import { $, el, here, say } from "./dom.js";
 
 const DAY = 86_400_000; // milliseconds
-const REFRESH_EVERY = 15_000;
+const REFRESH_EVERY = 10_000;
 const FIRST_ROWS = 15;
 const MORE_ROWS = 500;
 
@@ -38,7 +38,7 @@ function money(n) {
 
 function costOf(counts) {
   if (!counts.unpriced_tokens) return money(counts.cost);
-  return counts.cost ? `at least ${money(counts.cost)}` : "unpriced";
+  return counts.cost ? `${money(counts.cost)} + unpriced` : "unpriced";
 }
 
 // doubtsOf returns what keeps a cost from being the provider's bill.
@@ -55,7 +55,7 @@ const download = el("a", { id: "usage-csv" }, "Download CSV");
 const notices = el("ul", { id: "usage-notices", role: "status" });
 const total = el("p", { id: "usage-total" });
 const about = el("p", { id: "usage-about", class: "note" }, "Loading…");
-const scale = el("p", { class: "note" });
+const scale = el("p", { class: "note usage-scale" });
 const bars = el("div", { id: "usage-chart", role: "slider", tabindex: 0, "aria-label": "Cost by day", "aria-valuemin": 0 });
 const axis = el("p", { class: "note usage-axis" });
 const readout = el("p", { id: "usage-day" });
@@ -88,8 +88,8 @@ function everyDayOf({ since, until, kept_since: keptSince, rows }) {
 function showChart(byDay) {
   days = everyDayOf(byDay);
   const top = Math.max(...days.map((day) => day.cost));
-  const key = (className, text) => [el("i", { class: "usage-key " + className }), text];
-  scale.replaceChildren(top ? `Cost by day, up to ${money(top)}` : "Cost by day",
+  const key = (className, text) => [el("span", {}, el("i", { class: "usage-key " + className }), text)];
+  scale.replaceChildren(el("span", {}, top ? `Cost by day, up to ${money(top)}` : "Cost by day"),
     ...(byDay.total.estimated_cost ? key("estimated", "estimated") : []),
     ...(byDay.total.unpriced_tokens ? key("unpriced", "has unpriced tokens") : []));
   bars.classList.toggle("dense", days.length > 62);
