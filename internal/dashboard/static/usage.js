@@ -1,9 +1,10 @@
 // The usage history: a chart of cost by day, and a table. Every figure is one that /usage has worked out.
 
-import { $, el, here, say } from "./dom.js";
+import { $, ask, el, here, say } from "./dom.js";
 
 const DAY = 86_400_000; // milliseconds
 const REFRESH_EVERY = 10_000;
+const PATIENCE = 60_000; // Thirteen months can take a while to come from a distant Redis.
 const FIRST_ROWS = 15;
 const MORE_ROWS = 500;
 
@@ -188,10 +189,10 @@ function show(grouped, byDay) {
   showTable();
 }
 
-const address = (parameters) => here("usage?" + new URLSearchParams({ ...PERIODS[period.selectedIndex].span(), ...parameters }));
+const address = (parameters) => "usage?" + new URLSearchParams({ ...PERIODS[period.selectedIndex].span(), ...parameters });
 
-async function ask(by, signal) {
-  const reply = await fetch(address({ by }), { signal: AbortSignal.any([signal, AbortSignal.timeout(60_000)]) });
+async function read(by, signal) {
+  const reply = await ask(address({ by }), { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]) });
   if (reply.ok) return reply.json();
   const body = await reply.json().catch(() => ({})); // A proxy's error is not JSON.
   throw new Error(body.error?.message?.replace(/^weir: /, "") ?? "status " + reply.status);
@@ -201,10 +202,10 @@ async function ask(by, signal) {
 async function load() {
   loading?.abort();
   const own = (loading = new AbortController());
-  download.href = address({ by: grouping.value, format: "csv" });
+  download.href = here(address({ by: grouping.value, format: "csv" }));
   try {
-    const grouped = ask(grouping.value, own.signal);
-    show(...(await Promise.all([grouped, grouping.value === "day" ? grouped : ask("day", own.signal)])));
+    const grouped = read(grouping.value, own.signal);
+    show(...(await Promise.all([grouped, grouping.value === "day" ? grouped : read("day", own.signal)])));
   } catch (error) {
     if (own.signal.aborted) return;
     showNotices([`The history could not be read (${error.message}).` + (report ? " These figures are old." : "")]);
