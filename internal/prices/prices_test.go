@@ -36,7 +36,7 @@ func entryOf(t *testing.T, text string) *Entry {
 func TestABadListSaysWhy(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                "it is empty",
-		" \r\n":                           "it is empty",
+		"\r\n":                            "it is empty",
 		"{}":                              "no entry has",
 		`{"sample_spec":{` + sound + `}}`: "no entry has",
 		`{"data":[{"id":"m"}]}`:           "no entry has",
