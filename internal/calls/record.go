@@ -111,7 +111,7 @@ func (r *record) beginAttempt(e *weir.Event, at time.Duration) *Step {
 
 // ongoing returns the step of the attempt with that number, or nil unless it has been sent and has not ended.
 func (r *record) ongoing(attempt int) *Step {
-	for i := len(r.Steps) - 1; i >= 0; i-- {
+	for i := range slices.Backward(r.Steps) {
 		if step := &r.Steps[i]; step.Ongoing && step.Attempt == attempt {
 			return step
 		}
