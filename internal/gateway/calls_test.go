@@ -55,7 +55,7 @@ func (r *rig) wantStory(query, want string) calls.Call {
 		}
 	}
 	if got := strings.Join(story, "; "); got != want {
-		r.t.Errorf("the story is %q, want %q", got, want)
+		r.t.Fatalf("the story is %q, want %q", got, want)
 	}
 	if (waited-c.Waited).Abs() > time.Millisecond || cost != c.Usage.Cost {
 		r.t.Errorf("the steps wait %v and cost %v, and the call %v and %v", waited, cost, c.Waited, c.Usage.Cost)
