@@ -78,9 +78,10 @@ func leastIn(s *jsonscan.Scanner) (tokens int) {
 
 // leastInText counts no white space or punctuation, of which one token can hold a long run.
 func leastInText(text []byte) (tokens int) {
-	// Chat templates take out the reasoning that an earlier answer has in its text.
-	if end := bytes.LastIndex(text, []byte(endOfThinking)); end >= 0 {
-		text = text[end+len(endOfThinking):]
+	// Chat templates take out the reasoning that an earlier answer has in its text, and a server has been
+	// seen to count none of that answer.
+	if bytes.Contains(text, []byte(endOfThinking)) {
+		return 0
 	}
 	for word := range bytes.FieldsSeq(text) {
 		letters := 0

@@ -14,7 +14,7 @@ func TestLeastTokens(t *testing.T) {
 		`{"input":"` + strings.Repeat("x", 80) + `"}`:                                            10,
 		`{"input":"` + strings.Repeat(`\u4e2d`, 80) + `"}`:                                       10,
 		`{"input":"one` + strings.Repeat(" ", 99) + strings.Repeat("-", 99) + `"}`:               1,
-		`{"input":"<think>one two</think> three"}`:                                               1,
+		`{"messages":[{"content":"one"},{"content":"<think>two</think> three"}]}`:                1,
 		`{"input":"one","truncation":"disabled"}`:                                                1,
 
 		`{"input":"one","truncation":"auto"}`:                                            0,
