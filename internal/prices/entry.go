@@ -66,6 +66,10 @@ type price struct {
 	tier  format.Tier
 }
 
+func allZero(prices []price) bool {
+	return !slices.ContainsFunc(prices, func(p price) bool { return p.steps > 0 })
+}
+
 // Priced reports whether e, which may be nil, has prices. Rates and Dearest may be called only if it has.
 func (e *Entry) Priced() bool { return e != nil && e.Flaw == "" }
 

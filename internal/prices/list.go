@@ -23,7 +23,7 @@ func (l *List) Find(p Provider, name string) *Entry {
 	s := sellerOf(p)
 	for _, key := range s.keys(name) {
 		if e := l.entries[key]; e != nil && s.mayUse(e) {
-			return e
+			return s.believe(e)
 		}
 	}
 	return nil
@@ -38,7 +38,7 @@ func (l *List) PricesAny(p Provider, beginning string) bool {
 	keys := s.keys(beginning)
 	for _, e := range l.entries {
 		begins := func(key string) bool { return strings.HasPrefix(e.Key, key) }
-		if e.Priced() && s.mayUse(e) && slices.ContainsFunc(keys, begins) {
+		if s.mayUse(e) && slices.ContainsFunc(keys, begins) && s.believe(e).Priced() {
 			return true
 		}
 	}

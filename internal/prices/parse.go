@@ -136,13 +136,12 @@ func (r *entryReader) shortcoming() string {
 	hasBase := func(kind Kind) bool {
 		return slices.ContainsFunc(r.prices, func(p price) bool { return p.kind == kind && p.tier == format.Standard && p.above == 0 })
 	}
-	tokensAreFree := !slices.ContainsFunc(r.prices, func(p price) bool { return p.steps > 0 })
 	switch {
 	case !hasBase(Input):
 		return "it has no input_cost_per_token"
 	case !hasBase(Output) && !r.isEmbedding:
 		return "it has no output_cost_per_token"
-	case tokensAreFree && r.chargesOtherwise:
+	case allZero(r.prices) && r.chargesOtherwise:
 		return "it charges for something other than tokens"
 	case len(r.prices) > maxPrices:
 		return "it has too many prices"

@@ -202,6 +202,24 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func TestZeroIsNoPriceAtAProviderThatCharges(t *testing.T) {
+	const zero = `{"input_cost_per_token":0,"output_cost_per_token":0.0,"max_input_tokens":99}`
+	list := mustParse(t, `{"openrouter/auto":`+zero+`,"ollama/auto":`+zero+`,"auto":`+zero+`}`)
+	for provider, wantFree := range map[Provider]bool{
+		{BaseURL: "https://openrouter.ai/api/v1"}:                           false,
+		{BaseURL: "http://proxy", Vendor: "openrouter"}:                     false,
+		{Cloud: "bedrock"}:                                                  false,
+		{BaseURL: "http://gpu:11434", Vendor: "ollama"}:                     true,
+		{BaseURL: "http://gpu:8000"}:                                        true,
+		{BaseURL: "http://gpu:8000", Vendor: "anthropic", API: "anthropic"}: true,
+	} {
+		e := list.Find(provider, "auto")
+		if e.Priced() != wantFree || list.PricesAny(provider, "au") != wantFree || e.MaxInput != 99 {
+			t.Errorf("at %+v: got %+v", provider, e)
+		}
+	}
+}
+
 func TestAFileKeepsItsLastGoodList(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "list")

@@ -23,6 +23,7 @@ type seller struct {
 	prefixes []string // of its keys, the best first
 	// qualifiers may stand before a name and leave it the same model. An entry that has one is preferred.
 	qualifiers []string
+	selfHosted bool // its users run it themselves
 
 	region string
 	// presumed says that nothing points to it but the format that the server speaks, as a proxy might.
@@ -56,7 +57,7 @@ var sellers = []seller{
 	{domains: []string{"voyageai.com"}, prefixes: []string{"voyage"}},
 	{domains: []string{"dashscope-intl.aliyuncs.com"}, prefixes: []string{"dashscope"}},
 	{domains: []string{"ai-gateway.vercel.sh"}, prefixes: []string{"vercel_ai_gateway"}},
-	{name: "ollama", prefixes: []string{"ollama"}},
+	{name: "ollama", prefixes: []string{"ollama"}, selfHosted: true},
 }
 
 // sellerOf goes by the provider's cloud, then by its host, and last by the vendor whose habits it has.
@@ -120,4 +121,16 @@ func (s *seller) mayUse(e *Entry) bool {
 	prefix, _, hasPrefix := strings.Cut(e.Key, "/")
 	isOwn := slices.Contains(s.prefixes, prefix) || slices.Contains(s.prefixes, e.seller)
 	return s.presumed || !hasPrefix || isOwn
+}
+
+// believe returns an entry as it holds for the seller. LiteLLM's list has zeros for models that are free, but
+// also where a price is unknown or varies, as for OpenRouter's "openrouter/auto". So they mean free only on
+// a server that may be the operator's own.
+func (s *seller) believe(e *Entry) *Entry {
+	mayBeFree := s.presumed || s.selfHosted
+	if mayBeFree || !e.Priced() || !allZero(e.prices) {
+		return e
+	}
+	const flaw = "its prices are zero, which may mean unknown; if the model is free, give it a price of 0"
+	return &Entry{Key: e.Key, Flaw: flaw, MaxInput: e.MaxInput}
 }
