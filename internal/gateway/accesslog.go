@@ -51,6 +51,7 @@ func accessLineOf(e *weir.Event) accessLine {
 	if e.Verdict != weir.OK {
 		outcome = cmp.Or(e.Reason, outcome)
 	}
+	passedThrough := e.Operation == "" && e.Verdict == weir.OK // An image or speech has a cost that Weir cannot see.
 	millis := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 	return accessLine{
 		Time:             e.Began.UTC().Format(accessTimeLayout),
@@ -70,7 +71,7 @@ func accessLineOf(e *weir.Event) accessLine {
 		Tokens:           usage.TokensOf(&e.Usage),
 		Cost:             e.Usage.Cost,
 		Estimated:        e.Usage.Estimated,
-		Unpriced:         e.Usage.Unpriced,
+		Unpriced:         e.Usage.Unpriced || passedThrough,
 	}
 }
 

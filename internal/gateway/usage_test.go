@@ -138,6 +138,21 @@ func (l *limited) Write(p []byte) (int, error) {
 	return n, nil
 }
 
+func TestARequestThatIsPassedThroughIsLoggedAsUnpriced(t *testing.T) {
+	for _, c := range []struct {
+		event weir.Event
+		want  bool
+	}{
+		{weir.Event{Verdict: weir.OK}, true},
+		{weir.Event{Verdict: weir.OK, Operation: "count_tokens"}, false},
+		{weir.Event{Status: 404}, false},
+	} {
+		if got := accessLineOf(&c.event).Unpriced; got != c.want {
+			t.Errorf("%+v: unpriced is %v", c.event, got)
+		}
+	}
+}
+
 func TestAccessLog(t *testing.T) {
 	virtual(t, "a line tells of the whole call", func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "access.log")

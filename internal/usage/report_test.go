@@ -132,3 +132,15 @@ total                              4       2          1     12       4         7
 			`"cache_write_tokens":2,"output_tokens":0,"unpriced_tokens":0,"cost":1000.001,"estimated_cost":0.001},`)
 	})
 }
+
+func TestAnswersWithNoTokensAreNotShownAsFree(t *testing.T) {
+	for want, counts := range map[string]Counts{
+		"unknown": {Calls: 1, Answered: 1},
+		"$0.00":   {Calls: 1, Failed: 1},
+	} {
+		cells := counts.cells(2)
+		if cost := cells[len(cells)-2]; cost != want {
+			t.Errorf("%+v costs %s, want %s", counts, cost, want)
+		}
+	}
+}

@@ -120,7 +120,10 @@ func (c *Counts) cells(decimals int) []string {
 		return amount.String() + strings.Repeat("0", decimals-decimalsOf(amount))
 	}
 	cost := dollars(c.Cost)
+	onlyPassedThrough := c.Answered > 0 && c.Tokens == Tokens{} && c.Cost == 0
 	switch {
+	case onlyPassedThrough:
+		cost = "unknown"
 	case c.UnpricedTokens > 0 && c.Cost == 0:
 		cost = "unpriced"
 	case c.UnpricedTokens > 0:

@@ -38,6 +38,8 @@ function money(n) {
 }
 
 function costOf(counts) {
+  const onlyPassedThrough = counts.answered && !counts.input_tokens && !counts.output_tokens && !counts.cost;
+  if (onlyPassedThrough) return "unknown";
   if (!counts.unpriced_tokens) return money(counts.cost);
   return counts.cost ? `${money(counts.cost)} + unpriced` : "unpriced";
 }
