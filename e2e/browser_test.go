@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,12 +22,14 @@ import (
 type page struct {
 	*testing.T
 	ctx context.Context
+	// requestsMayFail is set by a test that stops or locks what the page asks.
+	requestsMayFail *atomic.Bool
 }
 
 // browserStartTimeout replaces chromedp's default, which a busy machine can miss.
 const browserStartTimeout = 2 * time.Minute
 
-func browse(t *testing.T, url string) page {
+func browse(t *testing.T, url string, more ...chromedp.ExecAllocatorOption) page {
 	testenv.Need(t, "chromium")
 	path, _ := exec.LookPath("chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
@@ -34,10 +38,10 @@ func browse(t *testing.T, url string) page {
 		chromedp.Flag("disable-component-update", true),
 		chromedp.WSURLReadTimeout(browserStartTimeout),
 	)
-	ctx, cancel := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, cancel := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
-	p := page{t, ctx}
+	p := page{T: t, ctx: ctx, requestsMayFail: new(atomic.Bool)}
 	done := make(chan struct{})
 	p.do(chromedp.EmulateViewport(1200, 800))
 	messages := chromedp.Console(ctx)
@@ -47,7 +51,9 @@ func browse(t *testing.T, url string) page {
 			if err != nil {
 				return
 			}
-			t.Errorf("the console has %+v", message)
+			if expected := p.requestsMayFail.Load() && strings.HasPrefix(message.Text, "Failed to load resource"); !expected {
+				t.Errorf("the console has %+v", message)
+			}
 		}
 	}()
 	t.Cleanup(func() {
@@ -83,34 +89,41 @@ func (p page) says(selector, text string) {
 
 const fitsItsWindow = "document.documentElement.scrollWidth <= innerWidth"
 
-func TestDashboard(t *testing.T) {
-	t.Parallel()
-	demo := start(t, t.TempDir(), "demo", "--serve", "--listen", "127.0.0.1:0").listening(t)
-	p := browse(t, demo.url)
-	p.says("#headline", "Every call is being answered")
-	p.until(`document.querySelectorAll(".model canvas").length == 15`)
-
-	// By keyboard: past Pause, to the fourth state of the first provider.
-	p.do(chromedp.KeyEvent(strings.Repeat("\t", 5) + "\r"))
-	p.until(`document.activeElement.textContent == "down" && document.activeElement.ariaPressed == "true"`)
-	p.says("#headline", "large is down")
-
-	const hostile = "<img src=x onerror=alert(1)>"
-	demo.chat(hostile)
-	p.says("#models", hostile)
-	p.says("#spend", hostile)
-	p.until(`document.images.length == 1`)
-	p.do(chromedp.Focus(chromedp.CSS("summary")), chromedp.KeyEvent("\r"))
-	p.says("details[open]", "went on to")
-
-	p.do(chromedp.Click(chromedp.CSS("#switches button")), chromedp.EmulateViewport(360, 700))
-	p.until(fitsItsWindow)
-	for scheme, background := range map[string]string{"dark": "rgb(14, 21, 24)", "light": "rgb(244, 246, 247)"} {
-		if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}); err != nil {
-			t.Fatal(err)
-		}
-		p.until(`getComputedStyle(document.body).backgroundColor == "` + background + `"`)
+// run evaluates JavaScript for its effect.
+func (p page) run(script string) {
+	p.Helper()
+	if _, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool](script+"; true")); err != nil {
+		p.Fatal(err)
 	}
-	p.until(`performance.getEntriesByType("resource").every((r) => r.name.startsWith(location.origin))`)
-	p.until(`document.querySelector(".model .state").textContent != "Breaker open"`)
+}
+
+func (p page) emulateScheme(scheme string) {
+	p.Helper()
+	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+	if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+		p.Fatal(err)
+	}
+}
+
+// look checks that the page fits a phone. If WEIR_SCREENSHOTS names a folder, it also saves pictures of the
+// page there, at two widths and in both schemes.
+func (p page) look(name string) {
+	p.Helper()
+	folder := os.Getenv("WEIR_SCREENSHOTS")
+	for _, width := range []int64{375, 1280} {
+		p.do(chromedp.EmulateViewport(width, 800))
+		p.until(fitsItsWindow)
+		if folder == "" {
+			continue
+		}
+		for _, scheme := range []string{"dark", "light"} {
+			p.emulateScheme(scheme)
+			time.Sleep(300 * time.Millisecond) // The charts are drawn again.
+			picture, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
+			if err != nil {
+				p.Fatal(err)
+			}
+			write(p.T, folder, fmt.Sprintf("%s-%d-%s.png", name, width, scheme), "%s", picture)
+		}
+	}
 }

@@ -15,10 +15,11 @@ type Model struct {
 	Provider string `json:"provider"`
 	Condition
 
-	// Attempts and Cost cover Span.
-	Span     Span     `json:"span"`
-	Attempts Attempts `json:"attempts"`
-	Cost     Cost     `json:"cost"`
+	// These cover Span. Attempted is the sum of Attempts.
+	Span      Span     `json:"span"`
+	Attempted int      `json:"attempted"`
+	Attempts  Attempts `json:"attempts"`
+	Cost      Cost     `json:"cost"`
 
 	// These are as in [weir.ModelStatus].
 	Sent    int `json:"sent"`
@@ -125,6 +126,7 @@ func (r *recollection) model(m *modelStatus, past *modelPast, replicated bool) M
 		listed:    past.listed,
 	}
 	figures.Attempts, figures.Cost = sum(within(past.slots, figures.Span))
+	figures.Attempted = figures.Attempts.all()
 	if !m.Priced && figures.Cost.USD == 0 && figures.Attempts.Answered == 0 {
 		figures.Cost.Unpriced = true // A model with no price must not look free just because it is idle.
 	}

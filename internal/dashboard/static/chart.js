@@ -18,6 +18,13 @@ export function chart(box, height, colours, { top = 0, axes = false, band = fals
   }, [[], ...colours.map(() => [])], box);
   const sizes = new ResizeObserver(() => plot.setSize({ width: box.clientWidth, height }));
   sizes.observe(box);
+  const scheme = matchMedia("(prefers-color-scheme: dark)"), repaint = () => plot.redraw(false, true);
+  scheme.addEventListener("change", repaint);
   box.setAttribute("aria-hidden", "true"); // the figures beside it say the same
-  return { draw: (data) => plot.setData(data), dispose: () => (sizes.disconnect(), plot.destroy()) };
+  function dispose() {
+    sizes.disconnect();
+    scheme.removeEventListener("change", repaint);
+    plot.destroy();
+  }
+  return { draw: (data) => plot.setData(data), dispose };
 }

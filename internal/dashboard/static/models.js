@@ -9,8 +9,8 @@ const latencies = (p50, p95) => (p50 == null ? "–" : `${span(p50)}, ${span(p95
 
 // now gives a figure and its span. point words the values of a chart's point, which covers ten seconds unless it is a moment.
 const FIGURES = [
-  { title: "Attempts", series: { answered: "ok", unanswered: "bad" },
-    now: ({ attempts: a, span }) => [`${count(a.answered)} answered`,
+  { title: "Attempts answered", series: { answered: "ok", unanswered: "bad" },
+    now: ({ attempted, attempts: a, span }) => [`${count(a.answered)} of ${count(attempted)}`,
       [[a.failed, "failed"], [a.left, "given up"], [a.throttled, "throttled"], [a.invalid, "invalid"]]
         .filter(([n]) => n).map(([n, what]) => `${count(n)} ${what}, `).join("") + "in " + span.text],
     point: (answered, unanswered) => listOf([answered, "ok"], [unanswered, "not"]) },
