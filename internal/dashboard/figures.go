@@ -60,7 +60,8 @@ func (b *Board) figures(g Gateway) (Figures, weir.Snapshot, *recollection) {
 		Caveats: []string{},
 	}
 	if replicated {
-		f.Scope = fmt.Sprintf("These figures are this replica's alone (%s), but for quotas and budgets, which replicas share.", g.Replica)
+		const scope = "Quotas, budgets and usage history count all replicas. The other figures are this replica's alone (%s)."
+		f.Scope = fmt.Sprintf(scope, g.Replica)
 	}
 
 	var omitted, omittedOut int
