@@ -82,7 +82,7 @@ func TestDashboardStates(t *testing.T) {
 			test(p)
 		})
 	}
-	inTab("empty, busy, paused, hidden and gone", testFreshness)
+	inTab("empty, busy, paused, hidden, frozen and gone", testFreshness)
 	inTab("two replicas", testReplicas)
 	inTab("the admin key, over TLS", func(p page) { testAdminKey(p, certified) })
 }
@@ -104,11 +104,12 @@ models:
 	p.says("#first-call", gateway.url+"/v1,")
 	p.look("empty")
 
-	// The example works as it stands.
-	testenv.Need(p.T, "curl")
+	// The example works as a shell reads it. Its first argument is the URL, and its last the body.
 	example, _ := chromedp.Run(p.ctx, chromedp.TextContent(chromedp.CSS("#example")))
-	if said, err := exec.Command("sh", "-c", example).Output(); err != nil || !strings.Contains(string(said), weirtest.Text(16)) {
-		p.Fatalf("%s: %v: %s", example, err, said)
+	printed, _ := exec.Command("sh", "-c", `curl() { printf '%s\n' "$@"; }; `+example).Output()
+	args := strings.Split(strings.TrimSpace(string(printed)), "\n")
+	if status, reply := send(args[0], args[len(args)-1]); status != 200 || !strings.Contains(reply, weirtest.Text(16)) {
+		p.Fatalf("%s: status %d: %s", example, status, reply)
 	}
 	p.poll()
 	p.until(`document.querySelector("#first-call").hidden && document.querySelector("#headline").className == "good"`)
@@ -144,6 +145,14 @@ models:
 	p.run(`delete document.hidden`)
 	p.poll()
 	p.until("!(" + looksStale + ")")
+
+	// Nothing outside can stop the gateway's sampler, so the page is given the reply that tells of it.
+	p.run(`{ const json = Response.prototype.json
+		Response.prototype.json = async function () { return { ...await json.call(this), frozen: true, caveats: ["The charts are frozen."] } } }`)
+	p.poll()
+	p.says("#notices", "The charts are frozen.")
+	p.until(`getComputedStyle(document.querySelector("#rates")).filter == "grayscale(1)"`)
+	p.look("frozen")
 
 	gateway.kill()
 	p.poll()

@@ -36,13 +36,14 @@ func callsChart(slots []slot[callCounts]) chart {
 	return c
 }
 
-func modelChart(slots []slot[modelCounts]) chart {
+// modelChart leaves out the cost if none of the total has a price, where a line at zero would look free.
+func modelChart(slots []slot[modelCounts], total Cost) chart {
 	c := chart{}
 	eachPoint(c, slots, func(point []slot[modelCounts]) {
 		attempts, cost := sum(point)
 		c.addNumber("answered", float64(attempts.Answered))
 		c.addNumber("unanswered", float64(attempts.all()-attempts.Answered))
-		if cost.Unpriced {
+		if total.Unpriced && total.USD == 0 {
 			c.add("cost", nil)
 		} else {
 			c.addNumber("cost", cost.USD.Dollars())

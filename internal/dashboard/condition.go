@@ -32,7 +32,7 @@ func (l Level) severity() int {
 // State is how a model is doing.
 type State string
 
-// The states. A model has the first that fits.
+// The states, with the worst news first.
 const (
 	Disabled State = "disabled"
 	Parked   State = "parked"   // its key, credit or daily quota is gone
@@ -96,8 +96,11 @@ func (r *recollection) condition(m *modelStatus, past *modelPast) Condition {
 	return e.calm()
 }
 
+// trouble returns the first kind of trouble that fits. What only a call could disprove is not told as the
+// present once no call wants the model.
 func (e *evidence) trouble() (c Condition, found bool) {
 	breakerOpen := e.Breaker != weir.BreakerClosed
+	parked := e.Breaker == weir.BreakerParked
 	down := breakerOpen || e.stoppedAnswering()
 	unwanted := !e.busy() && e.now.Sub(e.lastWanted) >= untriedAfter
 	silent := e.Overdue > 0 && e.now.Sub(e.lastAnswer) >= downAfter
@@ -105,7 +108,10 @@ func (e *evidence) trouble() (c Condition, found bool) {
 	switch {
 	case e.Disabled:
 		c = Condition{Disabled, Neutral, "Disabled", "It takes no new calls.", ""}
-	case e.Breaker == weir.BreakerParked:
+	case parked && unwanted:
+		detail := "Its key, credit or daily quota was gone. The next call that needs it will tell if it is back." + e.lastTry()
+		c = Condition{Untried, Neutral, "Untried since it was parked", detail, "is untried since it was parked"}
+	case parked:
 		detail := "Its key, credit or daily quota is gone." + e.lastTry()
 		c = Condition{Parked, Bad, "Parked", detail, "is parked: its key, credit or daily quota is gone"}
 	case down && unwanted:
@@ -122,9 +128,9 @@ func (e *evidence) trouble() (c Condition, found bool) {
 	case down:
 		detail := plural(e.streak.Failed, "attempt") + " failed, with no answer since."
 		c = Condition{Failing, Bad, "Failing", detail, "is failing"}
-	case e.Slow:
+	case e.Slow && !unwanted:
 		c = Condition{Slow, Warn, "Slow", "Calls that have another model are going there.", "is far slower than usual"}
-	case e.keysOut > 0:
+	case e.keysOut > 0 && e.recent.Failed > 0 && !unwanted:
 		detail := fmt.Sprintf("It is out of service under %s, and not under others.", plural(e.keysOut, "key"))
 		c = Condition{Unsteady, Warn, "Failing for some", detail, "is out of service under some callers' keys"}
 	case e.missesMany() && !unwanted:

@@ -57,7 +57,7 @@ func (b *Board) Live(g Gateway, mostModels int, first FirstCall) Live {
 	}
 	for _, m := range live.Models {
 		if past := r.models[m.Model]; past != nil {
-			live.ModelCharts[m.Model] = modelChart(past.slots)
+			live.ModelCharts[m.Model] = modelChart(past.slots, m.Cost)
 		}
 	}
 	return live

@@ -353,6 +353,8 @@ routes: {chat: {models: [a, b]}}`
 			if c := r.figures().Calls; c.Rescued != 210 || *c.FirstTryPercent != 0 {
 				t.Errorf("%+v", c)
 			}
+			time.Sleep(time.Minute)
+			r.wantState("a", dashboard.Untried)
 		})
 	}
 	virtual(t, "that fails at times", func(t *testing.T) {
@@ -364,6 +366,19 @@ routes: {chat: {models: [a, b]}}`
 		}})
 		r.repeat(30, time.Second, 200, callTo("a"))
 		r.wantState("a", dashboard.Unsteady)
+	})
+	virtual(t, "that is out of credit under one caller's key", func(t *testing.T) {
+		r := newRig(t, keyless+"admin_key: root", weirtest.Config{Script: func(c weirtest.Call) weirtest.Fault {
+			if c.Header.Get("Authorization") == "Bearer spent" {
+				return weirtest.NoCredit()
+			}
+			return weirtest.Fault{}
+		}})
+		r.repeat(1, 0, 200, plain, "Authorization", "Bearer good")
+		r.repeat(1, 0, 429, plain, "Authorization", "Bearer spent")
+		r.wantState("chat", dashboard.Unsteady)
+		r.repeat(70, time.Second, 200, plain, "Authorization", "Bearer good")
+		r.wantState("chat", dashboard.Healthy)
 	})
 	virtual(t, "that is slow", func(t *testing.T) {
 		r := newRig(t, three, weirtest.Config{Plan: func(c weirtest.Call, p weirtest.Plan) weirtest.Plan {

@@ -65,7 +65,7 @@ function writeHash(id = "") {
     if (value === DEFAULTS[name]) values.delete(name);
     else values.set(name, value);
   }
-  history.replaceState(null, "", values.size ? "#" + values : location.href.split("#")[0]);
+  history.replaceState(null, "", values.size ? "#" + values : location.pathname + location.search);
 }
 
 // get returns the gateway's answer. It returns nothing if there is none, which it says, or if another search has begun.

@@ -67,7 +67,9 @@ function makeModel({ model: name }) {
     say(state, model.label, "state " + model.level);
     say(detail, model.detail);
     detail.hidden = !model.detail;
-    keep(facts, [...new Set(["at " + model.provider, ...(model.quota?.limits ?? [])])], String, (fact) => el("p", {}, fact));
+    keep(facts, [...new Set(["at " + model.provider + (model.cost.unpriced ? ", unpriced" : ""), ...(model.quota?.limits ?? [])])], String, (fact) => el("p", {}, fact));
+    // A model that has had no calls has nothing to chart, unless others use its quota.
+    node.classList.toggle("bare", model.state === "no_calls" && !model.quota?.percent);
     figures.forEach((f) => f.show(model, series));
   };
   return node;

@@ -12,7 +12,7 @@ export function showOverview({ calls, chart: series, spend, first_call: firstCal
   say($("answered"), share(calls.answered_percent));
   say($("first"), share(calls.first_try_percent));
   say($("rescued"), count(calls.rescued));
-  say($("window"), `Of the calls that ended in ${calls.span.text}: ${count(calls.ended)}.`);
+  say($("window"), `Of ${count(calls.ended)} ${calls.ended === 1 ? "call" : "calls"} that ended in ${calls.span.text}.`);
   keep($("unanswered"), calls.unanswered, (u) => `${u.outcome} ${u.reason}`, () => el("li", {}), (node, u) => say(node, u.text));
 
   say($("cost"), money(spend.cost));
