@@ -126,7 +126,7 @@ total                              4       2          1     12       4         7
 		check(report.WriteCSV, "\uFEFFclient,model,calls,answered,failed,abandoned,input_tokens,cache_read_tokens,cache_write_tokens,"+
 			"output_tokens,unpriced_tokens,cost,estimated_cost\r\n"+
 			",m,3,0,2,1,9,5,2,0,0,1000.001,0.001\r\n"+
-			"\"équipe\",\"'=1+1\x1b[2J\u202e\",1,1,0,0,3,0,0,4,7,0.00,0.00\r\n")
+			"\"équipe\",\"'=1+1\x1b[2J\u202e\",1,1,0,0,3,0,0,4,7,unpriced,0.00\r\n")
 		check(report.WriteJSON, `{"by":["client","model"],"since":"2000-01-01","until":"2000-01-01","kept_since":"1998-12-01","rows":[`+
 			`{"client":"","model":"m","calls":3,"answered":0,"failed":2,"abandoned":1,"input_tokens":9,"cache_read_tokens":5,`+
 			`"cache_write_tokens":2,"output_tokens":0,"unpriced_tokens":0,"cost":1000.001,"estimated_cost":0.001},`)

@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -69,10 +70,9 @@ func (r *Report) WriteCSV(w io.Writer) error {
 		for _, n := range counts {
 			cells = append(cells, strconv.FormatInt(n, 10))
 		}
-		for _, amount := range []weir.USD{g.Cost, g.EstimatedCost} {
-			cells = append(cells, strings.TrimPrefix(amount.String(), "$"))
-		}
-		_ = out.Write(cells)
+		cost := cmp.Or(g.whyNoCost(), strings.TrimPrefix(g.Cost.String(), "$"))
+		estimated := strings.TrimPrefix(g.EstimatedCost.String(), "$")
+		_ = out.Write(append(cells, cost, estimated))
 	}
 	return out.Flush()
 }
@@ -120,16 +120,24 @@ func (c *Counts) cells(decimals int) []string {
 		return amount.String() + strings.Repeat("0", decimals-decimalsOf(amount))
 	}
 	cost := dollars(c.Cost)
-	onlyPassedThrough := c.Answered > 0 && c.Tokens == Tokens{} && c.Cost == 0
-	switch {
-	case onlyPassedThrough:
-		cost = "unknown"
-	case c.UnpricedTokens > 0 && c.Cost == 0:
-		cost = "unpriced"
-	case c.UnpricedTokens > 0:
+	if c.UnpricedTokens > 0 {
 		cost = "unpriced + " + cost
 	}
-	return append(cells, cost, dollars(c.EstimatedCost))
+	return append(cells, cmp.Or(c.whyNoCost(), cost), dollars(c.EstimatedCost))
+}
+
+// whyNoCost returns the word to show in place of a cost of zero that does not mean free, or else "".
+func (c *Counts) whyNoCost() string {
+	onlyPassedThrough := c.Answered > 0 && c.Tokens == Tokens{}
+	switch {
+	case c.Cost > 0:
+		return ""
+	case c.UnpricedTokens > 0:
+		return "unpriced"
+	case onlyPassedThrough:
+		return "unknown"
+	}
+	return ""
 }
 
 // decimals returns how many it takes to write every amount exactly. A total needs no more than its parts.
