@@ -137,11 +137,11 @@ models:
 	p.do(chromedp.KeyEvent(" "))
 	p.until("!(" + looksStale + ")")
 
-	// A headless tab cannot be hidden, so the page is told that it has been, for ten minutes.
+	// A headless tab cannot be hidden, so the page is told that it has been, and that time has passed.
 	p.run(`Object.defineProperty(document, "hidden", {value: true, configurable: true})`)
 	p.run(`{ const now = Date.now; let skipped = 0; Date.now = () => now() + skipped; window.skip = () => (skipped += 600_000) }`)
-	p.until(`(document.querySelector("#staleness").hidden && skip(), ` + looksStale + `)`)
-	p.says("#staleness", "min old.")
+	// A poll that was under way makes the figures fresh again, so time is skipped until they are old.
+	p.until(`(skip(), document.querySelector("#staleness").textContent.match(/\d (min|h) old/) && ` + looksStale + `)`)
 	p.run(`delete document.hidden`)
 	p.poll()
 	p.until("!(" + looksStale + ")")

@@ -60,7 +60,9 @@ type Budget struct {
 
 func (r *recollection) spend(totals *Totals, s *weir.Snapshot, replicated bool) Spend {
 	for _, route := range s.Routes {
-		totals.Routes[route.Route] = totals.Routes[route.Route] // An unused one gets the zero Tally.
+		if _, used := totals.Routes[route.Route]; !used {
+			totals.Routes[route.Route] = Tally{}
+		}
 	}
 	budgets := map[string]*Budget{}
 	for _, c := range s.Clients {

@@ -5,7 +5,7 @@ const colour = (name) => getComputedStyle(document.documentElement).getPropertyV
 export function chart(box, height, colours, { top = 0, axes = false, band = false, hover = () => {} } = {}) {
   const axis = { show: axes, stroke: () => colour("soft"), font: "11px system-ui", ticks: { show: false }, grid: { stroke: () => colour("line"), width: 1 } };
   const plot = new uPlot({
-    width: box.clientWidth, height, legend: { show: false }, padding: axes ? [10, 4, 0, 0] : [4, 0, 1, 0],
+    width: box.clientWidth, height, legend: { show: false }, padding: axes ? [10, 26, 0, 0] : [4, 0, 1, 0],
     cursor: { y: false, drag: { x: false }, points: { size: 5 } },
     scales: { x: { range: (_, min, max) => [Math.min(min, max - 60), max] }, y: { range: (_, min, max) => [0, Math.max(top, max * (top ? 1 : 1.1)) || 1] } },
     axes: [
