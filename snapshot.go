@@ -99,7 +99,8 @@ type ModelStatus struct {
 	Sent   int `json:"sent"`
 	Queued int `json:"queued"`
 	// Overdue counts the attempts in flight that have had no content for ten seconds, and for twice as long as
-	// any of the model's last few hundred answers went without. Silence is the longest of those waits.
+	// any of the model's last few hundred answers went without. Before its first answer of their kind, streamed
+	// or whole, they have a minute. Silence is the longest of those waits.
 	Overdue int           `json:"overdue"`
 	Silence time.Duration `json:"silence_ns"`
 

@@ -84,23 +84,33 @@ const (
 	Answered  Outcome = "answered"  // at the first attempt, and with no long wait
 	Delayed   Outcome = "delayed"   // answered at the first attempt, after a long wait
 	Rescued   Outcome = "rescued"   // answered by a retry, a fallback or a hedge
-	Failed    Outcome = "failed"    // not answered, for any reason but the next two
-	Refused   Outcome = "refused"   // the request was wrong, not allowed or over its budget
+	Failed    Outcome = "failed"    // not answered, for any reason but the next three
+	Refused   Outcome = "refused"   // for a budget or a limit, or because the model is disabled
+	Invalid   Outcome = "invalid"   // the request or its key was wrong, or not allowed
 	Abandoned Outcome = "abandoned" // the caller left
 )
 
 // longWait is the waiting that makes a call Delayed.
 const longWait = 5 * time.Second
 
-// outcomeOf returns the outcome of the call that e ends.
-func outcomeOf(e *weir.Event) Outcome {
+// These codes of X-Weir-Reason refuse a request that has nothing wrong with it.
+const (
+	reasonBudget   = "budget_exceeded"
+	reasonDisabled = "model_disabled"
+)
+
+// OutcomeOf returns the outcome of the call that e ends. The dashboard's figures go by it too, so that a call
+// which they count under a word is found under that word.
+func OutcomeOf(e *weir.Event) Outcome {
 	// The attempts of a request that is not a model call have no roles.
 	byFirstAttempt := e.Role == weir.RoleFirst || e.Role == "" && e.Attempt <= 1
 	switch {
-	case e.Verdict == weir.CallerFault:
-		return Refused
 	case e.Reason == string(weir.Abandoned): // A call that runs out of time has that verdict too, but its own reason.
 		return Abandoned
+	case e.Verdict == weir.Throttled, e.Reason == reasonBudget, e.Reason == reasonDisabled:
+		return Refused
+	case e.Verdict == weir.CallerFault, e.Verdict == weir.TooLarge:
+		return Invalid
 	case e.Verdict != weir.OK:
 		return Failed
 	case !byFirstAttempt:

@@ -86,7 +86,7 @@ func parseID(text string) (string, error) {
 }
 
 var (
-	troubled = []Outcome{Delayed, Rescued, Failed, Refused, Abandoned}
+	troubled = []Outcome{Delayed, Rescued, Failed, Refused, Invalid, Abandoned}
 	outcomes = append([]Outcome{InFlight, Answered}, troubled...)
 )
 

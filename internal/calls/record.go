@@ -162,7 +162,7 @@ func (s *Step) end(e *weir.Event, at time.Duration) {
 // end takes the call's own account of itself, which holds however many steps are left out.
 func (r *record) end(e *weir.Event) {
 	r.Model = e.Model
-	r.Outcome = outcomeOf(e)
+	r.Outcome = OutcomeOf(e)
 	r.Role = e.Role
 	r.Status = e.Status
 	r.Reason = e.Reason

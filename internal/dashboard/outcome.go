@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/calls"
 	"github.com/weir/weir/internal/label"
 )
 
@@ -32,15 +33,15 @@ const (
 
 // outcomeOfCall is for a call that has ended without a whole answer.
 func outcomeOfCall(e *weir.Event) Outcome {
-	hungUp := e.Reason == string(weir.Abandoned)
-	switch {
-	case hungUp && e.FirstToken > 0:
-		return Stopped
-	case hungUp:
+	switch calls.OutcomeOf(e) {
+	case calls.Abandoned:
+		if e.FirstToken > 0 {
+			return Stopped
+		}
 		return Left
-	case e.Verdict == weir.Throttled, e.Reason == reasonBudget, e.Reason == reasonDisabled:
+	case calls.Refused:
 		return Refused
-	case e.Verdict == weir.CallerFault, e.Verdict == weir.TooLarge:
+	case calls.Invalid:
 		return Invalid
 	}
 	return Failed
@@ -198,7 +199,7 @@ func whatHappened(outcome Outcome, reason string) string {
 	case Refused:
 		return "refused " + because(reason)
 	case Invalid:
-		return "rejected " + because(reason)
+		return "invalid " + because(reason)
 	}
 	return "failed " + because(reason)
 }
@@ -230,9 +231,9 @@ func because(reason string) string {
 	case "forbidden":
 		return "as not allowed"
 	case "invalid_request", "unsupported_request":
-		return "as invalid"
+		return "as written"
 	case string(weir.CallerFault):
-		return "by the provider as invalid"
+		return "according to the provider"
 	case reasonDeadline:
 		return "at the deadline"
 	case "upstream_timeout":

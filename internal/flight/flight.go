@@ -14,6 +14,8 @@ const (
 	// A silence is too long if it is overdueFactor times the longest in any recent answer, and leastOverdue.
 	overdueFactor = 2
 	leastOverdue  = 10 * time.Second
+	// Before the first answer nothing says what is usual, and a model that thinks can be silent for this long.
+	firstOverdue = time.Minute
 	// The recent answers are at least the last keptAnswers, and at most twice as many.
 	keptAnswers = 256
 )
@@ -58,6 +60,9 @@ func (p *past) add(silence time.Duration) {
 }
 
 func (p *past) tooLong() time.Duration {
+	if p.answers == 0 {
+		return firstOverdue
+	}
 	return max(leastOverdue, overdueFactor*max(p.current, p.previous))
 }
 

@@ -24,10 +24,12 @@ func TestWhatIsOverdueFollowsTheModelsPast(t *testing.T) {
 		}
 		set.Leave(at(1000), &a, false)
 	}
+	wantLimit(false, 60)
+	answer(1)
 	wantLimit(false, 10)
 	answer(40)
 	wantLimit(false, 80)
-	wantLimit(true, 10)
+	wantLimit(true, 60)
 	for range 2 * keptAnswers {
 		answer(7)
 	}
@@ -36,7 +38,9 @@ func TestWhatIsOverdueFollowsTheModelsPast(t *testing.T) {
 
 func TestAReadersTimeIsNoSilence(t *testing.T) {
 	var set Set
-	var a Attempt
+	var earlier, a Attempt
+	set.Join(at(0), &earlier, true)
+	set.Leave(at(0), &earlier, true)
 	set.Join(at(0), &a, true)
 	a.Heard(at(1))
 	if got := set.Status(at(100)); got.Overdue != 0 {

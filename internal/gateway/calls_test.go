@@ -130,8 +130,8 @@ routes: {chat: {models: [a, b, c]}, doomed: {models: [a, b]}}`,
 	})
 	virtual(t, "refusals before any attempt", func(t *testing.T) {
 		r := newRig(t, inTempDir(t)+models+"admin_key: root\nclients: {team: {key: k, budget: {usd: 0.000001, per: day}}}", weirtest.Config{})
-		r.wantStory(byID(r.do(chatPath, "{", asTeam...)), "refused")
-		r.wantStory(byID(r.do(chatPath, strings.Replace(plain, "chat", "none", 1), asTeam...)), "refused")
+		r.wantStory(byID(r.do(chatPath, "{", asTeam...)), "invalid")
+		r.wantStory(byID(r.do(chatPath, strings.Replace(plain, "chat", "none", 1), asTeam...)), "invalid")
 		got := r.do(chatPath, strings.Replace(plain, "chat", "a", 1), asTeam...)
 		if c := r.wantStory(byID(got), "refused; skip a budget_exceeded"); c.Client != "team" || c.Reason != "budget_exceeded" {
 			t.Errorf("got %+v", c)

@@ -145,8 +145,21 @@ func TestTheHeadlineOfAHungProvider(t *testing.T) {
 		r.arrive(time.Second, 3*time.Second, time.Hour, callTo("a"))
 		r.wantHeadline(dashboard.Neutral, "No call has ended in the 3 s since the start, with 3 in flight.")
 		r.wantState("a", dashboard.Waiting)
-		time.Sleep(10 * time.Second)
+		time.Sleep(time.Minute)
 		r.wantHeadline(dashboard.Bad, "a is not answering.")
+	})
+	virtual(t, "from its first call, whose callers hang up", func(t *testing.T) {
+		r := newRig(t, oneModel, faulty(weirtest.BlackHole()))
+		r.arrive(time.Second, 5*time.Second, 2*time.Second, callTo("a"))
+		r.wantHeadline(dashboard.Bad, "a is not answering.")
+	})
+	virtual(t, "is not that of a model which thinks before its first answer", func(t *testing.T) {
+		r := newRig(t, oneModel, weirtest.Config{FirstToken: 30 * time.Second})
+		r.arrive(time.Second, 29*time.Second, time.Hour, stream)
+		r.wantHeadline(dashboard.Neutral, "with 29 in flight.")
+		r.wantState("a", dashboard.Waiting)
+		r.arrive(time.Second, 29*time.Second, time.Hour, callTo("a"))
+		r.wantHeadline(dashboard.Good, "Every call was answered")
 	})
 	virtual(t, "is not that of a model whose answers always take long", func(t *testing.T) {
 		r := newRig(t, oneModel, weirtest.Config{FirstToken: time.Minute})
@@ -194,7 +207,7 @@ clients:
 		r.want(404, "", "/chat/completions", callTo("a"))
 		r.want(415, "", chatPath, callTo("a"), "X-Api-Key", "k", "Content-Encoding", "br")
 		r.wantHeadline(dashboard.Bad, "9 of 12 calls went unanswered in the 0 s since the start: "+
-			"4 rejected for a wrong key; 3 rejected as too large (k); 2 for other reasons.")
+			"4 invalid for a wrong key; 3 invalid as too large (k); 2 for other reasons.")
 	})
 	virtual(t, "so do those that a drain refuses", func(t *testing.T) {
 		r := newRig(t, oneModel, slow)
@@ -215,6 +228,59 @@ clients:
 		r.wantHeadline(dashboard.Bad, "1 of 1 call went unanswered in the last 5 min: 1 failed")
 		time.Sleep(time.Minute + time.Second)
 		r.wantHeadline(dashboard.Neutral, "No calls in the last 5 min. a is untried since it failed.")
+	})
+}
+
+func TestTheHeadlineRecoversWithTheProvider(t *testing.T) {
+	const gap = 200 * time.Millisecond
+	for name, fault := range map[string]weirtest.Fault{
+		"that was down": weirtest.Status(503),
+		"that hung":     weirtest.BlackHole(),
+		"that erred":    weirtest.Status(500),
+	} {
+		virtual(t, name, func(t *testing.T) {
+			r := newRig(t, oneModel, weirtest.Config{})
+			r.arrive(gap, 10*time.Second, 5*time.Second, callTo("a"))
+			r.provider.SetScript(weirtest.Always(fault))
+			r.arrive(gap, 30*time.Second, 5*time.Second, callTo("a"))
+			r.wantHeadline(dashboard.Bad, "went unanswered")
+
+			r.provider.SetScript(nil)
+			r.arrive(gap, time.Minute, 5*time.Second, callTo("a"))
+			r.wantHeadline(dashboard.Good, "Every call was answered in the last 10 s.")
+			r.wantState("a", dashboard.Healthy)
+		})
+	}
+}
+
+func TestACallIsFoundUnderTheWordThatCountsIt(t *testing.T) {
+	virtual(t, "whatever kept it from an answer", func(t *testing.T) {
+		r := newRig(t, inTempDir(t)+watched+`
+defaults: {queue: {max_wait: 1s}}
+models:
+  a: {provider: p, price: {input: 1, output: 2}}
+  broken: {provider: p}
+  resting: {provider: p, disabled: true}
+clients:
+  rich: {key: rich}
+  poor: {key: poor, budget: {usd: 0.0000001, per: day}}
+  hasty: {key: hasty, limits: {rpm: 1}}`, weirtest.Config{Script: failFor("broken", weirtest.Status(500))})
+		for _, call := range []struct{ model, key string }{
+			{"a", "poor"}, {"a", "hasty"}, {"a", "hasty"}, {"resting", "rich"}, {"unknown", "rich"}, {"broken", "rich"},
+		} {
+			r.do(chatPath, callTo(call.model), "X-Api-Key", call.key)
+		}
+		counted := r.figures().Calls
+		for outcome, n := range map[string]struct{ counted, want int }{
+			"refused": {counted.Refused, 3},
+			"invalid": {counted.Invalid, 1},
+			"failed":  {counted.Failed, 1},
+		} {
+			found := gjson.Get(r.want(200, "", "/calls?outcome="+outcome, "", asAdmin...).body, "calls.#").Int()
+			if n.counted != n.want || int(found) != n.want {
+				t.Errorf("%s: %d counted and %d found, want %d", outcome, n.counted, found, n.want)
+			}
+		}
 	})
 }
 

@@ -8,8 +8,8 @@ const FIRST_ROWS = 12;
 const MORE_ROWS = 50;
 
 const OUTCOMES = {
-  troubled: "Any trouble", all: "All calls", in_flight: "In flight", failed: "Failed", refused: "Refused",
-  abandoned: "Caller left", rescued: "Rescued", delayed: "Answered late", answered: "Answered at once",
+  troubled: "Any trouble", all: "All calls", in_flight: "In flight", failed: "Failed", refused: "Refused", invalid: "Invalid",
+  abandoned: "Given up", rescued: "Rescued", delayed: "Answered late", answered: "Answered at once",
 };
 
 const textField = (attributes) => el("input", { type: "search", autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });

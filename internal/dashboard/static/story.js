@@ -23,8 +23,9 @@ function verdictOf(call) {
     case "answered": return ["Answered", "good"];
     case "delayed": return ["Answered late", "warn"];
     case "rescued": return [`Rescued by a ${call.role ?? "retry"}`, "good"];
-    case "abandoned": return ["The caller left", "warn"];
+    case "abandoned": return ["Given up by the caller", "warn"];
     case "refused": return [`Refused: ${words(call.reason)}`, "warn"];
+    case "invalid": return [`Invalid: ${words(call.reason)}`, "warn"];
     default: return [`Failed: ${words(call.reason)}`, "bad"];
   }
 }

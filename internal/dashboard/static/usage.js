@@ -141,7 +141,11 @@ bars.onkeydown = (event) => {
   chooseDay(next);
 };
 
-const COLUMNS = [["Calls", "calls"], ["Failed", "failed"], ["Abandoned", "abandoned"], ["Input tokens", "input_tokens"], ["Output tokens", "output_tokens"]];
+// The history keeps one count for what the rest of the page tells apart as failed, refused and invalid.
+const COLUMNS = [
+  ["Calls", "calls"], ["Failed, refused or invalid", "failed"], ["Given up", "abandoned"],
+  ["Input tokens", "input_tokens"], ["Output tokens", "output_tokens"],
+];
 
 // tableRow titles each figure, for the narrow layout in which there are no columns.
 function tableRow(names, counts) {
