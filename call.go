@@ -242,6 +242,9 @@ func (c *call) awaitBackoff(now time.Time, k *candidate) {
 // queueTimeLeft returns how much longer the call may queue, if k is all that it has.
 func (c *call) queueTimeLeft(now time.Time, k *candidate) time.Duration {
 	maxWait := cmp.Or(*k.model().Queue.MaxWait, forever)
+	if steering := c.in.steering; steering != nil {
+		maxWait = cmp.Or(steering.MaxWait, maxWait)
+	}
 	return min(maxWait-c.totals.queued, c.deadline.left(now))
 }
 
@@ -340,6 +343,7 @@ func (c *call) assess(now time.Time, k *candidate, f *failure) setback {
 		unsent:        f.unsent,
 		noCredentials: f.unsent && f.code == codeCredentials,
 		noRetry:       f.NoRetry,
+		steered:       c.in.steering != nil,
 		hint:          f.Wait,
 		hasFallback:   c.routing.hasFallback(now, k),
 		timeLeft:      c.deadline.left(now),

@@ -48,6 +48,7 @@ type setback struct {
 	unsent        bool          // the attempt never left Weir
 	noCredentials bool          // that was for want of credentials
 	noRetry       bool          // the server asked not to be sent this request again
+	steered       bool          // the caller decides what follows a timeout
 	hint          time.Duration // the wait that the server asked for
 
 	retriesLeft bool          // by the retry policy and the retry budget
@@ -72,6 +73,7 @@ const (
 	ownTrouble           retryReason = "the attempt never left Weir, and has waited long enough"
 	credentialsElsewhere retryReason = "there are no credentials for this model, and another is at hand"
 	serverForbids        retryReason = "the server asked for no retry"
+	callerDecides        retryReason = "the attempt timed out, and the caller decides what follows"
 	breakerOpen          retryReason = "the model is out of service"
 	pastDeadline         retryReason = "the wait would outlast the deadline"
 	pastMaxWait          retryReason = "the wait for the server would outlast max_wait"
@@ -91,6 +93,8 @@ func shouldRetry(s setback) retryReason {
 		return ownTrouble
 	case s.noRetry:
 		return serverForbids
+	case s.steered && s.verdict == fault.Stalled:
+		return callerDecides
 	case s.breakerOpen:
 		return breakerOpen
 	case s.wait() >= s.timeLeft:

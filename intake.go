@@ -38,9 +38,10 @@ type inbound struct {
 	id      string
 	arrived time.Time
 
-	options callOptions
-	key     string // the caller's credential, if any
-	signed  bool   // a signature covers the request, so it goes to its own URL unchanged
+	options  callOptions
+	steering *hooks.Steering // nil but for the calls of a bulk job
+	key      string          // the caller's credential, if any
+	signed   bool            // a signature covers the request, so it goes to its own URL unchanged
 
 	facts     format.Request // only the Endpoint, unless it is a model call
 	room      buffer.Claim   // for the body
@@ -54,13 +55,14 @@ func newInbound(req *http.Request, now time.Time) inbound {
 	var id [8]byte
 	binary.BigEndian.PutUint64(id[:], rand.Uint64())
 	in := inbound{
-		ctx:     req.Context(),
-		request: req,
-		id:      hex.EncodeToString(id[:]),
-		arrived: now,
-		options: optionsOf(req.Context()),
-		key:     host.CallerKey(req),
-		facts:   format.Request{Endpoint: wire.Identify(req)},
+		ctx:      req.Context(),
+		request:  req,
+		id:       hex.EncodeToString(id[:]),
+		arrived:  now,
+		options:  optionsOf(req.Context()),
+		steering: hooks.SteeringOf(req.Context()),
+		key:      host.CallerKey(req),
+		facts:    format.Request{Endpoint: wire.Identify(req)},
 	}
 	in.signed = in.hasHost() && host.Signed(req.Header)
 	// Weir cannot read a compressed body, so it goes where it would without Weir. A client's call is

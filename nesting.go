@@ -38,16 +38,27 @@ type member struct {
 // read c.Prices, so a route that goes by price is in the order of the models' own; [Snapshot.Routes] has
 // the order in force.
 func (c Config) ModelsFor(name string) []string {
+	top := c.expand(name)
+	return top.flatten(nil)
+}
+
+// FirstModelsFor returns those of [Config.ModelsFor] that are no fallbacks: the first, or with a balanced
+// route all that share its calls.
+func (c Config) FirstModelsFor(name string) []string {
+	top := c.expand(name)
+	return top.firstChoices(nil)
+}
+
+// expand returns what a request for name stands for.
+func (c *Config) expand(name string) member {
 	routeKey := prefix.Match(c.Routes, name)
 	modelKey := prefix.Match(c.Models, name)
 	routeWins := routeKey == name || modelKey != name && len(routeKey) >= len(modelKey)
-	var top member
 	if routeWins {
-		top, _ = c.expandRoute(routeKey)
-	} else {
-		top = c.expandModel(modelKey)
+		top, _ := c.expandRoute(routeKey)
+		return top
 	}
-	return top.flatten(nil)
+	return c.expandModel(modelKey)
 }
 
 // expandRoute returns what the route of that name stands for. If there is a problem, that is incomplete.
@@ -161,6 +172,19 @@ func (r *member) flatten(names []string) []string {
 		if m.place < 0 {
 			m.place = len(names)
 			names = append(names, m.model)
+		}
+	}
+	return names
+}
+
+// firstChoices appends those of r's models that a call may go to first, and that names lacks.
+func (r *member) firstChoices(names []string) []string {
+	if r.model != "" && !slices.Contains(names, r.model) {
+		return append(names, r.model)
+	}
+	for i := range r.members {
+		if i == 0 || r.balanced {
+			names = r.members[i].firstChoices(names)
 		}
 	}
 	return names

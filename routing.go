@@ -56,6 +56,26 @@ func (r *routing) find(t *Transport, cat *catalog, in *inbound, client *client) 
 		r.candidates = append(r.candidates, k)
 	}
 	r.order(&t.affinity, in)
+	if in.steering != nil {
+		return r.keepOnly(t, in.steering.Models)
+	}
+	return nil
+}
+
+// keepOnly drops the candidates whose models do not have one of these keys.
+func (r *routing) keepOnly(t *Transport, keys []string) *failure {
+	kept := r.candidates[:0]
+	for _, k := range r.candidates {
+		if slices.Contains(keys, k.model().key) {
+			kept = append(kept, k)
+		} else if k.pin != nil {
+			t.lanes.Release(k.pin)
+		}
+	}
+	r.candidates = kept
+	if len(kept) == 0 {
+		return invalid("the request is for none of the models that it may go to")
+	}
 	return nil
 }
 

@@ -57,6 +57,7 @@ func (f *batchFlags) declare(cmd *cobra.Command) {
 	set.BoolVar(&f.job.RetryFailed, "retry-failed", false, "send the rows that have failed again")
 	set.BoolVar(&f.job.RedoChanged, "redo-changed", false,
 		"send the rows that have changed since they were answered again")
+	set.BoolVar(&f.job.NoFallback, "no-fallback", false, "wait for a model that is down, in place of using its fallback")
 	set.Float64Var(&f.job.MaxCost, "max-cost", 0, "stop before all runs together cost more than so many `dollars`")
 	set.DurationVar(&f.job.MaxWait, "max-wait", time.Hour, "stop when an outage has lasted this long; 0 is never")
 	set.IntVar(&f.job.Concurrency, "concurrency", 1000, "the most `rows` in flight")

@@ -8,7 +8,8 @@
 //  3. It mends the output (output.go), reads the input again, and sends the other rows (run.go).
 //
 // Sending a row once is a round: one call to the engine, with the engine's own queueing and retries.
-// judge.go decides whether a round's outcome is the row's result, or the row gets another round.
+// choose.go says which model it goes to, and judge.go whether its outcome is the row's result. Both go by
+// what the job knows of each model (health.go).
 package batch
 
 import (
@@ -38,6 +39,8 @@ type Job struct {
 	// RedoChanged sends again the rows that have changed since they were answered. Without it, such
 	// a row is an error.
 	RedoChanged bool
+	// NoFallback has rows wait for their own model even while it is down.
+	NoFallback bool
 	// MaxCost bounds the dollars spent over all runs. Zero is no limit.
 	MaxCost float64
 	// MaxWait stops a run that has had only failures for this long. Zero waits for ever.
@@ -133,7 +136,7 @@ func (j *Job) Run(ctx context.Context, w io.Writer) error {
 
 	// Each run is a client of its own, so that its budget in a shared Redis begins at zero.
 	client := "batch-" + rand.Text()
-	engine, err := weir.New(j.engineConfig(client, earlier.cost))
+	engine, err := weir.New(j.engineConfig(client, earlier.cost.amount))
 	if err != nil {
 		return err
 	}

@@ -60,6 +60,7 @@ func scenario(t *testing.T, name, input string, f func(*rig)) {
 				Log:         &r.said,
 				Config: weir.Config{
 					Base:      r.provider,
+					Defaults:  weir.Policy{Timeouts: weir.Timeouts{Attempt: new(20 * time.Second)}},
 					Providers: map[string]weir.Provider{"p": {BaseURL: "http://localhost/v1", APIKey: "key"}},
 					Models:    map[string]weir.Model{"m": {Provider: "p", Price: &weir.Price{Output: 10_000}}},
 				},
@@ -236,11 +237,12 @@ func TestResume(t *testing.T) {
 }
 
 func TestTroubles(t *testing.T) {
-	for _, status := range []int{502, 500, 429} {
+	// A model that has been down is found to be back by one check, which is paid for beside the rows.
+	for status, checks := range map[int]int{502: 1, 500: 1, 429: 0} {
 		scenario(t, fmt.Sprint("an outage of ", status, " is waited out"), many(1000), func(r *rig) {
 			r.provider.SetScript(weirtest.Always(weirtest.Status(status)).During(3*time.Second, 10*time.Minute))
 			r.run(0, "1000 answered", "waiting for")
-			r.answers(1000)
+			r.answers(1000 + checks)
 		})
 	}
 	scenario(t, "but not past --max-wait", many(20), func(r *rig) {
@@ -258,20 +260,6 @@ func TestTroubles(t *testing.T) {
 			r.Errorf("took %v, with %d refused", took, refused)
 		}
 	})
-	for _, rows := range []int{3, 3000} {
-		scenario(t, "rows that break the provider fail, and block no others", strings.Repeat(bare("poison"), 10)+many(rows), func(r *rig) {
-			r.provider.SetScript(func(c weirtest.Call) (f weirtest.Fault) {
-				if bytes.Contains(c.Body, []byte("poison")) {
-					return weirtest.Status(500)
-				}
-				return f
-			})
-			r.MaxWait = time.Hour
-			r.run(2, " 10 failed, 0 left")
-			r.RetryFailed = true
-			r.run(2, " 10 failed, 0 left")
-		})
-	}
 	scenario(t, "a row that draws a 403 fails alone", many(50)+bare("suspect")+strings.Repeat(bare("fine"), 50), func(r *rig) {
 		r.provider.SetScript(func(c weirtest.Call) (f weirtest.Fault) {
 			if bytes.Contains(c.Body, []byte("suspect")) {

@@ -18,6 +18,8 @@ const (
 // display shows the progress of a run.
 type display interface {
 	show(done int, status string)
+	// say adds a line that stays.
+	say(news string)
 	close()
 }
 
@@ -43,6 +45,8 @@ func (d *lineDisplay) show(done int, status string) {
 	fmt.Fprintf(d.w, "%d/%d, %s\n", done, d.total, status)
 }
 
+func (d *lineDisplay) say(news string) { fmt.Fprintln(d.w, news) }
+
 func (*lineDisplay) close() {}
 
 // barDisplay keeps a bar up to date on a terminal.
@@ -67,6 +71,8 @@ func (d *barDisplay) show(done int, status string) {
 	d.status.Store(&status)
 	d.bar.SetCurrent(int64(done))
 }
+
+func (d *barDisplay) say(news string) { fmt.Fprintln(d.screen, news) }
 
 func (d *barDisplay) close() {
 	d.bar.Abort(false) // The bar stays on the screen.

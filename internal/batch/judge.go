@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"time"
 
@@ -13,112 +12,128 @@ import (
 )
 
 const (
-	// Each answer that queued for less than this widens the window by one.
+	// longQueue is a wait for quota which shows that enough rows are in flight.
 	longQueue = 2 * time.Second
 
-	// A row is at fault, and not the provider, if it fails this many rounds while others are answered.
-	maxStrikes = 4
-	// The last rows have no others beside them to show that the provider is well. They are the last
-	// tailRows, or one in tailShare if that is more, and fail after tailWait of nothing but server faults.
-	tailRows  = 16
-	tailShare = 100
-	tailWait  = 2 * time.Minute
-
-	// The backoff between a row's rounds doubles from firstBackoff, and reaches maxBackoff within maxDoublings.
+	// The backoff between rounds doubles from firstBackoff, and reaches maxBackoff within maxDoublings.
 	firstBackoff = time.Second
 	maxBackoff   = 10 * time.Second
 	maxDoublings = 4
-
-	// reasonOverBudget is the Reason of a call that its client's budget has no room for.
-	reasonOverBudget = "budget_exceeded"
 )
 
-// judge decides what follows a round: a result, another round, or the end of the run.
+// judge decides what follows a row's round: a result, another round, or the end of the run.
 func (r *runner) judge(ctx context.Context, t *task) {
-	call := &t.call
-	r.addCost(call.Usage.Cost, call.Usage.Unpriced)
-	overBudget := call.Reason == reasonOverBudget
-	accountUnusable := call.Verdict == weir.Exhausted || call.Status == http.StatusUnauthorized
-	rowAtFault := call.Verdict == weir.CallerFault || call.Verdict == weir.TooLarge
+	r.addRoundCost(&t.round)
+	h := t.to.named(t.call.Model)
+	for _, name := range t.failedOn {
+		if other := t.to.named(name); other != h {
+			r.noteFailure(other, t, "it failed, and another model of the route was tried")
+		}
+	}
+
 	switch {
-	case call.Verdict == weir.OK:
-		r.noteAnswer(call)
+	case t.call.Verdict == weir.OK:
+		r.noteAnswer(h, &t.round, t.doubtful+t.failedAttempts)
+		r.widenWindow(t)
 		r.finish(t)
 	case ctx.Err() != nil:
 		// The run is stopping, which may be why the round failed. The row is left to the next run.
-	case overBudget:
+	case t.isOverBudget():
 		// The engine has a row wait for what the others have set aside, so this refusal is final.
-		r.stopReason = r.whyOverBudget(t)
-	case accountUnusable:
-		r.stopReason = fmt.Sprintf("%q has no credit or quota left, or its key is refused: %s", call.Model, call.Cause)
-	case rowAtFault:
+		r.stopReason = r.whyOverBudget(t.row)
+	case t.wasRefused() && t.to.isFallback:
+		// The row did not ask for this model, and must not fail because its own is down.
+		t.refusedBy = append(t.refusedBy, h)
+		r.release([]*task{t})
+	case t.wasRefused():
 		r.finish(t)
+	case t.onlyWaited():
+		r.lastFailure = h.name + ": " + t.call.Cause
+		r.backOff(t)
 	default:
-		r.retryOrGiveUp(t)
-	}
-	// The engine's budget is not enough, because a month that ends during the run renews it.
-	if limit := r.job.MaxCost; limit > 0 && r.cost.Dollars() >= limit {
-		r.stopReason = cmp.Or(r.stopReason, fmt.Sprintf("%v is spent, which reaches --max-cost", r.cost))
+		r.noteFailure(h, t, t.call.Cause)
+		r.suspect(h, t)
 	}
 }
 
-func (r *runner) noteAnswer(call *weir.Event) {
-	r.lastAnswer = time.Now()
-	r.lastFailure = ""
-	if call.Wait < longQueue {
+// widenWindow makes room for one more round, unless t's had to queue for long.
+func (r *runner) widenWindow(t *task) {
+	if t.queued < longQueue {
 		r.window = min(r.window+1, r.job.Concurrency)
 	}
 }
 
-func (r *runner) whyOverBudget(t *task) string {
-	requested := t.row.request.Model
+func (r *runner) noteFailure(h *health, t *task, cause string) {
+	h.noteFailure(t.row, cause)
+	r.troubled[h] = true
+	r.lastFailure = h.name + ": " + cause
+}
+
+// suspect has a row that failed wait until it is known whose fault that was.
+func (r *runner) suspect(h *health, t *task) {
+	switch {
+	case h.isDown():
+		r.release([]*task{t})
+	case t.call.Attempt == 0:
+		r.backOff(t)
+	default:
+		t.failedAfter = r.rounds
+		h.suspects = append(h.suspects, t)
+	}
+}
+
+// noteAnswer acts on the proof that a model works, which is also proof against the rows that it failed before.
+func (r *runner) noteAnswer(h *health, answered *round, failedAttempts int) {
+	r.lastAnswer = time.Now()
+	r.lastFailure = ""
+	if h.isDown() {
+		r.display.say(fmt.Sprintf("%q is back", h.name))
+	}
+	if !h.takesRows() {
+		r.releaseHeld()
+	}
+	for _, t := range h.noteAnswer(answered.number, failedAttempts) {
+		t.strikes++
+		t.doubtful += t.failedAttempts
+		r.widenWindow(t) // Otherwise a long stretch of bad rows at the start would crawl.
+		if h.convicts(t.strikes) {
+			r.finish(t)
+		} else {
+			r.backOff(t)
+		}
+	}
+}
+
+// addRoundCost counts what a round has cost, and stops the run if that reaches the limit. The engine's
+// budget is not enough for that, because a month that ends during the run renews it.
+func (r *runner) addRoundCost(ended *round) {
+	for _, c := range ended.charges {
+		r.addCost(c.model, c.cost)
+	}
+	if limit := r.job.MaxCost; limit > 0 && r.cost.amount.Dollars() >= limit {
+		r.stopReason = cmp.Or(r.stopReason, fmt.Sprintf("%v is spent, which reaches --max-cost", r.cost.amount))
+	}
+}
+
+func (r *runner) whyOverBudget(refused *row) string {
+	requested := refused.request.Model
 	if r.job.firstPrice(requested, 0) == nil {
 		return fmt.Sprintf("--max-cost cannot count %q, which has no price", requested)
 	}
-	return fmt.Sprintf("%v is spent, and the next row may not fit in --max-cost", r.cost)
+	return fmt.Sprintf("%v is spent, and the next row may not fit in --max-cost", r.cost.amount)
 }
 
-// retryOrGiveUp follows a failure that may be the provider's or the row's. An outage is waited out,
-// but a row that breaks a healthy provider must not keep the run going for ever.
-func (r *runner) retryOrGiveUp(t *task) {
-	// A round that was never sent, or was only told to slow down, says nothing about its row.
-	tried := t.call.Attempt > 0 && t.call.Verdict != weir.Throttled
-	if tried {
-		t.noteFailure(r.answered)
-		if t.strikes >= maxStrikes || r.stuckInTail(t) {
-			r.finish(t)
-			return
-		}
-	}
-	r.lastFailure = t.call.Model + ": " + t.call.Cause
-	r.backOff(t)
-}
-
-// noteFailure gathers the evidence against a row, given how many rows have been answered by now.
-func (t *task) noteFailure(answered int) {
-	if answered > t.answeredBefore {
-		t.strikes++
-		t.answeredBefore = answered
-	}
-	if t.call.Verdict != weir.ServerFault {
-		t.serverFaultSince = time.Time{}
-	} else if t.serverFaultSince.IsZero() {
-		t.serverFaultSince = time.Now()
-	}
-}
-
-// stuckInTail reports whether t is among the last rows, and has long had nothing but server faults.
-func (r *runner) stuckInTail(t *task) bool {
-	inTail := r.answered > 0 && r.left() <= max(tailRows, r.total/tailShare)
-	return inTail && t.call.Verdict == weir.ServerFault && time.Since(t.serverFaultSince) > tailWait
-}
-
-// backOff schedules a task's next round. Half of the backoff is fixed, unless the reply asked for
-// longer, and half is jitter.
+// backOff schedules a task's next round.
 func (r *runner) backOff(t *task) {
-	backoff := min(firstBackoff<<min(t.failedRounds, maxDoublings), maxBackoff)
+	t.due = time.Now().Add(backoff(t.failedRounds, t.retryAfter))
 	t.failedRounds++
-	t.due = time.Now().Add(max(t.retryAfter, backoff/2) + rand.N(backoff/2))
 	i, _ := slices.BinarySearchFunc(r.backingOff, t.due, func(other *task, due time.Time) int { return other.due.Compare(due) })
 	r.backingOff = slices.Insert(r.backingOff, i, t)
+}
+
+// backoff returns the pause after a failure that follows so many others. Half of it is fixed, unless the
+// reply asked for longer, and half is jitter.
+func backoff(earlierFailures int, retryAfter time.Duration) time.Duration {
+	half := min(firstBackoff<<min(earlierFailures, maxDoublings), maxBackoff) / 2
+	return max(retryAfter, half) + rand.N(half)
 }

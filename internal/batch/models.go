@@ -5,11 +5,10 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/prefix"
 )
 
-// engineConfig lets rows queue for as long as it takes, and makes what is left of MaxCost the budget
-// of a client.
+// engineConfig lets rows queue for as long as it takes, leaves it to the job to say when a model is down,
+// and makes what is left of MaxCost the budget of a client.
 func (j *Job) engineConfig(client string, spent weir.USD) weir.Config {
 	c := j.Config
 	c.OnEvent = observe
@@ -18,6 +17,8 @@ func (j *Job) engineConfig(client string, spent weir.USD) weir.Config {
 		m.Deadline = new(time.Duration(0))
 		m.Queue.MaxWait = new(time.Duration(0))
 		m.Queue.MaxRequests = new(0)
+		m.Breaker = weir.Breaker{Disabled: new(true)}
+		m.Slow.Disabled = new(true)
 		c.Models[name] = m
 	}
 	c.Clients = nil
@@ -36,12 +37,7 @@ func (j *Job) firstModel(requested string) (name string, m weir.Model, known boo
 	if len(models) == 0 {
 		return requested, m, false
 	}
-	name = models[0]
-	m = j.Config.Models[name]
-	if prefix.Is(name) {
-		name = requested
-	}
-	return name, m, true
+	return choiceOf(models[0], requested).name, j.Config.Models[models[0]], true
 }
 
 // firstPrice returns that model's price for a request with so much input, or nil if it has none.

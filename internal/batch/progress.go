@@ -1,38 +1,31 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/weir/weir"
 )
 
-// progress counts over all runs of a job. A row is answered or failed once its result is written.
-type progress struct {
-	total    int
-	answered int
-	failed   int
-	cost     weir.USD
-	unpriced bool // cost leaves out some calls, whose models have no price
+// modelsInStatus is how many the line of progress has room for. The summary has all.
+const modelsInStatus = 3
+
+// cost is an amount of money, as far as it is known.
+type cost struct {
+	amount   weir.USD
+	unpriced bool // it leaves out some calls, whose models have no price
 }
 
-func (p *progress) done() int { return p.answered + p.failed }
-
-func (p *progress) left() int { return p.total - p.done() }
-
-func (p *progress) count(r *result) {
-	if r.Error != nil {
-		p.failed++
-	} else {
-		p.answered++
-	}
+func (c *cost) add(other cost) {
+	c.amount += other.amount
+	c.unpriced = c.unpriced || other.unpriced
 }
 
-func (p *progress) addCost(cost weir.USD, unpriced bool) {
-	p.cost += cost
-	p.unpriced = p.unpriced || unpriced
-}
+func (c *cost) String() string { return costText(c.amount, c.unpriced) }
 
 func costText(cost weir.USD, unpriced bool) string {
 	text := fmt.Sprintf("$%.2f", cost.Dollars())
@@ -48,11 +41,83 @@ func costText(cost weir.USD, unpriced bool) string {
 	return text
 }
 
-// summary is the line that ends a run.
+// tally counts rows and their cost. A row is answered or failed once its result is written.
+type tally struct {
+	answered int
+	failed   int
+	cost     cost
+}
+
+func (t *tally) done() int { return t.answered + t.failed }
+
+func (t *tally) count(r *result) {
+	if r.Error != nil {
+		t.failed++
+	} else {
+		t.answered++
+	}
+}
+
+// progress counts over all runs of a job, in all and by model.
+type progress struct {
+	tally
+	total   int
+	byModel map[string]*tally // one for each model in the output, at most
+}
+
+func (p *progress) left() int { return p.total - p.done() }
+
+func (p *progress) of(model string) *tally {
+	if p.byModel == nil {
+		p.byModel = map[string]*tally{}
+	}
+	if p.byModel[model] == nil {
+		p.byModel[model] = new(tally)
+	}
+	return p.byModel[model]
+}
+
+func (p *progress) count(r *result) {
+	p.tally.count(r)
+	if wasSent := r.Weir.Model != ""; wasSent {
+		p.of(r.Weir.Model).count(r)
+	}
+}
+
+func (p *progress) addCost(model string, c cost) {
+	p.cost.add(c)
+	if c != (cost{}) {
+		p.of(model).cost.add(c)
+	}
+}
+
+// addReceipt counts what a result of an earlier run cost.
+func (p *progress) addReceipt(r *receipt) {
+	own := cost{amount: r.Cost, unpriced: r.Unpriced}
+	for model, amount := range r.Elsewhere {
+		p.addCost(model, cost{amount: amount})
+		own.amount -= amount
+	}
+	p.addCost(r.Model, own)
+}
+
+// modelsByUse returns the models that have rows or cost, with the most answers first.
+func (p *progress) modelsByUse() []string {
+	return slices.SortedFunc(maps.Keys(p.byModel), func(a, b string) int {
+		return cmp.Or(p.byModel[b].answered-p.byModel[a].answered, cmp.Compare(a, b))
+	})
+}
+
+// summary is what ends a run: a line for the job, and one for each model.
 func (r *runner) summary() string {
 	took := time.Since(r.began).Round(100 * time.Millisecond)
-	return fmt.Sprintf("%d rows: %d answered, %d failed, %d left. This run did %d in %v. Cost in all: %s.",
-		r.total, r.answered, r.failed, r.left(), r.done()-r.doneBefore, took, costText(r.cost, r.unpriced))
+	lines := []string{fmt.Sprintf("%d rows: %d answered, %d failed, %d left. This run did %d in %v. Cost in all: %v.",
+		r.total, r.answered, r.failed, r.left(), r.done()-r.doneBefore, took, &r.cost)}
+	for _, model := range r.modelsByUse() {
+		t := r.byModel[model]
+		lines = append(lines, fmt.Sprintf("  %q: %d answered, %d failed, %v", model, t.answered, t.failed, &t.cost))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // status is the words beside the count of rows, while a run lasts.
@@ -63,11 +128,18 @@ func (r *runner) status() string {
 		timeLeft := time.Duration(float64(r.left())/perSecond) * time.Second
 		parts = append(parts, fmt.Sprintf("%.0f/min", 60*perSecond), timeLeft.String()+" left")
 	}
-	parts = append(parts, costText(r.cost, r.unpriced))
+	models := r.modelsByUse()
+	for _, model := range models[:min(len(models), modelsInStatus)] {
+		t := r.byModel[model]
+		parts = append(parts, fmt.Sprintf("%d by %q for %v", t.answered, model, &t.cost))
+	}
+	if len(models) != 1 {
+		parts = append(parts, r.cost.String()+" in all")
+	}
 	if r.failed > 0 {
 		parts = append(parts, fmt.Sprint(r.failed, " failed"))
 	}
-	if r.inFlight > 0 || len(r.backingOff) > 0 {
+	if r.tasks > 0 {
 		parts = append(parts, "waiting for "+r.waitingFor())
 	}
 	return strings.Join(parts, ", ")
@@ -75,16 +147,16 @@ func (r *runner) status() string {
 
 // waitingFor names what holds the run up.
 func (r *runner) waitingFor() string {
-	failing := r.lastFailure != ""
 	for _, m := range r.engine.Snapshot().Models {
+		h := r.models[m.Model]
 		switch {
-		case failing && !m.Disabled && m.Breaker != weir.BreakerClosed:
+		case h != nil && h.isDown() && len(r.held) > 0:
 			return fmt.Sprintf("%q to come back", m.Model)
 		case m.Waiting > 0:
 			return fmt.Sprintf("the quota of %q", m.Model)
 		}
 	}
-	if failing {
+	if r.lastFailure != "" {
 		return fmt.Sprintf("a retry after %q", r.lastFailure)
 	}
 	return fmt.Sprint(r.inFlight, " answers")

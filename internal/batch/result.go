@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 
 	"github.com/weir/weir"
 )
@@ -48,6 +49,26 @@ type receipt struct {
 	Attempts int      `json:"attempts"`
 	Cost     weir.USD `json:"cost"`
 	Unpriced bool     `json:"unpriced,omitempty"`
+	// Elsewhere is the part of Cost that went to other models than Model.
+	Elsewhere map[string]weir.USD `json:"cost_elsewhere,omitempty"`
+}
+
+// add puts a row's next round into its receipt.
+func (r *receipt) add(latest *round) {
+	byModel := map[string]weir.USD{r.Model: r.Cost}
+	for model, amount := range r.Elsewhere {
+		byModel[model] += amount
+		byModel[r.Model] -= amount
+	}
+	for _, c := range latest.charges {
+		byModel[c.model] += c.amount
+		r.Cost += c.amount
+		r.Unpriced = r.Unpriced || c.unpriced
+	}
+	r.Model = latest.call.Model
+	r.Attempts += latest.call.Attempt
+	maps.DeleteFunc(byModel, func(model string, amount weir.USD) bool { return model == r.Model || amount == 0 })
+	r.Elsewhere = byModel
 }
 
 func newResult(r *row) result {

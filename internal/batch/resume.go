@@ -47,7 +47,7 @@ func (j *Job) readOutput(ix index) (*earlierRuns, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", j.Output, l.number, err)
 		}
-		earlier.addCost(r.Weir.Cost, r.Weir.Unpriced)
+		earlier.addReceipt(&r.Weir)
 
 		digest := digestOf(r.CustomID)
 		entry, inInput := ix[digest]

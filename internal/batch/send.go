@@ -7,14 +7,101 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/hooks"
 )
 
-// maxRetryAfterSeconds bounds the wait that a reply can ask for between rounds.
-const maxRetryAfterSeconds = 3600
+const (
+	// maxRetryAfterSeconds bounds the wait that a reply can ask for between rounds.
+	maxRetryAfterSeconds = 3600
+
+	// reasonOverBudget is the Reason of a call that its client's budget has no room for.
+	reasonOverBudget = "budget_exceeded"
+)
+
+// round is one call to the engine. It belongs to the goroutine that sends it until that has returned.
+type round struct {
+	number int // Those of a run are numbered as they begin.
+
+	call           weir.Event    // the event that ended it
+	queued         time.Duration // for quota, before its attempts
+	retryAfter     time.Duration
+	charges        []charge
+	failedAttempts int
+	failedOn       []string // the models of those attempts, each once
+}
+
+// charge is what one attempt cost.
+type charge struct {
+	model string
+	cost
+}
+
+// roundKey is the key of a call's round in its context.
+type roundKey struct{}
+
+// observe tells each round of its attempts and its end. They come on the round's own goroutine.
+func observe(ctx context.Context, e weir.Event) {
+	r := ctx.Value(roundKey{}).(*round)
+	switch e.Kind {
+	case weir.EventCall:
+		r.call = e
+	case weir.EventAttempt:
+		r.queued += e.Wait
+		r.charges = append(r.charges, charge{e.Model, cost{e.Usage.Cost, e.Usage.Unpriced}})
+		if !isFailure(e.Verdict) {
+			return
+		}
+		r.failedAttempts++
+		if !slices.Contains(r.failedOn, e.Model) {
+			r.failedOn = append(r.failedOn, e.Model)
+		}
+	}
+}
+
+// isFailure reports whether a verdict could be the model's fault or the request's.
+func isFailure(v weir.Verdict) bool {
+	return v == weir.Transient || v == weir.ServerFault || v == weir.Stalled || v == weir.Exhausted
+}
+
+// send makes the call. The reply is nil if the request's context has ended.
+func (r *round) send(req *http.Request, engine http.RoundTripper) *response {
+	r.call = weir.Event{Verdict: weir.Abandoned} // This stands if the call ends with no event.
+	resp, err := engine.RoundTrip(req.WithContext(context.WithValue(req.Context(), roundKey{}, r)))
+	if err != nil {
+		return nil
+	}
+	body, _ := io.ReadAll(resp.Body) // A failure shows in the event's verdict.
+	resp.Body.Close()                // The event has come by the time that this returns.
+
+	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
+	r.retryAfter = time.Duration(min(seconds, maxRetryAfterSeconds)) * time.Second
+	return &response{
+		Status:    resp.StatusCode,
+		RequestID: cmp.Or(resp.Header.Get("X-Request-Id"), resp.Header.Get("Request-Id"), r.call.RequestID),
+		Body:      asJSON(body),
+	}
+}
+
+// wasRefused reports whether the request itself was blamed. With no key configured, a 401 looks like that.
+func (r *round) wasRefused() bool {
+	blamed := r.call.Verdict == weir.CallerFault || r.call.Verdict == weir.TooLarge
+	return blamed && !r.isUnauthorized() && !r.isOverBudget()
+}
+
+func (r *round) isUnauthorized() bool { return r.call.Status == http.StatusUnauthorized }
+
+func (r *round) isOverBudget() bool { return r.call.Reason == reasonOverBudget }
+
+// onlyWaited reports whether the round ended for want of quota, which says nothing of its model or its row.
+func (r *round) onlyWaited() bool {
+	neverSent := r.call.Attempt == 0 && r.call.Verdict == weir.Abandoned
+	return r.call.Verdict == weir.Throttled || neverSent
+}
 
 // task is a row on its way, over as many rounds as it needs. It belongs to the goroutine that sends it
 // during a round, and to the runner's at all other times.
@@ -22,64 +109,31 @@ type task struct {
 	row    *row
 	result result // what is written if the latest round is the last
 
-	// These describe the latest round.
-	call       weir.Event // the event that ended its call
-	retryAfter time.Duration
+	round             // the latest
+	to    destination // of that round
 
 	// These describe the rounds that have failed.
-	failedRounds     int
-	due              time.Time // of the next round
-	strikes          int       // rounds that failed although other rows were being answered
-	answeredBefore   int       // how many rows had been answered when it began, or at its last strike
-	serverFaultSince time.Time // the first of an unbroken series of server faults, or zero
+	failedRounds int
+	doubtful     int       // their failed attempts, but for those in an outage
+	strikes      int       // those after which the model answered something else
+	failedAfter  int       // the number of the newest round of the run when the latest of them ended
+	refusedBy    []*health // the fallbacks that will not take the row
+	due          time.Time // of the next round
 }
 
-// taskKey is the key of a call's task in its context.
-type taskKey struct{}
-
-// observe gives each task the event that ends its call. That comes on the task's own goroutine.
-func observe(ctx context.Context, e weir.Event) {
-	if e.Kind == weir.EventCall {
-		ctx.Value(taskKey{}).(*task).call = e
-	}
-}
-
-// send makes one round.
+// send makes one round, and puts it into the result.
 func (t *task) send(ctx context.Context, engine http.RoundTripper) {
-	t.call = weir.Event{Verdict: weir.Abandoned} // This stands if the call ends with no event.
-	ctx = context.WithValue(ctx, taskKey{}, t)
+	ctx = hooks.WithSteering(ctx, t.to.steering())
 	// This cannot fail, because readRequest has parsed the URL.
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, t.row.url, bytes.NewReader(t.row.request.Body))
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := engine.RoundTrip(req)
-	if err != nil {
-		return
-	}
-	body, _ := io.ReadAll(resp.Body) // A failure shows in the event's verdict.
-	resp.Body.Close()                // The event has come by the time that this returns.
+	t.result.Response = t.round.send(req, engine)
 
-	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
-	t.retryAfter = time.Duration(min(seconds, maxRetryAfterSeconds)) * time.Second
-	t.record(resp, body)
-}
-
-// record puts the latest round into the result.
-func (t *task) record(resp *http.Response, body []byte) {
-	call := &t.call
-	t.result.Response = &response{
-		Status:    resp.StatusCode,
-		RequestID: cmp.Or(resp.Header.Get("X-Request-Id"), resp.Header.Get("Request-Id"), call.RequestID),
-		Body:      asJSON(body),
-	}
 	t.result.Error = nil
-	if call.Verdict != weir.OK {
-		t.result.Error = &rowError{Code: call.Reason, Message: call.Cause}
+	if t.call.Verdict != weir.OK {
+		t.result.Error = &rowError{Code: t.call.Reason, Message: t.call.Cause}
 	}
-	receipt := &t.result.Weir
-	receipt.Model = call.Model
-	receipt.Attempts += call.Attempt
-	receipt.Cost += call.Usage.Cost
-	receipt.Unpriced = receipt.Unpriced || call.Usage.Unpriced
+	t.result.Weir.add(&t.round)
 }
 
 // asJSON returns a body that is JSON as it is, and any other, such as a proxy's error page, as a string.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/ping"
 	"github.com/weir/weir/internal/wire/fault"
 )
 
@@ -27,7 +28,7 @@ var (
 
 // outcome is how one call has ended.
 type outcome struct {
-	question question
+	question ping.Question
 	end      weir.Event
 
 	// These describe the error that the caller got, if any.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/ping"
 )
 
 const (
@@ -139,9 +140,9 @@ func (p *Probe) probe(ctx context.Context, t target) Result {
 func (p *Probe) ask(ctx context.Context, t target) outcome {
 	var first outcome
 	for i, op := range t.operations() {
-		o := p.call(ctx, t, question{operation: op, outputCap: t.firstCap()})
-		if o.refusesCap() && o.question.outputCap == tinyCap {
-			o = p.call(ctx, t, question{operation: op, outputCap: t.roomyCap()})
+		o := p.call(ctx, t, ping.Question{Operation: op, OutputCap: t.firstCap()})
+		if o.refusesCap() && o.question.OutputCap == ping.TinyCap {
+			o = p.call(ctx, t, ping.Question{Operation: op, OutputCap: t.roomyCap()})
 		}
 		if !o.refusesOperation() {
 			return o
@@ -154,9 +155,9 @@ func (p *Probe) ask(ctx context.Context, t target) outcome {
 }
 
 // call makes one call through the engine.
-func (p *Probe) call(ctx context.Context, t target, q question) outcome {
+func (p *Probe) call(ctx context.Context, t target, q ping.Question) outcome {
 	ended := make(chan weir.Event, 1) // A call has exactly one last event.
-	resp, err := p.engine.RoundTrip(q.request(context.WithValue(ctx, endKey{}, ended), t.alias()))
+	resp, err := p.engine.RoundTrip(q.Request(context.WithValue(ctx, endKey{}, ended), t.alias()))
 	if err != nil {
 		// The engine returns an error only when the context has ended.
 		return outcome{question: q, end: <-ended}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/ping"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -75,7 +76,7 @@ func TestEachAPIIsCalledInItsOwnFormat(t *testing.T) {
 				}})
 			report := run(t, fmt.Sprintf("providers: {p: {base_url: 'http://localhost/v1', api: %s, api_key: %s}}\n"+
 				"models: {'org/m:8b': {provider: p, %s}}", c.api, key, c.model), sim)
-			if report.Err() != nil || len(paths) != 1 || paths[0] != c.path || sim.Stats().OutputTokens > tinyCap {
+			if report.Err() != nil || len(paths) != 1 || paths[0] != c.path || sim.Stats().OutputTokens > ping.TinyCap {
 				t.Errorf("%v: called %q, %+v:\n%s", c, paths, sim.Stats(), report)
 			}
 			wantShown(t, report, "ok", "1000 ms", "none")

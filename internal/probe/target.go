@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/credential"
+	"github.com/weir/weir/internal/ping"
 	"github.com/weir/weir/internal/prefix"
 	"github.com/weir/weir/internal/redact"
 	"github.com/weir/weir/internal/wire/vendors"
@@ -62,43 +63,43 @@ func (t target) isKnownService() bool {
 }
 
 // operations returns those of its provider's own API that the model may serve, the likeliest first.
-func (t target) operations() []operation {
+func (t target) operations() []ping.Operation {
 	embeds := embeddingName.MatchString(t.providersName())
 	switch {
 	case t.provider.API == weir.Anthropic:
-		return []operation{messages}
+		return []ping.Operation{ping.Messages}
 	case t.provider.API == weir.Gemini && embeds:
-		return []operation{embedContent}
+		return []ping.Operation{ping.EmbedContent}
 	case t.provider.API == weir.Gemini:
-		return []operation{generateContent}
+		return []ping.Operation{ping.GenerateContent}
 	case embeds:
-		return []operation{embeddings, chat}
-	case t.model.Endpoint == string(responses):
-		return []operation{responses}
-	case t.model.Endpoint == string(chat):
-		return []operation{chat, embeddings}
+		return []ping.Operation{ping.Embeddings, ping.Chat}
+	case t.model.Endpoint == string(ping.Responses):
+		return []ping.Operation{ping.Responses}
+	case t.model.Endpoint == string(ping.Chat):
+		return []ping.Operation{ping.Chat, ping.Embeddings}
 	}
-	return []operation{chat, responses, embeddings}
+	return []ping.Operation{ping.Chat, ping.Responses, ping.Embeddings}
 }
 
 // firstCap returns the output cap of the first call. The engine would drop a budget for thinking that does
 // not fit under a tiny cap, and the call would then not be as in service.
 func (t target) firstCap() int {
 	if t.model.Params == nil {
-		return tinyCap
+		return ping.TinyCap
 	}
 	for field := range t.model.Params.Set {
 		if section, _, _ := strings.Cut(field, "."); section == "thinking" || section == "reasoning" {
 			return t.roomyCap()
 		}
 	}
-	return tinyCap
+	return ping.TinyCap
 }
 
 // roomyCap returns the output cap for a model that a tiny one does not suit. A budget for thinking that the
 // operator has set must fit under the operator's own cap, so that is used where it is higher.
 func (t target) roomyCap() int {
-	roomy := leastRoomyCap
+	roomy := ping.RoomyCap
 	if t.model.MaxTokens != nil {
 		roomy = max(roomy, *t.model.MaxTokens)
 	}
@@ -109,8 +110,8 @@ func (t target) roomyCap() int {
 }
 
 // notesOn returns what the operator should know of a model that has answered q.
-func (t target) notesOn(q question) []string {
-	if q.operation == responses && t.model.Endpoint == "" {
+func (t target) notesOn(q ping.Question) []string {
+	if q.Operation == ping.Responses && t.model.Endpoint == "" {
 		return []string{"It refused chat, and answered at /responses. Set endpoint: responses, so that every caller reaches it."}
 	}
 	return nil
