@@ -17,7 +17,7 @@ const (
 
 // display shows the progress of a run.
 type display interface {
-	show(done int, status string)
+	show(done int, status func() string)
 	// say adds a line that stays.
 	say(news string)
 	close()
@@ -37,12 +37,12 @@ type lineDisplay struct {
 	lastShown time.Time
 }
 
-func (d *lineDisplay) show(done int, status string) {
+func (d *lineDisplay) show(done int, status func() string) {
 	if time.Since(d.lastShown) < lineEvery {
 		return
 	}
 	d.lastShown = time.Now()
-	fmt.Fprintf(d.w, "%d/%d, %s\n", done, d.total, status)
+	fmt.Fprintf(d.w, "%d/%d, %s\n", done, d.total, status())
 }
 
 func (d *lineDisplay) say(news string) { fmt.Fprintln(d.w, news) }
@@ -67,8 +67,8 @@ func newBarDisplay(w io.Writer, total, done int) *barDisplay {
 	return d
 }
 
-func (d *barDisplay) show(done int, status string) {
-	d.status.Store(&status)
+func (d *barDisplay) show(done int, status func() string) {
+	d.status.Store(new(status()))
 	d.bar.SetCurrent(int64(done))
 }
 

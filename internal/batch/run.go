@@ -60,6 +60,7 @@ type runner struct {
 	lastAnswer  time.Time
 	lastFailure string // of the latest round that failed since the last answer, or empty
 	stopReason  string // why no more rows are to be sent, or empty
+	unsynced    bool   // results have been written since the last sync
 	unwritable  bool   // a write to the output has failed
 }
 
@@ -115,12 +116,12 @@ func (r *runner) run(parent context.Context) (stopReason string) {
 			r.checksInFlight--
 			r.judgeCheck(ctx, c)
 		case <-ticker.C:
-			_ = r.out.Sync() // Job.Run checks the last one.
-			r.display.show(r.done(), r.status())
+			r.sync()
+			r.display.show(r.done(), r.status)
 			r.stopAfterMaxWait()
 		}
 	}
-	r.display.show(r.done(), r.status())
+	r.display.show(r.done(), r.status)
 
 	switch {
 	case r.left() <= 0:
@@ -261,5 +262,13 @@ func (r *runner) write(result *result) {
 		r.stopReason = cannotWrite(err)
 		return
 	}
+	r.unsynced = true
 	r.count(result)
+}
+
+func (r *runner) sync() {
+	if r.unsynced {
+		_ = r.out.Sync() // Job.Run checks the last one.
+		r.unsynced = false
+	}
 }
