@@ -26,9 +26,11 @@ func batchCommand() *cobra.Command {
 		Use:   "batch FILE",
 		Short: "Run a file of requests at the full quota; run it again to carry on",
 		Long: `Run a file of requests, one JSON object a line, at the full quota. Run it again to carry on.
+With --prompt and --model, the file is CSV or TSV, and each row fills in the prompt.
 
 The exit status is 0 if every row was answered, 2 if some failed, and 3 if it stopped early.`,
-		Example: `  weir batch --config weir.yaml in.jsonl --output out.jsonl
+		Example: `  weir batch --config weir.yaml in.csv --prompt 'Summarise: {text}' --model gpt-4.1 --table out.csv
+  weir batch --config weir.yaml in.jsonl --output out.jsonl
   weir batch --upstream https://api.openai.com/v1 in.jsonl --dry-run`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -49,6 +51,7 @@ type batchFlags struct {
 
 func (f *batchFlags) declare(cmd *cobra.Command) {
 	f.source.declare(cmd)
+	f.declareSheet(cmd)
 	set := cmd.Flags()
 	set.StringVarP(&f.job.Output, "output", "o", "", "the `file` of results, which is also the job's state")
 	set.StringVar(&f.keyEnv, "key-env", "",
@@ -85,6 +88,9 @@ func (f *batchFlags) validate(cmd *cobra.Command) error {
 }
 
 func (f *batchFlags) run(cmd *cobra.Command, input string) error {
+	if err := f.resolveSheet(cmd, input); err != nil {
+		return err
+	}
 	if err := f.validate(cmd); err != nil {
 		return err
 	}

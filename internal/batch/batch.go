@@ -3,9 +3,12 @@
 // The output is a job's only state: a row is done once its result is a whole line there. A run has
 // three steps, and the first two change nothing and spend nothing:
 //
-//  1. It reads the whole input into an index of ids and checksums (index.go).
+//  1. It reads the whole input into an index of ids and fingerprints (index.go).
 //  2. It reads the output of earlier runs, and marks the rows that are done (resume.go).
 //  3. It mends the output (output.go), reads the input again, and sends the other rows (run.go).
+//
+// A spreadsheet's rows become requests as they are read (spreadsheet.go). Its table is made afresh from
+// the input and the output when a run ends (table.go).
 //
 // Sending a row once is a round: one call to the engine, with the engine's own queueing and retries.
 // choose.go says which model it goes to, and judge.go whether its outcome is the row's result. Both go by
@@ -28,8 +31,9 @@ import (
 
 // Job is one run over a file.
 type Job struct {
-	// Input and Output are the paths of JSON Lines files.
+	// Input and Output are the paths of JSON Lines files, unless Sheet makes the input a spreadsheet.
 	Input, Output string
+	Sheet         Sheet
 	Config        weir.Config
 	// URL is the path for rows that name none.
 	URL string
@@ -54,8 +58,9 @@ type Job struct {
 	Terminal bool
 
 	// These are set by prepare.
-	book   *quote.Book
-	priced weir.Config // with the price list written into its models
+	spreadsheet *spreadsheet // or nil
+	book        *quote.Book
+	priced      weir.Config // with the price list written into its models
 }
 
 // Incomplete is the error of a job that ran, but has not answered every row.
@@ -148,6 +153,9 @@ func (j *Job) Run(ctx context.Context, w io.Writer) error {
 		stopReason = cannotWrite(err)
 	}
 	fmt.Fprintln(w, r.summary())
+	if err := j.writeTable(ix, w); err != nil {
+		stopReason = alsoTable(stopReason, err)
+	}
 	switch {
 	case stopReason != "":
 		return &Incomplete{Stopped: true, Cause: "stopped, because " + stopReason + "\nRun the same command to carry on."}

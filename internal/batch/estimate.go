@@ -6,8 +6,10 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/label"
@@ -40,11 +42,42 @@ func (j *Job) DryRun(w io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(w, "%d rows: %d to send, %d bad, %d done before.\n\n", earlier.total, earlier.left()-bad, bad, earlier.done())
+	if j.spreadsheet != nil {
+		j.showFirstPrompt(w)
+	}
 	j.writeEstimates(w, workloads)
 	if bad > 0 {
 		return &Incomplete{Cause: fmt.Sprintf("%d of the rows cannot be sent", bad)}
 	}
 	return nil
+}
+
+// showFirstPrompt shows what the model would be asked for a spreadsheet's first row.
+func (j *Job) showFirstPrompt(w io.Writer) {
+	for first, err := range j.sheetRows() {
+		if err != nil {
+			return // The input has been read whole, so it has changed since, and the next run will say how.
+		}
+		system, prompt := j.spreadsheet.fill(first.Cells)
+		if system != "" {
+			fmt.Fprintf(w, "The system prompt for line %d:\n\n%s\n\n", first.Line, printable(system))
+		}
+		fmt.Fprintf(w, "The prompt for line %d:\n\n%s\n\n", first.Line, printable(prompt))
+		return
+	}
+}
+
+// printable escapes the characters in text that a terminal would take for commands.
+func printable(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			fmt.Fprintf(&b, `\x%02x`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
 }
 
 // workloads sorts the rows that are not done by their model, and counts those that cannot be sent.

@@ -29,16 +29,31 @@ func digestOf(id string) idDigest {
 	return idDigest(sum[:])
 }
 
-// indexInput reads the whole input before anything is spent, and logs its bad rows.
-func (j *Job) indexInput() (index, error) {
+// openInput checks that the input can be read, and finds a spreadsheet's header.
+func (j *Job) openInput() error {
 	info, err := os.Stat(j.Input)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file; the input is read twice", j.Input)
+		return fmt.Errorf("%s is not a regular file; the input is read twice", j.Input)
 	}
+	j.spreadsheet = nil
+	if j.Sheet.Prompt == "" {
+		return nil
+	}
+	j.spreadsheet, err = j.openSpreadsheet()
+	if err != nil {
+		return err
+	}
+	return j.checkTablePath()
+}
 
+// indexInput reads the whole input before anything is spent, and logs its bad rows.
+func (j *Job) indexInput() (index, error) {
+	if err := j.openInput(); err != nil {
+		return nil, err
+	}
 	ix := index{}
 	rows := 0
 	var bad, repeated problemList
@@ -61,6 +76,8 @@ func (j *Job) indexInput() (index, error) {
 	switch {
 	case rows == 0:
 		return nil, errors.New(j.Input + " has no rows")
+	case bad.count == rows && j.spreadsheet == nil && IsSheetName(j.Input):
+		return nil, fmt.Errorf("%s is not JSON Lines; a spreadsheet needs --prompt and --model, as in --prompt 'Summarise: {column}'", j.Input)
 	case bad.count == rows:
 		return nil, fmt.Errorf("no row can be sent:\n%v", &bad)
 	case repeated.count > 0:

@@ -3,10 +3,9 @@ package batch
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"io"
 	"iter"
 	"net/http"
 	"net/url"
@@ -26,49 +25,59 @@ import (
 // maxIDLength bounds a custom_id, in bytes.
 const maxIDLength = 512
 
-// row is one request of the input. A line holds either a bare request body, or one that is wrapped as
-// in OpenAI's batch format, with "custom_id", "method", "url" and "body".
+// row is one request of the input. A line of JSON holds either a bare request body, or one that is
+// wrapped as in OpenAI's batch format, with "custom_id", "method", "url" and "body". A spreadsheet's row
+// is made into a chat request.
 //
-// Every row has an id and a checksum, even one that cannot be sent, since it too gets a result.
+// Every row has an id and a fingerprint, even one that cannot be sent, since it too gets a result.
 type row struct {
 	line    int
 	id      string
 	url     string
+	body    []byte         // or the whole line, if it has none
 	request format.Request // valid only if there is no problem
-	sum     checksum
-	problem string // why it cannot be sent, or empty
+	sum     checksum       // the fingerprint of url and body
+	problem string         // why it cannot be sent, or empty
 }
 
-// checksum tells whether a request has changed, other than in its spacing. The output stores it, so
-// the way that it is made is part of the output's format.
-type checksum [8]byte
-
-func checksumOf(url string, body []byte) checksum {
-	text := bytes.NewBufferString(url + "\n")
-	if err := json.Compact(text, body); err != nil {
-		text.Write(body)
-	}
-	sum := sha256.Sum256(text.Bytes())
-	return checksum(sum[:])
-}
-
-func (c checksum) String() string { return hex.EncodeToString(c[:]) }
-
-// rows reads the input from its start. Blank lines are no rows.
+// rows reads the input from its start.
 func (j *Job) rows() iter.Seq2[*row, error] {
-	return func(yield func(*row, error) bool) {
-		f, err := os.Open(j.Input)
+	if j.spreadsheet != nil {
+		return readFrom(j.Input, j.requestsOfSheet)
+	}
+	return readFrom(j.Input, j.requestsOfLines)
+}
+
+// readFrom yields what read makes of a file, and has its errors name the file.
+func readFrom[T any](path string, read func(io.Reader) iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		f, err := os.Open(path)
 		if err != nil {
-			yield(nil, err)
+			var none T
+			yield(none, err)
 			return
 		}
 		defer f.Close()
+		for item, err := range read(f) {
+			if err != nil {
+				err = inFile(path, err)
+			}
+			if !yield(item, err) {
+				return
+			}
+		}
+	}
+}
+
+// requestsOfLines reads JSON Lines. Blank lines are no rows.
+func (j *Job) requestsOfLines(file io.Reader) iter.Seq2[*row, error] {
+	return func(yield func(*row, error) bool) {
 		// A byte-order mark is dropped, and UTF-16 that has one becomes UTF-8.
-		decoded := transform.NewReader(f, unicode.BOMOverride(transform.Nop))
+		decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 		position := 0
 		for l, err := range lines(decoded, int(j.Config.MaxBody)) {
 			if err != nil {
-				yield(nil, fmt.Errorf("%s: %w", j.Input, err))
+				yield(nil, err)
 				return
 			}
 			l.text = bytes.TrimSpace(l.text)
@@ -126,9 +135,10 @@ func (j *Job) readRow(l line, position int) *row {
 		r.request, r.problem = j.readRequest(r.url, body)
 	}
 	if len(body) == 0 {
-		body = l.text
+		body = bytes.Clone(l.text)
 	}
-	r.sum = checksumOf(r.url, body)
+	r.body = body
+	r.sum = fingerprintOf(r.url, body)
 	return r
 }
 
@@ -136,7 +146,7 @@ func (j *Job) readRow(l line, position int) *row {
 func (j *Job) problemOfLine(l line, w *wrapper) string {
 	switch {
 	case l.tooLong:
-		return fmt.Sprintf("the row is over the limit of %d bytes (max_body)", j.Config.MaxBody)
+		return j.overMaxBody()
 	case !utf8.Valid(l.text):
 		return "the row is not UTF-8; save the file as UTF-8, or as UTF-16 with a byte-order mark"
 	case !json.Valid(l.text):
@@ -153,6 +163,10 @@ func (j *Job) problemOfLine(l line, w *wrapper) string {
 		return `"method" must be "POST"`
 	}
 	return ""
+}
+
+func (j *Job) overMaxBody() string {
+	return fmt.Sprintf("the row is over the limit of %d bytes (max_body)", j.Config.MaxBody)
 }
 
 // readRequest reads a request, and says why it cannot be sent if that is so.

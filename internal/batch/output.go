@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/gofrs/flock"
 )
@@ -69,41 +70,53 @@ func (j *Job) appendToOutput() (*os.File, error) {
 }
 
 // rewriteOutput takes out the dropped lines and a torn one, and ends every other with a line break.
-// It replaces the output in one step, so that a crash or a full disk loses nothing.
 func (j *Job) rewriteOutput(earlier *earlierRuns) error {
 	old, err := os.Open(j.Output)
 	if err != nil {
 		return err
 	}
 	defer old.Close()
-	info, err := old.Stat()
-	if err != nil {
-		return err
-	}
-	nextPath := filepath.Join(filepath.Dir(j.Output), "."+filepath.Base(j.Output)+".new")
-	next, err := os.OpenFile(nextPath, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, info.Mode())
-	if err != nil {
-		return err
-	}
-	defer os.Remove(nextPath)
-	defer next.Close()
+	return replaceFile(j.Output, func(next io.Writer) error {
+		w := bufio.NewWriter(next) // It keeps its first error for Flush.
+		for l, err := range j.resultLines(io.LimitReader(old, earlier.size)) {
+			if err != nil {
+				return err
+			}
+			if _, dropped := slices.BinarySearch(earlier.drop, l.number); !dropped {
+				_, _ = w.Write(bytes.TrimSuffix(l.text, []byte("\n")))
+				_ = w.WriteByte('\n')
+			}
+		}
+		return errors.Join(w.Flush(), old.Close()) // Windows does not replace a file that is open.
+	})
+}
 
-	w := bufio.NewWriter(next) // It keeps its first error for Flush.
-	for l, err := range lines(io.LimitReader(old, earlier.size), j.longestResult()) {
-		if err != nil {
-			return err
-		}
-		if !earlier.drop[l.number] {
-			_, _ = w.Write(bytes.TrimSuffix(l.text, []byte("\n")))
-			_ = w.WriteByte('\n')
-		}
-	}
-	// Both files are closed first, because Windows does not rename one that is open.
-	err = errors.Join(w.Flush(), next.Sync(), next.Close(), old.Close())
+// replaceFile gives a file new contents in one step, so that a crash or a full disk loses nothing.
+func replaceFile(path string, write func(io.Writer) error) error {
+	next, err := createSuccessor(path)
 	if err != nil {
 		return err
 	}
-	return os.Rename(nextPath, j.Output)
+	defer os.Remove(next.Name())
+	defer next.Close()
+	if err := write(next); err != nil {
+		return err
+	}
+	if err := errors.Join(next.Sync(), next.Close()); err != nil {
+		return err
+	}
+	return os.Rename(next.Name(), path)
+}
+
+// createSuccessor creates the file that is to replace the one at path, with its permissions if it exists.
+// The name is always the same, so that runs which are killed do not leave a file each.
+func createSuccessor(path string) (*os.File, error) {
+	mode := fs.FileMode(0o666)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode()
+	}
+	name := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 }
 
 // cannotWrite is the reason for which a run stops after an error in writing the output.

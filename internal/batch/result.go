@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// formatVersion is the version of the "weir" member of a result, and of how its checksum is made.
+	// formatVersion is the version of the "weir" member of a result, and of how its checksum and
+	// fingerprint are made. A new member does not change it, since a reader ignores those it does not know.
 	formatVersion = 1
 
 	idPrefix = "batch_req_"
@@ -43,12 +44,13 @@ type rowError struct {
 
 // receipt is what a later run needs to know of a result. Attempts and Cost are sums over its rounds.
 type receipt struct {
-	Format   int      `json:"format"`
-	Checksum string   `json:"checksum"`
-	Model    string   `json:"model,omitempty"`
-	Attempts int      `json:"attempts"`
-	Cost     weir.USD `json:"cost"`
-	Unpriced bool     `json:"unpriced,omitempty"`
+	Format      int      `json:"format"`
+	Checksum    string   `json:"checksum"`
+	Fingerprint string   `json:"fingerprint,omitempty"` // The first release wrote none.
+	Model       string   `json:"model,omitempty"`
+	Attempts    int      `json:"attempts"`
+	Cost        weir.USD `json:"cost"`
+	Unpriced    bool     `json:"unpriced,omitempty"`
 	// Elsewhere is the part of Cost that went to other models than Model.
 	Elsewhere map[string]weir.USD `json:"cost_elsewhere,omitempty"`
 }
@@ -76,7 +78,7 @@ func newResult(r *row) result {
 	return result{
 		ID:       idPrefix + hex.EncodeToString(digest[:]),
 		CustomID: r.id,
-		Weir:     receipt{Format: formatVersion, Checksum: r.sum.String()},
+		Weir:     receipt{Format: formatVersion, Checksum: checksumOf(r.url, r.body).String(), Fingerprint: r.sum.String()},
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"iter"
 	"os"
 )
 
@@ -13,14 +15,14 @@ import (
 // more is added. Its cost includes that of results that are dropped, since the money was spent.
 type earlierRuns struct {
 	progress
-	drop         map[int]bool // the numbers of the lines to take out
-	size         int64        // of the file, without a torn last line
-	needsNewline bool         // the last line is whole, but for its line break
+	drop         []int // the numbers of the lines to take out, in order
+	size         int64 // of the file, without a torn last line
+	needsNewline bool  // the last line is whole, but for its line break
 }
 
 // readOutput marks in ix the rows that have their result. It changes nothing in the file.
 func (j *Job) readOutput(ix index) (*earlierRuns, error) {
-	earlier := &earlierRuns{progress: progress{total: len(ix)}, drop: map[int]bool{}}
+	earlier := &earlierRuns{progress: progress{total: len(ix)}}
 	f, err := os.Open(j.Output)
 	if errors.Is(err, fs.ErrNotExist) {
 		return earlier, nil
@@ -31,7 +33,8 @@ func (j *Job) readOutput(ix index) (*earlierRuns, error) {
 	defer f.Close()
 
 	var changed, orphans problemList
-	for l, err := range lines(f, j.longestResult()) {
+	checksums := oldChecksums{job: j}
+	for l, err := range j.resultLines(f) {
 		if err != nil {
 			return nil, err
 		}
@@ -51,13 +54,19 @@ func (j *Job) readOutput(ix index) (*earlierRuns, error) {
 
 		digest := digestOf(r.CustomID)
 		entry, inInput := ix[digest]
-		switch j.useOf(&r, entry, inInput) {
+		same := r.Weir.Fingerprint == entry.sum.String()
+		if r.Weir.Fingerprint == "" {
+			if same, err = checksums.match(&r); err != nil {
+				return nil, err
+			}
+		}
+		switch j.useOf(&r, entry, inInput, !same) {
 		case resultDropped:
-			earlier.drop[l.number] = true
+			earlier.drop = append(earlier.drop, l.number)
 		case resultOrphaned:
 			orphans.add("%s:%d: the input has no row %q; its result is kept", j.Output, l.number, r.CustomID)
 		case resultOutdated:
-			changed.add("%s:%d: row %q", j.Input, entry.line, r.CustomID)
+			changed.add("%s:%d: row %q%s", j.Input, entry.line, r.CustomID, j.howChanged(&r))
 		case resultStands:
 			if entry.done {
 				return nil, fmt.Errorf("%s:%d: a second result for %q; delete one", j.Output, l.number, r.CustomID)
@@ -75,6 +84,17 @@ func (j *Job) readOutput(ix index) (*earlierRuns, error) {
 		fmt.Fprintln(j.Log, &orphans)
 	}
 	return earlier, nil
+}
+
+// howChanged adds to the name of a changed row what the user might not think of.
+func (j *Job) howChanged(r *result) string {
+	switch {
+	case j.spreadsheet != nil:
+		return " (its cells or position, or --prompt, --system or --model)"
+	case r.Weir.Fingerprint == "":
+		return " (or only its spelling, which an earlier version's result cannot always tell)"
+	}
+	return ""
 }
 
 func hasNewline(l line) bool { return bytes.HasSuffix(l.text, []byte("\n")) }
@@ -116,9 +136,8 @@ const (
 )
 
 // useOf decides about a result, given its row's entry if the input has that row.
-func (j *Job) useOf(r *result, entry indexEntry, inInput bool) resultUse {
+func (j *Job) useOf(r *result, entry indexEntry, inInput, changed bool) resultUse {
 	failed := r.Error != nil
-	changed := r.Weir.Checksum != entry.sum.String()
 	switch {
 	case failed && r.Error.Code == codeBadRow:
 		// Even an unchanged row is judged afresh, since it may be the configuration that was mended.
@@ -134,4 +153,9 @@ func (j *Job) useOf(r *result, entry indexEntry, inInput bool) resultUse {
 		return resultDropped
 	}
 	return resultOutdated
+}
+
+// resultLines yields the lines of an output.
+func (j *Job) resultLines(output io.Reader) iter.Seq2[line, error] {
+	return lines(output, j.longestResult())
 }

@@ -1,7 +1,3 @@
-// Package sheet writes CSV that is safe to open in a spreadsheet.
-//
-// A spreadsheet runs a cell that looks like a formula, whoever wrote it, and quotes do not stop that. So
-// such a cell gets an apostrophe before it. A plain number stays as it is, even if it is negative.
 package sheet
 
 import (
@@ -9,6 +5,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"unicode/utf16"
 )
 
 // byteOrderMark is what tells Excel that a file is in UTF-8.
@@ -29,7 +26,13 @@ var (
 )
 
 // Writer writes rows as in RFC 4180, after a byte order mark. It is not safe for concurrent use.
+//
+// A spreadsheet runs a cell that looks like a formula, whoever wrote it, and quotes do not stop that. So
+// such a cell gets an apostrophe before it. A plain number stays as it is, even if it is negative.
 type Writer struct {
+	// Separator is a comma, unless it is changed before the first row.
+	Separator rune
+
 	out *bufio.Writer // It keeps its first error, so only the last write of a row needs to be checked.
 }
 
@@ -37,7 +40,7 @@ type Writer struct {
 func NewWriter(w io.Writer) *Writer {
 	out := bufio.NewWriter(w)
 	_, _ = out.WriteString(byteOrderMark)
-	return &Writer{out: out}
+	return &Writer{Separator: ',', out: out}
 }
 
 // Write adds a row. After an error, every later Write and Flush returns that error.
@@ -46,7 +49,7 @@ func (w *Writer) Write(row []string) error {
 	for i, text := range row {
 		cells[i] = encode(text)
 	}
-	line := strings.Join(cells, ",")
+	line := strings.Join(cells, string(w.Separator))
 	if line == "" {
 		line = `""` // Readers skip an empty line.
 	}
@@ -70,5 +73,25 @@ func encode(text string) string {
 		return text
 	}
 	text = formulaAfterSemicolon.ReplaceAllString(text, ";'$1")
-	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	return quote(text)
+}
+
+// CutMark ends a cell that does not hold all of its text.
+const CutMark = " [cut]"
+
+// Fit cuts text that is too long for a cell. Excel would read what is over as a further row, which could
+// begin with a formula.
+func Fit(text string) (cell string, whole bool) {
+	const maxUnits = 32_767 // of UTF-16
+	units := len("'") + len(CutMark)
+	for i, r := range text {
+		units += utf16.RuneLen(r)
+		if r == ';' {
+			units += len("'") // It may get one.
+		}
+		if units > maxUnits {
+			return text[:i] + CutMark, false
+		}
+	}
+	return text, true
 }
