@@ -149,6 +149,8 @@ func (j *Job) problemOfLine(l line, w *wrapper) string {
 		return j.overMaxBody()
 	case !utf8.Valid(l.text):
 		return "the row is not UTF-8; save the file as UTF-8, or as UTF-16 with a byte-order mark"
+	case bytes.Contains(l.text, []byte("}\r{")):
+		return "the rows end in a carriage return alone; save the file with LF or CRLF"
 	case !json.Valid(l.text):
 		return "the row is not one JSON value: " + json.Unmarshal(l.text, new(struct{})).Error()
 	case l.text[0] != '{':

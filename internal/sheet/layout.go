@@ -19,6 +19,9 @@ const (
 	maxHeadBytes = 1 << 20
 )
 
+// fence begins and ends a block of code in Markdown.
+const fence = "```"
+
 // separatorLine is Excel's way for a file to state its separator.
 var separatorLine = regexp.MustCompile(`(?i)^"?sep=([^"\n])`)
 
@@ -32,7 +35,8 @@ type Layout struct {
 	Titled bool
 
 	dialect
-	cells int // in the header, with the unnamed ones at its end
+	cells  int  // in the header, with the unnamed ones at its end
+	fenced bool // The text was copied out of Markdown, with the fences around it.
 }
 
 // FindLayout finds the header that has columns of these names. If there is none, it returns the line that
@@ -56,6 +60,7 @@ func FindLayout(file io.Reader, names []string) (*Layout, error) {
 		return nil, err
 	}
 	header.Titled = header.Line > all[0].Line
+	header.fenced = header.Titled && strings.HasPrefix(head[all[0].Line-1], fence)
 	return &header.Layout, nil
 }
 

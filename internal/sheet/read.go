@@ -40,7 +40,8 @@ func (l *Layout) Rows(file io.Reader) iter.Seq2[Row, error] {
 				return
 			}
 			isHeader := rec.line == l.Line
-			if !isHeader && !yield(l.fit(rec), nil) {
+			isFence := l.fenced && len(rec.cells) == 1 && rec.cells[0] == fence
+			if !isHeader && !isFence && !yield(l.fit(rec), nil) {
 				return
 			}
 		}
