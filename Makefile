@@ -55,6 +55,7 @@ agents: build
 soak:
 	go test ./internal/gateway -run Soak -v -timeout 30m -soak 1000000
 	cd e2e && go test -run Soak -v -timeout 30m -soak 60
+	cd e2e && go test -run SpreadsheetSurvives -v -rows 100000
 
 fuzz:
 	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ name; do \

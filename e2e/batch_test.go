@@ -3,12 +3,14 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -83,7 +85,14 @@ func TestBatchSurvivesKillsAndAnOutage(t *testing.T) {
 	release := holdCallsAfter(t, provider, 6000+overrun)
 	p := start(t, dir, args...)
 	reach(6000)
-	provider.SetScript(weirtest.Always(weirtest.Status(502)).During(0, 30*time.Second))
+	var checks atomic.Int64 // those that are answered, and so paid for beside the rows
+	countChecks := func(c weirtest.Call) (none weirtest.Fault) {
+		if !bytes.Contains(c.Body, []byte("Row ")) {
+			checks.Add(1)
+		}
+		return none
+	}
+	provider.SetScript(weirtest.Always(weirtest.Status(502)).During(0, 30*time.Second).Or(countChecks))
 	release()
 	if err := p.Wait(); err != nil {
 		t.Fatal(err)
@@ -91,7 +100,7 @@ func TestBatchSurvivesKillsAndAnOutage(t *testing.T) {
 	wantOneAnswerARow(t, dir, rows)
 	stats := provider.Stats()
 	t.Logf("%+v", stats)
-	if stats.Answered+stats.Cancelled > rows+3*50 || stats.Faulted == 0 {
+	if stats.Answered+stats.Cancelled-int(checks.Load()) > rows+3*50 || stats.Faulted == 0 {
 		t.Error("more was paid for twice than was in flight, or there was no outage")
 	}
 }
