@@ -51,6 +51,7 @@ func checkJSON(text string) error {
 
 var (
 	weirLine = regexp.MustCompile(`(?m)^(?:weir|\./weir|go run \./cmd/weir) ([^#>|&\n]*)`)
+	argument = regexp.MustCompile(`'[^']*'|\S+`)
 	makeLine = regexp.MustCompile(`(?m)^make (\w+)`)
 	link     = regexp.MustCompile(`\]\(([^):#]*)(?:#([\w-]+))?\)`)
 	heading  = regexp.MustCompile(`(?m)^#+ (.*)`)
@@ -58,8 +59,9 @@ var (
 
 // checkCommands checks each line of a shell snippet that runs weir or make.
 func checkCommands(t *testing.T, s testenv.Snippet) {
-	for _, line := range weirLine.FindAllStringSubmatch(s.Text, -1) {
-		if err := checkArguments(strings.Fields(line[1])); err != nil {
+	joined := strings.ReplaceAll(s.Text, "\\\n", "")
+	for _, line := range weirLine.FindAllStringSubmatch(joined, -1) {
+		if err := checkArguments(argument.FindAllString(line[1], -1)); err != nil {
 			t.Errorf("%s: %s: %v", s.Page, line[0], err)
 		}
 	}

@@ -3,6 +3,7 @@ package batch
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"regexp"
 	"strings"
@@ -67,7 +68,7 @@ func resave(t *testing.T, text string) string {
 }
 
 func TestAFileThatIsSavedAgain(t *testing.T) {
-	const python = `{"model": "m", "messages": [{"role": "user", "content": "\u00e9 <\ud83d\ude00>"}], "temperature": 1.0, "seed": 9007199254740992}` + "\n"
+	const python = `{"temperature": 1.0, "model": "m", "seed": 9007199254740992, "messages": [{"role": "user", "content": "\u00e9 <\ud83d\ude00>"}]}` + "\n"
 	fingerprints := regexp.MustCompile(`"fingerprint":"\w+",`)
 	for name, age := range map[string]func(output string) string{
 		"with fingerprints": func(output string) string { return output },
@@ -90,6 +91,20 @@ func TestAFileThatIsSavedAgain(t *testing.T) {
 		r.run(2, "8 rows: 6 answered, 2 failed, 0 left")
 		r.answers(2)
 	})
+}
+
+func TestTheSearchForASpellingIsBounded(t *testing.T) {
+	old := func(n int) checksum { return checksumOf("/", fmt.Appendf(nil, `{"c":%d,"a":"\u00e9","b":0}`, n)) }
+	saved := func(n int) *row { return &row{url: "/", body: fmt.Appendf(nil, `{"a":"é","b":0,"c":%d}`, n)} }
+	search := spellingSearch{usual: usualSpellings(), budget: 10_000}
+	for n := range 100 {
+		if !search.finds(saved(n), old(n)) || search.finds(saved(n), old(n+1)) {
+			t.Fatalf("row %d is misjudged", n)
+		}
+	}
+	if search.budget > 0 || search.budget < -len(saved(0).body) {
+		t.Errorf("%d bytes of the budget are left", search.budget)
+	}
 }
 
 // Every spelling keeps the meaning, as encoding/json reads it, and the fingerprint.

@@ -25,54 +25,9 @@ type member struct{ key, value []byte }
 // canonical is the spelling that gives the same text for any two that mean the same.
 var canonical = spelling{order: byKey, escapes: escapesNothing, number: scientific}
 
-// usualSpellings returns the ways in which common programs write a request.
-func usualSpellings() []spelling {
-	orders := []func(a, b member) int{
-		func(_, _ member) int { return 0 },
-		byKey,
-		byRank(map[string]int{"model": -3, "role": -3, "type": -3, "messages": -2, "input": -2}),
-		byRank(map[string]int{"model": -3, "role": -3, "type": -3, "messages": -2, "input": -2, "temperature": -1}),
-		byRank(map[string]int{"model": -3, "role": -3, "type": -3, "messages": 1, "input": 1}),
-	}
-	escapes := []func(r rune) bool{
-		escapesNothing,                       // JavaScript and jq
-		func(r rune) bool { return r > '~' }, // Python
-		func(r rune) bool { return r >= utf8.RuneSelf || r == '/' },             // PHP and pandas
-		func(r rune) bool { return strings.ContainsRune("<>&\u2028\u2029", r) }, // Go and Rails
-	}
-	numbers := []func(key []byte, text string) string{
-		func(_ []byte, text string) string { return text },
-		func(_ []byte, text string) string { return strings.TrimSuffix(text, ".0") },
-		withPoint,
-	}
-	var all []spelling
-	for _, order := range orders {
-		for _, escape := range escapes {
-			for _, number := range numbers {
-				all = append(all, spelling{order, escape, number})
-			}
-		}
-	}
-	return all
-}
-
 func byKey(a, b member) int { return bytes.Compare(a.key, b.key) }
 
-// byRank moves some members forward or back, as people write them. The others have rank zero.
-func byRank(ranks map[string]int) func(a, b member) int {
-	return func(a, b member) int { return ranks[string(a.key)] - ranks[string(b.key)] }
-}
-
 func escapesNothing(rune) bool { return false }
-
-// withPoint writes the settings that are not counts as Python writes a float.
-func withPoint(key []byte, text string) string {
-	isFloat := slices.Contains([]string{"temperature", "top_p", "frequency_penalty", "presence_penalty"}, string(key))
-	if isFloat && !strings.ContainsAny(text, ".eE") {
-		return text + ".0"
-	}
-	return text
-}
 
 // scientific writes a number as its significant digits and a power of ten, so 1.50 is 15e-1. It works on
 // the digits, because a float64 cannot tell large integers apart.

@@ -120,11 +120,11 @@ func TestSpreadsheets(t *testing.T) {
 }
 
 func TestTable(t *testing.T) {
-	numbered := "text\n"
+	var numbered strings.Builder
 	for i := range 100 {
-		numbered += fmt.Sprintln(i)
+		fmt.Fprintln(&numbered, i)
 	}
-	sheetScenario(t, "in order, and also when the job stops or has nothing to do", numbered, func(r *rig) {
+	sheetScenario(t, "in order, and also when the job stops or has nothing to do", "text\n"+numbered.String(), func(r *rig) {
 		ctx, cancel := context.WithCancel(r.Context())
 		time.AfterFunc(1500*time.Millisecond, cancel)
 		r.want(r.Job.Run(ctx, &r.said), 3, `8 rows have a whole answer in "answer", and "error" says why 92 do not`)

@@ -57,7 +57,7 @@ func (l *Layout) fit(rec record) Row {
 			used, len(l.Columns), l.separator)
 		last := len(l.Columns) - 1
 		rest := strings.Join(rec.cells[last:used], string(l.separator))
-		row.Cells = append(rec.cells[:last], rest)
+		row.Cells = append(row.Cells[:last], rest)
 	}
 	if missing := l.cells - len(row.Cells); missing > 0 {
 		row.Cells = append(row.Cells, make([]string, missing)...)
