@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -23,7 +24,8 @@ const checkTime = time.Minute
 // check is a round that asks whether a model answers at all.
 type check struct {
 	round
-	model *health
+	model  *health
+	isPing bool // and not a row that the model has answered
 }
 
 // questionLike returns the smallest call in the format of a row.
@@ -66,11 +68,16 @@ func (r *runner) startChecks(ctx context.Context) {
 
 func (r *runner) startCheck(ctx context.Context, h *health) {
 	ctx = weir.WithPriority(ctx, weir.High)
-	ctx = weir.WithDeadline(ctx, checkTime<<min(h.failedChecks, maxDoublings))
 	ctx = hooks.WithSteering(ctx, &hooks.Steering{Models: []string{h.key}})
-	request := questionLike(&h.sample.request).Request(ctx, h.sample.request.Model)
+	c := &check{round: r.newRound(), model: h, isPing: !h.refusesPing || h.answered == nil}
+	var request *http.Request
+	if c.isPing {
+		ctx = weir.WithDeadline(ctx, checkTime<<min(h.failedChecks, maxDoublings))
+		request = questionLike(&h.sample.request).Request(ctx, h.sample.request.Model)
+	} else {
+		request = requestFor(ctx, h.answered)
+	}
 
-	c := &check{round: r.newRound(), model: h}
 	h.checking = true
 	r.checksInFlight++
 	go func() {
@@ -85,23 +92,40 @@ func (r *runner) judgeCheck(ctx context.Context, c *check) {
 	h.checking = false
 	r.addRoundCost(&c.round)
 	switch {
-	case c.call.Verdict == weir.OK, c.wasRefused():
-		// A model that finds fault with a request is not down either.
+	case c.call.Verdict == weir.OK:
 		r.noteAnswer(h, &c.round, c.failedAttempts)
 		return
 	case ctx.Err() != nil:
 		return
-	case c.isOverBudget():
-		r.stopReason = r.whyOverBudget(h.sample)
+	case c.isOverBudget() && !c.isPing:
+		r.stopReason = r.whyOverBudget(h.answered)
+	case c.wasRefused(), c.isOverBudget():
+		r.noteRefusedCheck(h, c)
+		c.retryAfter = 0 // It was about that request, as when a budget names the end of its month.
 	case !c.onlyWaited():
 		r.noteFailedCheck(h, c)
 	}
 	h.nextCheck = time.Now().Add(backoff(h.failedChecks, c.retryAfter))
 }
 
+// noteRefusedCheck takes in a check that says nothing of the model, since what refused it may stand in front
+// of one that is down. Unless a better check can be made, the rows find out for themselves, and none is blamed.
+func (r *runner) noteRefusedCheck(h *health, c *check) {
+	h.refusesPing = true
+	if c.isPing && h.answered != nil {
+		return
+	}
+	h.liftDoubt()
+	r.releaseHeld()
+	for _, t := range h.clearSuspects() {
+		r.backOff(t)
+	}
+}
+
 func (r *runner) noteFailedCheck(h *health, c *check) {
 	wasDown := h.isDown()
-	h.noteFailedCheck(c.call.Cause, c.call.Verdict == weir.Exhausted || c.isUnauthorized())
+	h.noteFailedCheck(&c.round)
+	r.lastFailure = h.name + ": " + h.cause
 	if !h.isDown() || wasDown {
 		return
 	}

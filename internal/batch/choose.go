@@ -61,19 +61,21 @@ func (d destination) named(name string) *health {
 //
 // A row's own models are the one that it names, or those that share the calls of a balanced route. It waits
 // for their quota however long that takes. Only while all of them are down does it go to a fallback, and
-// then to the first that is not.
+// then to the first that is not. No fallback hides that the provider knows none of them.
 func (r *runner) choose(t *task) destination {
 	requested := t.row.request.Model
 	var own destination
 	allDown := true
+	allMissing := true
 	for _, key := range r.job.priced.FirstModelsFor(requested) {
 		h := r.healthOf(choiceOf(key, requested))
 		allDown = allDown && h.isDown()
+		allMissing = allMissing && h.isMissing()
 		if h.takesRows() {
 			own.models = append(own.models, h)
 		}
 	}
-	if !allDown || r.job.NoFallback {
+	if !allDown || allMissing || r.job.NoFallback {
 		return own
 	}
 

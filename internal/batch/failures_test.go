@@ -2,9 +2,11 @@ package batch
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -237,6 +239,90 @@ func TestAJobKeepsItsModel(t *testing.T) {
 	})
 }
 
+func TestAnUnknownModelStopsTheJob(t *testing.T) {
+	noSuchModel := weirtest.Status(404).WithError("model_not_found", "The model does not exist")
+	for kind, fault := range map[string]weirtest.Fault{"no such model": noSuchModel, "no such path": weirtest.Status(404).WithError("", "Not Found")} {
+		for setup, configure := range map[string]func(*rig){
+			"listed":          func(*rig) {},
+			"by a prefix":     func(r *rig) { r.Config.Models = map[string]weir.Model{"*": r.Config.Models["m"]} },
+			"with a fallback": func(r *rig) { r.withBackup() },
+		} {
+			scenario(t, kind+", "+setup, many(50), func(r *rig) {
+				configure(r)
+				r.provider.SetScript(weirtest.Always(fault))
+				began := time.Now()
+				r.run(3, "0 answered, 0 failed", `does not know "m"`)
+				r.within(began, 15*time.Second)
+			})
+		}
+	}
+	scenario(t, "but one row's 404 is its own", fine(5)+poison(1), func(r *rig) {
+		r.provider.SetScript(poisoned(weirtest.Status(404).WithError("", "No such file")))
+		r.run(2, "5 answered, 1 failed")
+	})
+}
+
+func TestARefusedCheckProvesNothing(t *testing.T) {
+	refusePings := weirtest.Script(func(c weirtest.Call) (none weirtest.Fault) {
+		if bytes.Contains(c.Body, []byte("Say OK")) {
+			return weirtest.Status(400)
+		}
+		return none
+	})
+	for _, from := range []time.Duration{0, 2 * time.Second} {
+		scenario(t, fmt.Sprint("in an outage from ", from), many(50), func(r *rig) {
+			r.provider.SetScript(refusePings.Or(weirtest.Always(weirtest.Status(500)).During(from, 3*time.Minute)))
+			r.run(0)
+		})
+	}
+	scenario(t, "and a bad row still fails", fine(5)+poison(1), func(r *rig) {
+		r.MaxWait = time.Hour
+		r.provider.SetScript(refusePings.Or(poisoned(weirtest.Status(500))))
+		r.run(2, "5 answered, 1 failed")
+	})
+	scenario(t, "nor does one too dear for --max-cost", strings.ReplaceAll(fine(30)+poison(1), "max_tokens", "max_completion_tokens"), func(r *rig) {
+		r.MaxCost = 20
+		r.provider.SetScript(poisoned(weirtest.Status(500)))
+		began := time.Now()
+		r.run(2, "30 answered, 1 failed")
+		r.within(began, time.Minute)
+	})
+}
+
+func TestARowThatTheFallbackCannotAnswer(t *testing.T) {
+	scenario(t, "waits for its own model", poison(1)+many(30), func(r *rig) {
+		r.withBackup().SetScript(poisoned(weirtest.Status(500)))
+		r.provider.SetScript(weirtest.Always(weirtest.Status(503)).During(0, 5*time.Minute))
+		r.run(0, `"m": 1 answered`)
+	})
+	scenario(t, "until --max-wait", poison(1)+many(30), func(r *rig) {
+		r.withBackup().SetScript(poisoned(weirtest.Status(400)))
+		r.provider.SetScript(weirtest.Always(weirtest.Status(503)))
+		r.MaxWait = 5 * time.Minute
+		ctx, cancel := context.WithTimeout(r.Context(), 2*r.MaxWait)
+		defer cancel()
+		r.want(r.Job.Run(ctx, &r.said), 3, "30 answered, 0 failed", "--max-wait")
+	})
+}
+
+func TestAFewLuckyChecksFailNoRow(t *testing.T) {
+	scenario(t, "on a model that then turns out flaky", poison(1), func(r *rig) {
+		// The row's first four rounds time out, and so does every other check after the first four.
+		var rounds, checks atomic.Int32
+		r.provider.SetScript(func(c weirtest.Call) (none weirtest.Fault) {
+			if bytes.Contains(c.Body, []byte("poison")) {
+				if rounds.Add(1) <= 4 {
+					return weirtest.BlackHole()
+				}
+			} else if n := checks.Add(1); n > 4 && n%2 == 1 {
+				return weirtest.BlackHole()
+			}
+			return none
+		})
+		r.run(0)
+	})
+}
+
 func TestAChecksFormatIsItsRows(t *testing.T) {
 	for path, body := range map[string]string{
 		"/v1/chat/completions":             `{"model":"m","messages":[{"role":"user","content":"poison"}]}`,
@@ -249,7 +335,7 @@ func TestAChecksFormatIsItsRows(t *testing.T) {
 			r.URL = path
 			r.provider.SetScript(poisoned(weirtest.Status(500)))
 			r.run(2, "1 failed")
-			r.answers(4)
+			r.answers(leastAnswers)
 		})
 	}
 }

@@ -3,6 +3,8 @@ package batch
 import (
 	"math"
 	"time"
+
+	"github.com/weir/weir"
 )
 
 const (
@@ -19,6 +21,9 @@ const (
 	mostFailureRate  = 0.8
 	// rateDecay has that rate follow about the last hundred answers.
 	rateDecay = 0.99
+	// leastAnswers is how many the rate must rest on before it fails a row. A model that loses every other
+	// call can answer a few in a row by luck.
+	leastAnswers = 20
 )
 
 // health is what a job knows of one model. It tells a bad row from an outage by one question: does the
@@ -37,16 +42,25 @@ type health struct {
 	cause    string  // of the latest failure
 	sample   *row    // the latest row to fail, whose format a check takes
 
+	// A model that refuses the smallest call is checked with a row that it has answered.
+	refusesPing bool
+	answered    *row // the latest, or nil
+
 	failedChecks int  // in a row
 	exhausted    bool // the latest check found no credit, quota or key
+	missing      bool // the latest check found no such model
 	checking     bool
 	nextCheck    time.Time
 
-	// These count the recent attempts of requests that were answered in the end.
+	answers int
+	// These count the recent attempts of checks, and of rows that were answered in the end.
 	soundAttempts, soundFailures float64
 }
 
 func (h *health) isDown() bool { return h.failedChecks >= downAfter }
+
+// isMissing reports whether the provider does not know the model. That is a mistake to mend, and no outage.
+func (h *health) isMissing() bool { return h.isDown() && h.missing }
 
 // takesRows reports whether the model is neither down nor in doubt.
 func (h *health) takesRows() bool { return h.failures < doubtAfter && !h.isDown() }
@@ -71,8 +85,8 @@ func (h *health) noteFailure(r *row, cause string) {
 // noteAnswer takes in the answer to a round, before which its request had failed in so many attempts. It
 // returns the suspects that had failed before that round began.
 func (h *health) noteAnswer(round, failedAttempts int) (struck []*task) {
-	h.failures = 0
-	h.failedChecks = 0
+	h.liftDoubt()
+	h.answers++
 	h.soundAttempts = rateDecay*h.soundAttempts + float64(failedAttempts) + 1
 	h.soundFailures = rateDecay*h.soundFailures + float64(failedAttempts)
 
@@ -85,11 +99,22 @@ func (h *health) noteAnswer(round, failedAttempts int) (struck []*task) {
 	return struck
 }
 
+// liftDoubt has the model take rows again.
+func (h *health) liftDoubt() {
+	h.failures = 0
+	h.failedChecks = 0
+}
+
 // noteFailedCheck takes in a check that the model has failed.
-func (h *health) noteFailedCheck(cause string, exhausted bool) {
+func (h *health) noteFailedCheck(c *round) {
+	if !h.isDown() {
+		h.soundAttempts++
+		h.soundFailures++
+	}
 	h.failedChecks++
-	h.cause = cause
-	h.exhausted = exhausted
+	h.cause = c.call.Cause
+	h.exhausted = c.call.Verdict == weir.Exhausted || c.isUnauthorized()
+	h.missing = c.isNotFound()
 }
 
 // clearSuspects returns all of them.

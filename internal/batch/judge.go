@@ -33,6 +33,7 @@ func (r *runner) judge(ctx context.Context, t *task) {
 
 	switch {
 	case t.call.Verdict == weir.OK:
+		h.answered = t.row
 		r.noteAnswer(h, &t.round, t.doubtful+t.failedAttempts)
 		r.widenWindow(t)
 		r.finish(t)
@@ -41,12 +42,8 @@ func (r *runner) judge(ctx context.Context, t *task) {
 	case t.isOverBudget():
 		// The engine has a row wait for what the others have set aside, so this refusal is final.
 		r.stopReason = r.whyOverBudget(t.row)
-	case t.wasRefused() && t.to.isFallback:
-		// The row did not ask for this model, and must not fail because its own is down.
-		t.refusedBy = append(t.refusedBy, h)
-		r.release([]*task{t})
 	case t.wasRefused():
-		r.finish(t)
+		r.reject(h, t)
 	case t.onlyWaited():
 		r.lastFailure = h.name + ": " + t.call.Cause
 		r.backOff(t)
@@ -54,6 +51,18 @@ func (r *runner) judge(ctx context.Context, t *task) {
 		r.noteFailure(h, t, t.call.Cause)
 		r.suspect(h, t)
 	}
+}
+
+// reject deals with a row that h will not answer. If h is a fallback, the row did not ask for it, and must
+// not fail because its own model is down.
+func (r *runner) reject(h *health, t *task) {
+	if !t.to.isFallback {
+		r.finish(t)
+		return
+	}
+	t.refusedBy = append(t.refusedBy, h)
+	t.strikesAway = 0
+	r.release([]*task{t})
 }
 
 // widenWindow makes room for one more round, unless t's had to queue for long.
@@ -77,9 +86,15 @@ func (r *runner) suspect(h *health, t *task) {
 	case t.call.Attempt == 0:
 		r.backOff(t)
 	default:
-		t.failedAfter = r.rounds
-		h.suspects = append(h.suspects, t)
+		t.struck = false
+		r.awaitAnswer(h, t)
 	}
+}
+
+// awaitAnswer has t wait until h answers a round that has yet to begin.
+func (r *runner) awaitAnswer(h *health, t *task) {
+	t.failedAfter = r.rounds
+	h.suspects = append(h.suspects, t)
 }
 
 // noteAnswer acts on the proof that a model works, which is also proof against the rows that it failed before.
@@ -93,13 +108,15 @@ func (r *runner) noteAnswer(h *health, answered *round, failedAttempts int) {
 		r.releaseHeld()
 	}
 	for _, t := range h.noteAnswer(answered.number, failedAttempts) {
-		t.strikes++
-		t.doubtful += t.failedAttempts
+		strikes := t.strike()
 		r.widenWindow(t) // Otherwise a long stretch of bad rows at the start would crawl.
-		if h.convicts(t.strikes) {
-			r.finish(t)
-		} else {
+		switch {
+		case !h.convicts(strikes):
 			r.backOff(t)
+		case h.answers < leastAnswers:
+			r.awaitAnswer(h, t)
+		default:
+			r.reject(h, t)
 		}
 	}
 }

@@ -159,5 +159,8 @@ func (r *runner) waitingFor() string {
 	if r.lastFailure != "" {
 		return fmt.Sprintf("a retry after %q", r.lastFailure)
 	}
+	if r.inFlight == 0 {
+		return "a retry"
+	}
 	return fmt.Sprint(r.inFlight, " answers")
 }

@@ -151,6 +151,8 @@ func (r *runner) stopIfExhausted() {
 	for h := range r.troubled {
 		switch {
 		case h.takesRows():
+		case h.isMissing():
+			reasons = append(reasons, fmt.Sprintf("the provider does not know %q; check the name and the base URL: %s", h.name, h.cause))
 		case h.isDown() && h.exhausted:
 			reasons = append(reasons, fmt.Sprintf("%q has no credit or quota left, or its key is refused: %s", h.name, h.cause))
 		default:

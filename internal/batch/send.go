@@ -87,13 +87,16 @@ func (r *round) send(req *http.Request, engine http.RoundTripper) *response {
 	}
 }
 
-// wasRefused reports whether the request itself was blamed. With no key configured, a 401 looks like that.
+// wasRefused reports whether the request itself was blamed. With no key configured a 401 looks like that,
+// and so may a 404, but either is more likely to be true of every row.
 func (r *round) wasRefused() bool {
 	blamed := r.call.Verdict == weir.CallerFault || r.call.Verdict == weir.TooLarge
-	return blamed && !r.isUnauthorized() && !r.isOverBudget()
+	return blamed && !r.isUnauthorized() && !r.isNotFound() && !r.isOverBudget()
 }
 
 func (r *round) isUnauthorized() bool { return r.call.Status == http.StatusUnauthorized }
+
+func (r *round) isNotFound() bool { return r.call.Status == http.StatusNotFound }
 
 func (r *round) isOverBudget() bool { return r.call.Reason == reasonOverBudget }
 
@@ -115,25 +118,45 @@ type task struct {
 	// These describe the rounds that have failed.
 	failedRounds int
 	doubtful     int       // their failed attempts, but for those in an outage
-	strikes      int       // those after which the model answered something else
+	strikes      int       // those on its own models after which the model answered something else
+	strikesAway  int       // the same on fallbacks, since one last refused it
+	struck       bool      // the latest has had its strike
 	failedAfter  int       // the number of the newest round of the run when the latest of them ended
 	refusedBy    []*health // the fallbacks that will not take the row
 	due          time.Time // of the next round
 }
 
+// strike counts the latest round against the row, once. It returns the strikes that the round's model may go by.
+func (t *task) strike() int {
+	strikes := &t.strikes
+	if t.to.isFallback {
+		strikes = &t.strikesAway
+	}
+	if !t.struck {
+		t.struck = true
+		t.doubtful += t.failedAttempts
+		*strikes++
+	}
+	return *strikes
+}
+
 // send makes one round, and puts it into the result.
 func (t *task) send(ctx context.Context, engine http.RoundTripper) {
 	ctx = hooks.WithSteering(ctx, t.to.steering())
-	// This cannot fail, because readRequest has parsed the URL.
-	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, t.row.url, bytes.NewReader(t.row.request.Body))
-	req.Header.Set("Content-Type", "application/json")
-	t.result.Response = t.round.send(req, engine)
+	t.result.Response = t.round.send(requestFor(ctx, t.row), engine)
 
 	t.result.Error = nil
 	if t.call.Verdict != weir.OK {
 		t.result.Error = &rowError{Code: t.call.Reason, Message: t.call.Cause}
 	}
 	t.result.Weir.add(&t.round)
+}
+
+func requestFor(ctx context.Context, r *row) *http.Request {
+	// This cannot fail, because readRequest has parsed the URL.
+	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, r.url, bytes.NewReader(r.request.Body))
+	req.Header.Set("Content-Type", "application/json")
+	return req
 }
 
 // asJSON returns a body that is JSON as it is, and any other, such as a proxy's error page, as a string.
