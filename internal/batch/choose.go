@@ -61,21 +61,22 @@ func (d destination) named(name string) *health {
 //
 // A row's own models are the one that it names, or those that share the calls of a balanced route. It waits
 // for their quota however long that takes. Only while all of them are down does it go to a fallback, and
-// then to the first that is not. No fallback hides that the provider knows none of them.
+// then to the first that is not. A name that the provider has never known in this run is likelier a mistake
+// than a model withdrawn, and no fallback hides it.
 func (r *runner) choose(t *task) destination {
 	requested := t.row.request.Model
 	var own destination
 	allDown := true
-	allMissing := true
+	allMistaken := true
 	for _, key := range r.job.priced.FirstModelsFor(requested) {
 		h := r.healthOf(choiceOf(key, requested))
 		allDown = allDown && h.isDown()
-		allMissing = allMissing && h.isMissing()
+		allMistaken = allMistaken && h.isMissing() && h.answers == 0
 		if h.takesRows() {
 			own.models = append(own.models, h)
 		}
 	}
-	if !allDown || allMissing || r.job.NoFallback {
+	if !allDown || allMistaken || r.job.NoFallback {
 		return own
 	}
 

@@ -256,7 +256,12 @@ func TestAnUnknownModelStopsTheJob(t *testing.T) {
 			})
 		}
 	}
-	scenario(t, "but one row's 404 is its own", fine(5)+poison(1), func(r *rig) {
+	scenario(t, "but one that is withdrawn meanwhile is down", many(50), func(r *rig) {
+		r.withBackup()
+		r.provider.SetScript(weirtest.Always(noSuchModel).During(time.Second/2, time.Hour))
+		r.run(0, `"m": 8 answered`, `"backup": 42 answered`)
+	})
+	scenario(t, "and one row's 404 is its own", fine(5)+poison(1), func(r *rig) {
 		r.provider.SetScript(poisoned(weirtest.Status(404).WithError("", "No such file")))
 		r.run(2, "5 answered, 1 failed")
 	})

@@ -59,7 +59,7 @@ type health struct {
 
 func (h *health) isDown() bool { return h.failedChecks >= downAfter }
 
-// isMissing reports whether the provider does not know the model. That is a mistake to mend, and no outage.
+// isMissing reports whether the provider does not know the model. No wait will mend that.
 func (h *health) isMissing() bool { return h.isDown() && h.missing }
 
 // takesRows reports whether the model is neither down nor in doubt.
