@@ -37,8 +37,8 @@ const (
 //   - finish acts on the result, and commits the attempt if that is an answer;
 //   - settle gives the holdings back, exactly once. For a stream that is when the body ends.
 //
-// Only fetch may run on another goroutine than the caller's. It changes nothing outside the attempt and
-// its lane, so several attempts of one call can fetch at once.
+// Only fetch runs while another goroutine may have charge of the call. It changes nothing outside the attempt
+// and its lane, so several attempts of one call can fetch at once.
 type attempt struct {
 	call        *call
 	candidate   *candidate

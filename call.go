@@ -20,7 +20,7 @@ const recheckEvery = 2 * time.Second
 // call is one request on its way through Weir. It keeps the catalog that it began with.
 //
 // A call makes attempts until one of them commits, which is to become the caller's answer, or until no
-// hope is left. Up to then only the caller's goroutine changes it. After that, only whoever settles the
+// hope is left. Up to then only the caller's goroutine changes it, or the referee of a race. After that, only whoever settles the
 // answer does. Either way end is called exactly once.
 type call struct {
 	transport  *Transport

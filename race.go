@@ -2,6 +2,7 @@ package weir
 
 import (
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -9,12 +10,20 @@ import (
 // on another model.
 const maxRunners = 3
 
-// race is an attempt and those that are started beside it. Each fetches on a goroutine of its own, while
-// the caller's goroutine starts and settles them. None outlives the race.
+// race is an attempt and those that are started beside it.
+//
+// The first attempt fetches on the caller's goroutine, and most are over before anything else is due. Otherwise
+// a timer starts the referee, whose goroutine has charge of the call until the race is decided. It starts the
+// other attempts, each of which fetches on a goroutine of its own, and settles the losers. None outlives the race.
 type race struct {
-	first   *attempt
-	running []*attempt
+	first *attempt
+	// These say when the hedge and the first look at the attempt's speed are due, by the real clock. Zero is never.
+	hedgeAt, checkAt time.Time
+
+	running []*attempt // only the referee touches it
 	fetched chan *attempt
+	decided sync.WaitGroup
+	winner  *attempt // set before decided is done
 }
 
 // send fetches a, with others beside it if it is slow. It returns the attempt that decides what happens
@@ -22,28 +31,46 @@ type race struct {
 func (a *attempt) send() *attempt {
 	mayHedge := a.mayBeHedged()
 	mayMove := a.mayBeOvertaken()
+	a.depart()
 	if !mayHedge && !mayMove {
-		a.depart()
 		a.fetch()
 		return a
 	}
 
+	r := &race{first: a, fetched: make(chan *attempt, maxRunners)}
 	clock := a.call.transport.clock
-	var hedgeDue, checkDue <-chan time.Time
+	now := time.Now()
+	firstDue := forever
 	if mayHedge {
 		settings := a.candidate.model().Hedge
 		a.lane().hedges.Deposit(*settings.Budget)
-		hedgeDue = time.After(clock.Real(*settings.After))
+		firstDue = clock.Real(*settings.After)
+		r.hedgeAt = now.Add(firstDue)
 	}
-	var check *time.Timer
 	if mayMove {
-		check = time.NewTimer(clock.Real(checkGap(0)))
-		defer check.Stop()
-		checkDue = check.C
+		gap := clock.Real(checkGap(0))
+		r.checkAt = now.Add(gap)
+		firstDue = min(firstDue, gap)
 	}
 
-	r := race{first: a, running: make([]*attempt, 0, maxRunners), fetched: make(chan *attempt, maxRunners)}
-	r.start(a)
+	r.decided.Add(1)
+	timer := time.AfterFunc(firstDue, r.referee)
+	a.fetch()
+	if ranAlone := timer.Stop(); ranAlone {
+		return a
+	}
+	r.fetched <- a
+	r.decided.Wait()
+	return r.winner
+}
+
+// referee runs the race until it is decided.
+func (r *race) referee() {
+	defer r.decided.Done()
+	a := r.first
+	r.running = []*attempt{a}
+	hedgeDue := alarm(r.hedgeAt)
+	checkDue := alarm(r.checkAt)
 	for {
 		select {
 		case <-hedgeDue:
@@ -55,16 +82,25 @@ func (a *attempt) send() *attempt {
 			if r.isRunning(a) && !r.hasOtherModel() {
 				r.start(a.secondAttempt(now))
 			}
-			check.Reset(clock.Real(checkGap(now.Sub(a.began))))
+			checkDue = time.After(a.call.transport.clock.Real(checkGap(now.Sub(a.began))))
 		case done := <-r.fetched:
 			r.running = slices.DeleteFunc(r.running, func(other *attempt) bool { return other == done })
 			if len(r.running) == 0 || r.isWonBy(done) {
 				r.end(done)
-				return done
+				r.winner = done
+				return
 			}
 			r.dropOut(done)
 		}
 	}
+}
+
+// alarm returns a channel that is ready at a time, or never if that is zero.
+func alarm(at time.Time) <-chan time.Time {
+	if at.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(at))
 }
 
 // start sends an attempt, unless it is nil.
@@ -74,10 +110,9 @@ func (r *race) start(a *attempt) {
 	}
 	r.running = append(r.running, a)
 	a.depart()
-	fetched := r.fetched
 	go func() {
 		a.fetch()
-		fetched <- a
+		r.fetched <- a
 	}()
 }
 

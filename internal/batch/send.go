@@ -44,7 +44,7 @@ type charge struct {
 // roundKey is the key of a call's round in its context.
 type roundKey struct{}
 
-// observe tells each round of its attempts and its end. They come on the round's own goroutine.
+// observe tells each round of its attempts and its end. They come one at a time, before its send returns.
 func observe(ctx context.Context, e weir.Event) {
 	r := ctx.Value(roundKey{}).(*round)
 	switch e.Kind {
