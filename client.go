@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/admit"
@@ -44,6 +45,15 @@ type client struct {
 // mayAsk reports whether the client, which may be nil, is allowed the route, model or prefix with that key.
 func (cl *client) mayAsk(key string) bool {
 	return !cl.keptToRoutes() || slices.Contains(cl.Routes, key)
+}
+
+// keptToRoutes reports whether the client, which may be nil, may ask only for some names.
+func (cl *client) keptToRoutes() bool { return cl != nil && len(cl.Routes) > 0 }
+
+// notItsRoute returns the refusal of a name that the client may not ask for.
+func (cl *client) notItsRoute() *failure {
+	message := fmt.Sprintf("client %q may ask only for: %s", cl.name, strings.Join(cl.Routes, ", "))
+	return refusal(http.StatusForbidden, codeForbidden, message)
 }
 
 var classes = map[Priority]admit.Class{High: admit.High, Normal: admit.Normal, Low: admit.Low}

@@ -66,7 +66,7 @@ func (c *call) plan(k *candidate, with wire.Concessions) (wire.Plan, *wire.Unfit
 		Concessions: with,
 	}
 	if c.in.facts.Citable() {
-		origin.Memory = c.memory()
+		origin.Memory = c.answers()
 	}
 	return k.lane.target.Plan(&c.in.facts, origin)
 }
@@ -104,24 +104,25 @@ func (c *call) recall() {
 	if !c.in.facts.Citable() || c.in.signed {
 		return
 	}
-	if recalled, changed := wire.Recall(&c.in.facts, c.memory()); changed {
+	if recalled, changed := wire.Recall(&c.in.facts, c.answers()); changed {
 		c.in.facts = recalled
 	}
 }
 
-// callersMemory is one caller's part of what Weir keeps of its answers.
-type callersMemory struct {
+// callersAnswers is one caller's part of what Weir keeps of its answers.
+type callersAnswers struct {
 	store *recall.Store
 	clock clock.Clock
 	owner recall.Owner
 }
 
-func (c *call) memory() *callersMemory {
+func (c *call) answers() *callersAnswers {
 	t := c.transport
-	return &callersMemory{store: &t.answers, clock: t.clock, owner: recall.Owner(digestOf(c.account.caller))}
+	return &callersAnswers{store: &t.answers, clock: t.clock, owner: recall.Owner(digestOf(c.account.caller))}
 }
 
-func (m *callersMemory) Keep(id string, value []byte) {
-	m.store.Keep(m.clock.Now(), m.owner, id, value)
+func (a *callersAnswers) Keep(id string, value []byte) {
+	a.store.Keep(a.clock.Now(), a.owner, id, value)
 }
-func (m *callersMemory) Find(id string) []byte { return m.store.Find(m.clock.Now(), m.owner, id) }
+
+func (a *callersAnswers) Find(id string) []byte { return a.store.Find(a.clock.Now(), a.owner, id) }

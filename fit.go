@@ -2,7 +2,6 @@ package weir
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -54,7 +53,7 @@ func (c *call) overflows(k *candidate) bool {
 	if facts.Input <= l.entry.MaxInput || c.leastInput() <= l.entry.MaxInput {
 		return false // The estimate comes first, because it costs nothing.
 	}
-	mayGetBeta := asksForLongContext(c.in.request.Header, l.model.provider.settings.Headers)
+	mayGetBeta := measure.AsksForLongContext(c.in.request.Header, l.model.provider.settings.Headers)
 	return !mayGetBeta && !l.model.Params.mayMakeRoom()
 }
 
@@ -66,25 +65,6 @@ func (c *call) leastInput() int {
 		r.hasLeastInput = true
 	}
 	return r.leastInput
-}
-
-// asksForLongContext reports whether the caller's header or the provider's turns on a beta that has to do with
-// the context, such as context-1m-2025-08-07.
-func asksForLongContext(callers http.Header, providers map[string]string) bool {
-	isSuchBeta := func(name, value string) bool {
-		return strings.HasSuffix(strings.ToLower(name), "-beta") && strings.Contains(value, "context")
-	}
-	for name, values := range callers {
-		if isSuchBeta(name, strings.Join(values, ",")) {
-			return true
-		}
-	}
-	for name, value := range providers {
-		if isSuchBeta(name, value) {
-			return true
-		}
-	}
-	return false
 }
 
 // mayMakeRoom reports whether p, which may be nil, sets a field by which a longer prompt can be taken.

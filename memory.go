@@ -51,19 +51,19 @@ func counted(size int) int64 { return int64(max(0, size-smallReply)) }
 func (a *attempt) readWhole(body io.Reader) ([]byte, error) {
 	length := a.result.resp.ContentLength
 	if isSmall := 0 <= length && length <= smallReply; !isSmall {
-		body = &patientReader{source: body, attempt: a}
+		body = &waitingReader{source: body, attempt: a}
 	}
 	return buffer.ReadAll(body, length, a.call.catalog.maxReply)
 }
 
-// patientReader has room for all that it has read before it reads more.
-type patientReader struct {
+// waitingReader waits until there is room for all that it has read, before it reads more.
+type waitingReader struct {
 	source  io.Reader
 	attempt *attempt
 	read    int
 }
 
-func (r *patientReader) Read(p []byte) (int, error) {
+func (r *waitingReader) Read(p []byte) (int, error) {
 	if a := r.attempt; !a.room.Grow(counted(r.read)) {
 		// The wait is no fault of the model's, so only the call's deadline may end it.
 		a.exchange.Clear(watchdog.Attempt)
@@ -80,18 +80,19 @@ func (r *patientReader) Read(p []byte) (int, error) {
 // keepRoomUntilRead has a whole reply hold its room until the caller has read it, closed it or let go of it.
 func (a *attempt) keepRoomUntilRead(resp *http.Response) {
 	if a.room.Holds() {
-		body := &roomyBody{rest: bytes.NewReader(a.result.whole), room: a.room}
+		body := &countedBody{rest: bytes.NewReader(a.result.whole), room: a.room}
 		runtime.AddCleanup(body, (*buffer.Claim).Release, a.room)
 		resp.Body = body
 	}
 }
 
-type roomyBody struct {
+// countedBody is a whole reply that counts towards max_buffered until it has been read or closed.
+type countedBody struct {
 	rest *bytes.Reader
 	room *buffer.Claim
 }
 
-func (b *roomyBody) Read(p []byte) (int, error) {
+func (b *countedBody) Read(p []byte) (int, error) {
 	n, err := b.rest.Read(p)
 	if b.rest.Len() == 0 {
 		b.room.Release()
@@ -99,7 +100,7 @@ func (b *roomyBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (b *roomyBody) Close() error {
+func (b *countedBody) Close() error {
 	b.room.Release()
 	return nil
 }

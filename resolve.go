@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/host"
-	"github.com/weir/weir/internal/wire/format"
 )
 
 const (
@@ -116,23 +115,11 @@ func (p Policy) resolve(defaults Policy) Policy {
 func (b Breaker) textbook() bool { return b.ConsecutiveFailures != nil || b.FailureRate != nil }
 
 func (p Provider) resolve() Provider {
-	address := host.Complete(p.address())
+	address := host.Complete(p.forHost())
 	p.API = API(address.API)
 	p.BaseURL = address.BaseURL
 	p.Vendor = address.Vendor
 	return layer(Provider{StreamUsage: new(true), Pool: defaultPool()}, p)
-}
-
-// address returns the settings that say where the provider is and what it speaks.
-func (p Provider) address() host.Settings {
-	return host.Settings{
-		API:     format.API(p.API),
-		BaseURL: p.BaseURL,
-		Cloud:   string(p.Cloud),
-		Region:  p.Region,
-		Project: p.Project,
-		Vendor:  p.Vendor,
-	}
 }
 
 // groups returns the lowest limits and queue bounds that the members of each group state.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/weir/weir/internal/affinity"
 	"github.com/weir/weir/internal/breaker"
-	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/wire/fault"
 )
 
@@ -102,41 +101,6 @@ func (r *routing) findRoute(cat *catalog, in *inbound, client *client) *failure 
 	case len(r.route.models) == 0:
 		return allDisabled(name)
 	}
-	return nil
-}
-
-// keptToRoutes reports whether the client, which may be nil, may ask only for some names.
-func (cl *client) keptToRoutes() bool { return cl != nil && len(cl.Routes) > 0 }
-
-// notItsRoute returns the refusal of a name that the client may not ask for.
-func (cl *client) notItsRoute() *failure {
-	message := fmt.Sprintf("client %q may ask only for: %s", cl.name, strings.Join(cl.Routes, ", "))
-	return refusal(http.StatusForbidden, codeForbidden, message)
-}
-
-// findPassThrough gives its one candidate to a request that is not a model call and has no listed name.
-func (r *routing) findPassThrough(cat *catalog, in *inbound, client *client) *failure {
-	req := in.request
-	var p *provider
-	if in.hasHost() {
-		p = cat.direct.home
-	} else if host.IsAPIPath(req.URL.Path) {
-		p = cat.defaultProvider(in.facts.API)
-	}
-	if p == nil {
-		message := fmt.Sprintf("%s %q is not a model call, and no single provider stands to take it", req.Method, req.URL.Path)
-		return refusal(http.StatusNotFound, codeNoPath, message)
-	}
-	if client.keptToRoutes() || !p.host.Allows(req) {
-		const message = "the request is not a model call, and the provider's passthrough or the client's routes do not allow it"
-		return refusal(http.StatusForbidden, codeForbidden, message)
-	}
-	r.candidates = []candidate{{
-		state:     eligible,
-		lane:      cat.passThrough[p],
-		home:      true,
-		callerKey: p.host.TakesKeyOf(req, true),
-	}}
 	return nil
 }
 

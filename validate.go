@@ -121,7 +121,7 @@ func (p Provider) validateAddress(s setting) {
 		base.check(u.User == nil, "must not hold a user or password; use api_key or headers")
 		base.check(u.Fragment == "", `must not hold a "#"`)
 	}
-	for _, problem := range host.Check(p.address()) {
+	for _, problem := range host.Check(p.forHost()) {
 		s.at(problem.Setting).fail("%s", problem.Text)
 	}
 }

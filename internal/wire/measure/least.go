@@ -2,6 +2,8 @@ package measure
 
 import (
 	"bytes"
+	"net/http"
+	"strings"
 	"unicode"
 
 	"github.com/weir/weir/internal/wire/jsonscan"
@@ -40,6 +42,25 @@ func MakesRoom(field string) bool {
 	switch field {
 	case "truncation", "truncate_prompt_tokens", "context_management", "transforms", "plugins", "anthropic_beta":
 		return true
+	}
+	return false
+}
+
+// AsksForLongContext reports whether the caller's header or the provider's turns on a beta that has to do with
+// the context, such as context-1m-2025-08-07.
+func AsksForLongContext(callers http.Header, providers map[string]string) bool {
+	isSuchBeta := func(name, value string) bool {
+		return strings.HasSuffix(strings.ToLower(name), "-beta") && strings.Contains(value, "context")
+	}
+	for name, values := range callers {
+		if isSuchBeta(name, strings.Join(values, ",")) {
+			return true
+		}
+	}
+	for name, value := range providers {
+		if isSuchBeta(name, value) {
+			return true
+		}
 	}
 	return false
 }

@@ -10,13 +10,14 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/wire/named"
 )
 
-// This file is about requests that are not model calls, and yet name a listed model or route, as one for
-// speech does. They go to that model's provider under its real name. In all else they pass through.
+// This file is about requests that are not model calls, which pass through. Some name a listed model or
+// route, as one for speech does. Those go to that model's provider under its real name.
 
-// naming is what Weir has read of such a request in search of the name.
+// naming is what Weir has read of a request in search of such a name.
 type naming struct {
 	places *named.Request
 	asked  string // the listed name, or empty if it has none
@@ -82,6 +83,32 @@ func (r *routing) findOther(t *Transport, cat *catalog, in *inbound, client *cli
 	if !cat.allModelsAt(cat.defaultProvider(in.facts.API)) || r.findPassThrough(cat, in, client) != nil {
 		return n.overflow
 	}
+	return nil
+}
+
+// findPassThrough gives its one candidate to a request that is not a model call and has no listed name.
+func (r *routing) findPassThrough(cat *catalog, in *inbound, client *client) *failure {
+	req := in.request
+	var p *provider
+	if in.hasHost() {
+		p = cat.direct.home
+	} else if host.IsAPIPath(req.URL.Path) {
+		p = cat.defaultProvider(in.facts.API)
+	}
+	if p == nil {
+		message := fmt.Sprintf("%s %q is not a model call, and no single provider stands to take it", req.Method, req.URL.Path)
+		return refusal(http.StatusNotFound, codeNoPath, message)
+	}
+	if client.keptToRoutes() || !p.host.Allows(req) {
+		const message = "the request is not a model call, and the provider's passthrough or the client's routes do not allow it"
+		return refusal(http.StatusForbidden, codeForbidden, message)
+	}
+	r.candidates = []candidate{{
+		state:     eligible,
+		lane:      cat.passThrough[p],
+		home:      true,
+		callerKey: p.host.TakesKeyOf(req, true),
+	}}
 	return nil
 }
 
