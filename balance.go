@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/affinity"
 	"github.com/weir/weir/internal/estimate"
+	"github.com/weir/weir/internal/routetree"
 	"github.com/weir/weir/internal/wire/vendors"
 )
 
@@ -56,17 +57,17 @@ func (r *routing) balance(memory *affinity.Memory, in *inbound) {
 }
 
 // rank gives the next ranks to those of m's models that have none yet.
-func (b *balancer) rank(m *member) {
+func (b *balancer) rank(m *routetree.Member) {
 	switch {
-	case m.balanced:
+	case m.Balanced:
 		b.rankByLot(m)
-	case m.model == "":
-		for i := range m.members {
-			b.rank(&m.members[i])
+	case m.Model == "":
+		for i := range m.Members {
+			b.rank(&m.Members[i])
 		}
-	case b.candidates[m.place].rank == 0:
+	case b.candidates[m.Place].rank == 0:
 		b.ranked++
-		b.candidates[m.place].rank = b.ranked
+		b.candidates[m.Place].rank = b.ranked
 	}
 }
 
@@ -78,34 +79,34 @@ type lottery struct {
 	mostRoom float64
 }
 
-func (b *balancer) rankByLot(route *member) {
+func (b *balancer) rankByLot(route *routetree.Member) {
 	type lot struct {
 		index int
 		score float64
 	}
-	terms := lottery{weighted: route.weighted, mostRoom: b.measureRoom(route)}
+	terms := lottery{weighted: route.Weighted, mostRoom: b.measureRoom(route)}
 	lots := make([]lot, 0, usualMembers)
-	for i := range route.members {
-		lots = append(lots, lot{index: i, score: b.score(&route.members[i], terms)})
+	for i := range route.Members {
+		lots = append(lots, lot{index: i, score: b.score(&route.Members[i], terms)})
 	}
 	slices.SortStableFunc(lots, func(a, b lot) int { return cmp.Compare(b.score, a.score) })
 	for _, l := range lots {
-		b.rank(&route.members[l.index])
+		b.rank(&route.Members[l.index])
 	}
 }
 
 // measureRoom notes the free quota of each of m's models, and returns the most that is finite, or 1.
-func (b *balancer) measureRoom(m *member) (most float64) {
+func (b *balancer) measureRoom(m *routetree.Member) (most float64) {
 	most = 1
-	if m.model != "" {
-		k := &b.candidates[m.place]
+	if m.Model != "" {
+		k := &b.candidates[m.Place]
 		k.room = k.lane.room(b.now, &b.typical)
 		if !math.IsInf(k.room, 1) {
 			most = max(most, k.room)
 		}
 	}
-	for i := range m.members {
-		most = max(most, b.measureRoom(&m.members[i]))
+	for i := range m.Members {
+		most = max(most, b.measureRoom(&m.Members[i]))
 	}
 	return most
 }
@@ -114,13 +115,13 @@ func (b *balancer) measureRoom(m *member) (most float64) {
 //
 // An inner route draws for the models that would get the call. A balanced one has the best of its members'
 // lots, which gives it the sum of their shares. Any other has the lot of its first member at hand.
-func (b *balancer) score(m *member, terms lottery) (score float64) {
-	if m.model != "" {
-		return b.scoreModel(&b.candidates[m.place], terms)
+func (b *balancer) score(m *routetree.Member, terms lottery) (score float64) {
+	if m.Model != "" {
+		return b.scoreModel(&b.candidates[m.Place], terms)
 	}
-	for i := range m.members {
-		next := b.score(&m.members[i], terms)
-		if holdsHome := math.IsInf(next, 1); m.balanced || score == 0 || holdsHome {
+	for i := range m.Members {
+		next := b.score(&m.Members[i], terms)
+		if holdsHome := math.IsInf(next, 1); m.Balanced || score == 0 || holdsHome {
 			score = max(score, next)
 		}
 	}

@@ -71,7 +71,7 @@ func (c Config) validate() error {
 	}
 	for name, r := range c.Routes {
 		r.validate(top.at("routes", name), &c)
-		_, problem := c.expandRoute(name)
+		_, problem := c.routeSettings().ExpandRoute(name)
 		top.at("routes", name, "models").check(problem == "", "%s", problem)
 	}
 	for name, k := range c.Clients {
