@@ -6,7 +6,7 @@ SIMULATIONS = $(sort $(dir $(shell grep -rl --include='*_test.go' 'testenv.Simul
 TARGETS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 FUZZTIME := 2m
 
-.PHONY: build test lint generate dist bench schedule soak fuzz replay agents
+.PHONY: build test lint generate dist bench overhead schedule soak fuzz replay agents
 
 build:
 	go build -o weir ./cmd/weir
@@ -36,6 +36,11 @@ dist:
 
 bench:
 	go test -run '^$$' -bench . ./internal/enginetest ./internal/admit ./internal/wire/...
+
+# The gateway's CPU time and memory, beside nginx's and a bare relay's. BASELINE names an earlier build to measure too.
+# ROWS picks from small,large,stream,memory.
+overhead: build
+	go run ./internal/overhead $(if $(BASELINE),-baseline "$(BASELINE)") $(if $(ROWS),-rows "$(ROWS)")
 
 # The scheduling benchmark, at ten seeds. TRACE names a CSV file to replay in place of generated traffic.
 schedule:
