@@ -95,9 +95,10 @@ type ModelStatus struct {
 	Weight   float64      `json:"weight,omitempty"`
 	Params   ParamsStatus `json:"params,omitzero"`
 
-	// Sent counts the model's own attempts in flight, and Queued its calls that wait for quota or its breaker.
-	Sent   int `json:"sent"`
-	Queued int `json:"queued"`
+	// OwnInFlight counts the model's attempts in flight, and OwnWaiting its calls that wait for quota or its
+	// breaker. Unlike InFlight and Waiting, they leave out the others of its Group.
+	OwnInFlight int `json:"own_in_flight"`
+	OwnWaiting  int `json:"own_waiting"`
 	// Overdue counts the attempts in flight that have had no content for ten seconds, and for twice as long as
 	// any of the model's last few hundred answers went without. Before its first answer of their kind, streamed
 	// or whole, they have a minute. Silence is the longest of those waits.
@@ -204,19 +205,19 @@ func (l *lane) status(now time.Time, cat *catalog) ModelStatus {
 	quota := l.gate.Status(now)
 	flights := l.flights.Status(now)
 	status := ModelStatus{
-		Model:    l.key.model,
-		Provider: l.providerName(),
-		Key:      l.keyName,
-		Breaker:  BreakerState(state),
-		Slow:     l.isSlow(now),
-		Sent:     flights.InFlight,
-		Overdue:  flights.Overdue,
-		Silence:  flights.Silence,
-		Group:    l.model.Limits.Group,
-		InFlight: quota.InFlight,
-		Waiting:  quota.Waiting,
-		Paused:   quota.Closed,
-		Limits:   limitsInForce(now, l.gate, &quota),
+		Model:       l.key.model,
+		Provider:    l.providerName(),
+		Key:         l.keyName,
+		Breaker:     BreakerState(state),
+		Slow:        l.isSlow(now),
+		OwnInFlight: flights.InFlight,
+		Overdue:     flights.Overdue,
+		Silence:     flights.Silence,
+		Group:       l.model.Limits.Group,
+		InFlight:    quota.InFlight,
+		Waiting:     quota.Waiting,
+		Paused:      quota.Closed,
+		Limits:      limitsInForce(now, l.gate, &quota),
 	}
 	// A cached lane has the model of its last call, which may have come before a reload.
 	m := cat.successorOf(l.model)
@@ -239,7 +240,7 @@ func (l *lane) status(now time.Time, cat *catalog) ModelStatus {
 		}
 	}
 	// A call may be asking without having to wait, and one that waits may be for another model of the group.
-	status.Queued = min(int(l.asking.Load()), status.Waiting) + int(l.breakerWaiters.Load())
+	status.OwnWaiting = min(int(l.asking.Load()), status.Waiting) + int(l.breakerWaiters.Load())
 	return status
 }
 

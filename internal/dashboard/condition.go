@@ -137,8 +137,8 @@ func (e *evidence) trouble() (c Condition, found bool) {
 		detail := fmt.Sprintf("%s of %s went unanswered in %s.",
 			number(e.recent.unanswered()+e.Overdue), plural(e.recent.all()+e.Overdue, "attempt"), e.span.Text)
 		c = Condition{Unsteady, Warn, "Failing at times", detail, "is failing at times"}
-	case e.Queued > 0:
-		c = Condition{Limited, Warn, "At its limit", "The queue holds " + plural(e.Queued, "call") + ".", "is at its limit"}
+	case e.OwnWaiting > 0:
+		c = Condition{Limited, Warn, "At its limit", "The queue holds " + plural(e.OwnWaiting, "call") + ".", "is at its limit"}
 	case e.Paused >= sampleInterval:
 		c = Condition{Limited, Warn, "At its limit", "It has no quota for " + duration(e.Paused) + ".", "is at its limit"}
 	case e.streak.Throttled > 0 && !unwanted && e.now.Sub(e.lastAnswer) >= downAfter:

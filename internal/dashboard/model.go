@@ -75,8 +75,8 @@ func mergeKeys(entries []weir.ModelStatus) (models []modelStatus) {
 }
 
 func (m *modelStatus) merge(other *weir.ModelStatus) {
-	m.Sent += other.Sent
-	m.Queued += other.Queued
+	m.OwnInFlight += other.OwnInFlight
+	m.OwnWaiting += other.OwnWaiting
 	m.Overdue += other.Overdue
 	m.Silence = max(m.Silence, other.Silence)
 	m.Paused = max(m.Paused, other.Paused)
@@ -91,7 +91,7 @@ func (m *modelStatus) merge(other *weir.ModelStatus) {
 	}
 }
 
-func (m *modelStatus) busy() bool { return m.Sent+m.Queued > 0 }
+func (m *modelStatus) busy() bool { return m.OwnInFlight+m.OwnWaiting > 0 }
 
 // tightest returns the limit with the largest share in use, or nil if there are none.
 func (m *modelStatus) tightest() (tightest *weir.LimitStatus) {
@@ -118,8 +118,8 @@ func (r *recollection) model(m *modelStatus, past *modelPast, replicated bool) M
 		Provider:  m.Provider,
 		Condition: r.condition(m, past),
 		Span:      r.span(longestSpan),
-		Sent:      m.Sent,
-		Queued:    m.Queued,
+		Sent:      m.OwnInFlight,
+		Queued:    m.OwnWaiting,
 		Overdue:   m.Overdue,
 		Quota:     quotaOf(m, replicated),
 		Latency:   r.latency(past),

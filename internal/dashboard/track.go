@@ -96,8 +96,8 @@ func (t *track) worthKeeping(now time.Time) bool {
 }
 
 func (t *track) endSlot(from, until time.Time, m *modelStatus) {
-	t.counts.sent = m.Sent
-	t.counts.queued = m.Queued
+	t.counts.sent = m.OwnInFlight
+	t.counts.queued = m.OwnWaiting
 	t.counts.quota = nil
 	if limit := m.tightest(); limit != nil {
 		t.counts.quota = percent(limit.Used, limit.Limit)
