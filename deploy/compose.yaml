@@ -1,5 +1,6 @@
 # Two replicas that share their quotas through Valkey, on ports 8787 and 8788 of this machine.
 # Set the three keys in the environment, or in a file named .env beside this one.
+# Each replica keeps its open alerts in a volume of its own, which the image declares.
 x-weir: &weir
   build: ..
   restart: unless-stopped
@@ -17,7 +18,7 @@ services:
   weir-2: {<<: *weir, ports: ["127.0.0.1:8788:8787"]}
   valkey:
     image: valkey/valkey:8
-    command: [valkey-server, --appendonly, "yes"] # so that spend survives a restart
+    command: [valkey-server, --appendonly, "yes"] # so that spend and usage survive a restart
     restart: unless-stopped
     volumes: ["valkey:/data"]
 
