@@ -38,8 +38,9 @@ type Limits struct {
 	Concurrency *int `yaml:"concurrency"`
 	// RPM bounds the requests in any 60 seconds.
 	RPM *int `yaml:"rpm"`
-	// Burst is how many of those may go at once. The default is a second's worth, and at least one,
-	// because providers may enforce a minute's requests by the second.
+	// Burst is how many of those may go at once. The default is as many as the provider says that it
+	// takes. If it does not say, it is a second's worth, and at least one, because providers may enforce a
+	// minute's requests by the second.
 	Burst *int `yaml:"burst"`
 	// RPD bounds the requests in any 24 hours.
 	RPD *int `yaml:"rpd"`

@@ -24,11 +24,12 @@ func batchCommand() *cobra.Command {
 	var flags batchFlags
 	cmd := &cobra.Command{
 		Use:   "batch FILE",
-		Short: "Run a file of requests at the full quota; run it again to carry on",
+		Short: "Run a spreadsheet or a file of requests at the full quota; run it again to carry on",
 		Long: `Run a file of requests, one JSON object a line, at the full quota. Run it again to carry on.
 With --prompt and --model, the file is CSV or TSV, and each row fills in the prompt.
 
-The exit status is 0 if every row was answered, 2 if some failed, and 3 if it stopped early.`,
+The exit status is 0 if every row was answered, 2 if some failed, 3 if it stopped early,
+and 1 if it could not begin.`,
 		Example: `  weir batch --config weir.yaml in.csv --prompt 'Summarise: {text}' --model gpt-4.1 --table out.csv
   weir batch --config weir.yaml in.jsonl --output out.jsonl
   weir batch --upstream https://api.openai.com/v1 in.jsonl --dry-run`,

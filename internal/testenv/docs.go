@@ -7,10 +7,10 @@ import (
 	"testing"
 )
 
-// Pages returns the paths of the README and the manual, given that of the repository.
+// Pages returns the paths of the README, the guide for contributors and the manual, given that of the repository.
 func Pages(root string) []string {
 	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	return append(pages, filepath.Join(root, "README.md"))
+	return append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "CONTRIBUTING.md"))
 }
 
 // Snippet is a fenced block of a page.
