@@ -16,6 +16,12 @@ var update = flag.Bool("update", false, "write weir.schema.json")
 
 type object = map[string]any
 
+// eitherRequired has the structs that must have one key or another.
+var eitherRequired = map[string][2]string{
+	"Client":   {"key", "keys"},
+	"Provider": {"base_url", "region"},
+}
+
 // choices has the words that a key of a struct takes, and required the keys that a struct must have.
 var (
 	choices = map[string][]string{
@@ -33,13 +39,12 @@ var (
 		},
 	}
 	required = map[string][]string{
-		"File":     {"models"},
-		"Provider": {"base_url"},
-		"Model":    {"provider"},
-		"Route":    {"models"},
-		"Budget":   {"usd", "per"},
-		"Target":   {"kind"},
-		"Rule":     {"verdict"},
+		"File":   {"models"},
+		"Model":  {"provider"},
+		"Route":  {"models"},
+		"Budget": {"usd", "per"},
+		"Target": {"kind"},
+		"Rule":   {"verdict"},
 	}
 )
 
@@ -86,8 +91,8 @@ func schemaOf(t reflect.Type, defs object) object {
 		if keys := required[t.Name()]; keys != nil {
 			def["required"] = keys
 		}
-		if t == reflect.TypeFor[Client]() {
-			def["anyOf"] = []any{object{"required": []string{"key"}}, object{"required": []string{"keys"}}}
+		if keys, ok := eitherRequired[t.Name()]; ok {
+			def["anyOf"] = []any{object{"required": keys[:1]}, object{"required": keys[1:]}}
 		}
 		defs[t.Name()] = def
 		return object{"$ref": "#/definitions/" + t.Name()}
