@@ -5,11 +5,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/weir/weir/internal/atomicfile"
 )
 
 // savedIncident is an element of the JSON array in a Notifier's file. Later releases must be able to read it.
@@ -92,9 +95,8 @@ func replaceFile(file string, text []byte) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	draft := file + ".new"
-	if err := os.WriteFile(draft, text, 0o600); err != nil {
+	return atomicfile.Replace(file, file+".new", 0o600, func(w io.Writer) error {
+		_, err := w.Write(text)
 		return err
-	}
-	return os.Rename(draft, file)
+	})
 }

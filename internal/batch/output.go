@@ -12,6 +12,8 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+
+	"github.com/weir/weir/internal/atomicfile"
 )
 
 // lockOutput keeps a second run off the output. The lock is a file of its own, since the output can be replaced.
@@ -91,32 +93,14 @@ func (j *Job) rewriteOutput(earlier *earlierRuns) error {
 	})
 }
 
-// replaceFile gives a file new contents in one step, so that a crash or a full disk loses nothing.
+// replaceFile gives a file new contents in one step. One that exists keeps its permissions.
 func replaceFile(path string, write func(io.Writer) error) error {
-	next, err := createSuccessor(path)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(next.Name())
-	defer next.Close()
-	if err := write(next); err != nil {
-		return err
-	}
-	if err := errors.Join(next.Sync(), next.Close()); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), path)
-}
-
-// createSuccessor creates the file that is to replace the one at path, with its permissions if it exists.
-// The name is always the same, so that runs which are killed do not leave a file each.
-func createSuccessor(path string) (*os.File, error) {
 	mode := fs.FileMode(0o666)
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode()
 	}
-	name := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
-	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
+	return atomicfile.Replace(path, draft, mode, write)
 }
 
 // cannotWrite is the reason for which a run stops after an error in writing the output.

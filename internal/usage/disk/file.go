@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
+	"github.com/weir/weir/internal/atomicfile"
 	"github.com/weir/weir/internal/usage"
 )
 
@@ -90,16 +92,8 @@ func (f *file) add(b usage.Batch) (isNew bool) {
 	return true
 }
 
-// replace puts f at path, by way of a draft. The draft reaches the disk before it gets the name, or a
-// power cut could leave the name on an empty file.
+// replace puts f at path, by way of a draft.
 func (f *file) replace(path, draftPath string) error {
 	f.Format = format
-	draft, err := os.OpenFile(draftPath, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(json.NewEncoder(draft).Encode(f), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draftPath, path)
+	return atomicfile.Replace(path, draftPath, 0o600, func(w io.Writer) error { return json.NewEncoder(w).Encode(f) })
 }
