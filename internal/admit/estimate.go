@@ -52,7 +52,7 @@ func (g *Gate) estimateWaitLocked(now time.Time, a *Ask) time.Duration {
 func (g *Gate) Room(now time.Time, a *Ask) float64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	waiting := g.queue.costAbove(NumClasses)
+	waiting := g.queue.costAbove(numClasses)
 	room := math.Inf(1)
 	for i := range g.rules.Meters {
 		r := &g.rules.Meters[i]

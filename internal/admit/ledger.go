@@ -76,9 +76,9 @@ type Amendment struct {
 }
 
 // After a pause the quota reopens gradually, so that the waiters do not all hit the provider at once.
-// The ramp is as long as the pause, up to LongestRamp. Each attempt holds the next back by what is
-// left of the ramp divided by RampSteps, so the first goes alone and the gaps shrink from there.
+// The ramp is as long as the pause, up to longestRamp. Each attempt holds the next back by what is
+// left of the ramp divided by rampSteps, so the first goes alone and the gaps shrink from there.
 const (
-	LongestRamp = 2 * time.Second
-	RampSteps   = 4
+	longestRamp = 2 * time.Second
+	rampSteps   = 4
 )

@@ -66,7 +66,7 @@ func (l *Memory) grantLocked(now time.Time, rules *Rules, cost Cost) Receipt {
 	if l.rampEnd.After(now) {
 		// Truncation lets the gaps shrink to nothing in the ramp's last millisecond.
 		rampLeft := l.rampEnd.Sub(now).Truncate(time.Millisecond)
-		l.closedUntil = now.Add(rampLeft / RampSteps)
+		l.closedUntil = now.Add(rampLeft / rampSteps)
 	}
 	receipt := Receipt{At: now, Number: l.admitted, InFlight: l.inFlight}
 	for i := range l.meters {
@@ -110,7 +110,7 @@ func (l *Memory) pauseLocked(now time.Time, pause time.Duration) {
 		return
 	}
 	l.closedUntil = end
-	if rampEnd := end.Add(min(pause, LongestRamp)); rampEnd.After(l.rampEnd) {
+	if rampEnd := end.Add(min(pause, longestRamp)); rampEnd.After(l.rampEnd) {
 		l.rampEnd = rampEnd
 	}
 }

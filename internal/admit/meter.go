@@ -2,9 +2,9 @@ package admit
 
 import "time"
 
-// WindowBins is the number of bins into which a sliding window's period is cut, which bounds the
+// windowBins is the number of bins into which a sliding window's period is cut, which bounds the
 // memory that it takes. Spending leaves the window with its whole bin, so late and never early.
-const WindowBins = 600
+const windowBins = 600
 
 // epsilon absorbs rounding errors in sums of floats.
 const epsilon = 1e-6
@@ -33,7 +33,7 @@ type bin struct {
 	amount float64
 }
 
-func binWidth(r *Rule) time.Duration { return r.Period / WindowBins }
+func binWidth(r *Rule) time.Duration { return r.Period / windowBins }
 
 // binEnd returns the end of the bin that t falls in. Bins are aligned to the Unix epoch.
 func binEnd(t time.Time, r *Rule) time.Time {

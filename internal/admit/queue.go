@@ -10,7 +10,7 @@ const (
 	High Class = iota
 	Normal
 	Low
-	NumClasses
+	numClasses
 )
 
 // maxPassedOver is how many turns in a row may go to higher classes before a waiting class gets one.
@@ -45,8 +45,8 @@ func (w *waiter) pastHalfway(now time.Time) bool { return w.deadline.Sub(now) < 
 // queue orders waiters by class, then fairly between callers, then as each flow does. Every operation takes
 // logarithmic time, amortised. It has no lock of its own, and leaves its bounds to the gate.
 type queue struct {
-	classes    [NumClasses]fairQueue
-	passedOver [NumClasses]int     // turns that went to higher classes since each class last had one
+	classes    [numClasses]fairQueue
+	passedOver [numClasses]int     // turns that went to higher classes since each class last had one
 	byDeadline indexedHeap[waiter] // every waiter, with the earliest deadline on top
 	bytes      int64               // the sum of the waiters' Bytes
 }
@@ -86,7 +86,7 @@ func (q *queue) remove(w *waiter) {
 func (q *queue) serve(w *waiter) {
 	q.classes[w.Class].charge(w)
 	q.passedOver[w.Class] = 0
-	for lower := w.Class + 1; lower < NumClasses; lower++ {
+	for lower := w.Class + 1; lower < numClasses; lower++ {
 		if q.classes[lower].waiting > 0 {
 			q.passedOver[lower]++
 		}
@@ -97,9 +97,9 @@ func (q *queue) serve(w *waiter) {
 // head returns the waiter whose turn it is, or nil if the queue is empty. The turn belongs to the
 // highest class with waiters, unless a lower one is overdue and has been passed over more often.
 func (q *queue) head(now time.Time) *waiter {
-	const none = NumClasses
+	const none = numClasses
 	next := none
-	for class := range NumClasses {
+	for class := range numClasses {
 		if q.classes[class].waiting == 0 {
 			continue
 		}
@@ -126,7 +126,7 @@ func (q *queue) stand(a *Ask) bool {
 }
 
 // costAbove returns the likely cost of all the waiters whose priority is higher than class.
-// For NumClasses, that is every waiter.
+// For numClasses, that is every waiter.
 func (q *queue) costAbove(class Class) Cost {
 	var sum Cost
 	for higher := range class {
@@ -146,7 +146,7 @@ func (q *queue) ahead(a *Ask) Cost {
 // instead. That is the last waiter of the longest flow in the lowest class, and never one whose
 // class is higher than a's.
 func (q *queue) victim(a *Ask) *waiter {
-	for lower := NumClasses - 1; lower > a.Class; lower-- {
+	for lower := numClasses - 1; lower > a.Class; lower-- {
 		if longest := q.classes[lower].byLength.top(); longest != nil {
 			return longest.last()
 		}

@@ -67,13 +67,13 @@ func TestSharesFollowWeightsInTokens(t *testing.T) {
 
 func TestLowerClassesGetOneTurnInTwenty(t *testing.T) {
 	l := newLine()
-	for class := range NumClasses {
+	for class := range numClasses {
 		l.join(1000, class, "", 1, 10)
 	}
 	if l.head(time.Time{}).Class != High {
 		t.Error("high is not first")
 	}
-	var turns [NumClasses]int
+	var turns [numClasses]int
 	for range 1000 {
 		turns[l.next().Class]++
 	}

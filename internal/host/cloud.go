@@ -82,7 +82,7 @@ func Complete(s Settings) Settings {
 	if c := clouds[s.Cloud]; c != nil {
 		s = c.complete(s)
 	}
-	api, vendor := Recognize(s.BaseURL, s.API)
+	api, vendor := recognize(s.BaseURL, s.API)
 	s.API = cmp.Or(s.API, api)
 	s.Vendor = cmp.Or(s.Vendor, vendor)
 	return s

@@ -80,9 +80,9 @@ func parse(baseURL string) *url.URL {
 	return base
 }
 
-// Recognize tells from a base URL which API and vendor a server has by default. stated is the API that
+// recognize tells from a base URL which API and vendor a server has by default. stated is the API that
 // the configuration gives it, if any.
-func Recognize(baseURL string, stated format.API) (api format.API, vendor string) {
+func recognize(baseURL string, stated format.API) (api format.API, vendor string) {
 	base := parse(baseURL)
 	vendor = vendors.For(base.Host, stated).Name
 	native := vendors.Of(base.Host).API

@@ -56,7 +56,7 @@ func TestPrepare(t *testing.T) {
 		{"https://r.openai.azure.com/openai/v1", "/openai/v1/files", "https://r.openai.azure.com/openai/v1/files", "Api-Key"},
 	}
 	for _, tt := range tests {
-		api, vendor := Recognize(tt.baseURL, "")
+		api, vendor := recognize(tt.baseURL, "")
 		h := New(Settings{API: api, BaseURL: tt.baseURL, Vendor: vendor, Key: "configured"})
 		caller := httptest.NewRequest(http.MethodPost, tt.path, nil)
 		caller.Header = header("Authorization", "Bearer mine", "X-Weir-Priority", "high")

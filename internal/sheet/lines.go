@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxRow bounds the bytes of a row.
-const MaxRow = 8 << 20
+// maxRow bounds the bytes of a row.
+const maxRow = 8 << 20
 
 // Error is a fault in a file's text.
 type Error struct {
@@ -39,7 +39,7 @@ func newLineReader(r io.Reader) *lineReader {
 	// A byte-order mark is dropped, and UTF-16 that has one becomes UTF-8.
 	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	l := &lineReader{scanner: bufio.NewScanner(decoded)}
-	l.scanner.Buffer(nil, MaxRow)
+	l.scanner.Buffer(nil, maxRow)
 	l.scanner.Split(l.split)
 	return l
 }
@@ -77,8 +77,8 @@ func (l *lineReader) extendRow() error {
 	line := l.scanner.Bytes()
 	err := l.scanner.Err()
 	switch {
-	case errors.Is(err, bufio.ErrTooLong) || len(l.row)+len(line) >= MaxRow:
-		return &Error{l.start, fmt.Sprintf("the row is over the limit of %d MiB, or has a quote that is never closed", MaxRow>>20)}
+	case errors.Is(err, bufio.ErrTooLong) || len(l.row)+len(line) >= maxRow:
+		return &Error{l.start, fmt.Sprintf("the row is over the limit of %d MiB, or has a quote that is never closed", maxRow>>20)}
 	case err != nil:
 		return err
 	case !more:

@@ -114,8 +114,8 @@ func TestFaultsAreNamed(t *testing.T) {
 		"id,text\n1,\"a\nb\"\n2,caf\xe9\n":   "line 4: this is not UTF-8",
 		"t\x00e\x00x\x00t\x00":               "line 1: this is not UTF-8",
 
-		"text\n" + strings.Repeat("a", MaxRow+1):                                 "line 2: the row is over the limit of 8 MiB",
-		"text\n\"" + strings.Repeat(strings.Repeat("a", 1<<10)+"\n", MaxRow>>10): "line 2: the row is over the limit of 8 MiB",
+		"text\n" + strings.Repeat("a", maxRow+1):                                 "line 2: the row is over the limit of 8 MiB",
+		"text\n\"" + strings.Repeat(strings.Repeat("a", 1<<10)+"\n", maxRow>>10): "line 2: the row is over the limit of 8 MiB",
 	} {
 		if _, err := read(from(text), "text"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: %v, want %s", text, err, want)

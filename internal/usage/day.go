@@ -14,8 +14,8 @@ type Day int
 // DayOf returns the day that holds t.
 func DayOf(t time.Time) Day { return Day(t.Unix() / secondsInDay) }
 
-// ParseDay reads a day such as 2026-12-25.
-func ParseDay(text string) (Day, error) {
+// parseDay reads a day such as 2026-12-25.
+func parseDay(text string) (Day, error) {
 	t, err := time.Parse(time.DateOnly, text)
 	return DayOf(t), err
 }

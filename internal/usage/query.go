@@ -78,10 +78,10 @@ func parseDimensions(list string) ([]Dimension, error) {
 
 // parseSpan reads a day or a month, and returns its first and last days.
 func parseSpan(text string) (first, last Day, err error) {
-	if day, err := ParseDay(text); err == nil {
+	if day, err := parseDay(text); err == nil {
 		return day, day, nil
 	}
-	first, err = ParseDay(text + "-01")
+	first, err = parseDay(text + "-01")
 	if err != nil {
 		example := time.Now().UTC()
 		return 0, 0, fmt.Errorf("%.40q is not a day such as %s, or a month such as %s",

@@ -14,7 +14,7 @@ import (
 
 func day(t *testing.T, text string) Day {
 	t.Helper()
-	d, err := ParseDay(text)
+	d, err := parseDay(text)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,6 @@
 // Names and causes come from callers and providers, so they only ever enter the page as text.
 
 export const $ = (id) => document.getElementById(id);
-export const sum = (list, f) => list.reduce((total, item) => total + f(item), 0);
 
 export function el(tag, attributes, ...children) {
   const node = document.createElement(tag);

@@ -84,7 +84,6 @@ func FuzzRead(f *testing.F) {
 		want.model, _ = object["model"].(string)
 		want.previous, _ = object["previous_response_id"].(string)
 		options, _ := object["stream_options"].(map[string]any)
-		want.wantsUsage = options["include_usage"] == true
 		hasCap := false
 		for _, name := range capNames {
 			hasCap = hasCap || object[name] != nil

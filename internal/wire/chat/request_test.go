@@ -14,18 +14,16 @@ type facts struct {
 	model        string
 	stream       bool
 	cap, choices int
-	wantsUsage   bool
 	previous     string
 }
 
 func factsOf(r format.Request) facts {
 	return facts{
-		model:      r.Model,
-		stream:     r.Stream,
-		cap:        r.Cap,
-		choices:    r.Choices,
-		wantsUsage: r.WantsUsage,
-		previous:   r.Previous,
+		model:    r.Model,
+		stream:   r.Stream,
+		cap:      r.Cap,
+		choices:  r.Choices,
+		previous: r.Previous,
 	}
 }
 
@@ -38,7 +36,7 @@ var goodRequests = map[string]facts{
 	`{"max_output_tokens":1.5e2,"previous_response_id":"r"}`:       {cap: 150, choices: 1, previous: "r"},
 	`{"max_tokens":1e999,"n":99999999999999999999}`:                {cap: format.MaxCap, choices: format.MaxChoices},
 	`{"max_tokens":-1,"n":0}`:                                      {choices: 1},
-	`{"stream_options":{"include_usage":true}}`:                    {choices: 1, wantsUsage: true},
+	`{"stream_options":{"include_usage":true}}`:                    {choices: 1},
 	`{"metadata":{"model":"x","model":"y"},"a":"\"model\":\"z\\"}`: {choices: 1},
 }
 

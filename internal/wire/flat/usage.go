@@ -11,7 +11,7 @@ const (
 	usageOptions = "{" + includeUsage + "}"
 )
 
-// readStreamOptions notes whether the caller asks for usage, and works out how Weir would. A value of
+// readStreamOptions works out how Weir would ask for usage, unless the caller does. A value of
 // the wrong type is left for the provider to interpret or refuse.
 func (r *reader) readStreamOptions(s *jsonscan.Scanner) {
 	ask := &r.request.Layout.AskUsage
@@ -30,7 +30,6 @@ func (r *reader) readStreamOptions(s *jsonscan.Scanner) {
 		}
 		given = true
 		value, at := readValue(s)
-		r.request.WantsUsage = string(value) == "true"
 		*ask = splice.Splice{}
 		if string(value) == "false" || string(value) == "null" {
 			*ask = splice.Splice{At: at, Text: "true"}

@@ -26,11 +26,10 @@ type Request struct {
 	Endpoint
 	Model      string // empty if neither the path nor the body names one
 	Stream     bool
-	Cap        int  // the most output tokens for one choice, or 0
-	LargestCap int  // of those given under any name, since servers differ in which they heed
-	Choices    int  // at least 1
-	Input      int  // prompt tokens, estimated
-	WantsUsage bool // The caller asked for usage at the end of its stream.
+	Cap        int // the most output tokens for one choice, or 0
+	LargestCap int // of those given under any name, since servers differ in which they heed
+	Choices    int // at least 1
+	Input      int // prompt tokens, estimated
 	// Previous names what the call goes on from, which only one server has: a response, a conversation
 	// or a token.
 	Previous   string

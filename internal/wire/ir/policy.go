@@ -35,7 +35,7 @@ const (
 	Reasoning  // Request.Effort and Request.Budget
 	SingleCall // Choice.Single
 	CacheMarks // Part.Cache and Tool.Cache
-	NumSettings
+	numSettings
 )
 
 // Sampling lists the settings that only steer the choice of words.
@@ -86,7 +86,7 @@ func (o *Objection) Error() string { return "a translation cannot keep " + o.Wha
 
 // verdicts is what has been decided about a request's fields.
 type verdicts struct {
-	fields    [NumSettings]string // the caller's name for each setting that it has given
+	fields    [numSettings]string // the caller's name for each setting that it has given
 	dropped   []string
 	objection *Objection // the first
 }
@@ -184,7 +184,7 @@ func (r *Request) Objection() *Objection { return r.objection }
 
 // applyLacks gives the settings that the model's format lacks their fates.
 func (r *Request) applyLacks(p *Policy) {
-	for s := range NumSettings {
+	for s := range numSettings {
 		fate, lacks := p.Lacks[s]
 		switch {
 		case !lacks || !r.Has(s):

@@ -16,7 +16,7 @@ type Request struct {
 	Budget int
 	// Values has the settings that are one JSON value each. Stop is an array of strings, EndUser a string, and
 	// the rest are numbers.
-	Values [NumSettings]Raw
+	Values [numSettings]Raw
 
 	// Size is that of the caller's body, and so a guess at that of the translation.
 	Size int
