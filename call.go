@@ -218,7 +218,7 @@ func (c *call) awaitBreaker(now time.Time, k *candidate, outlook breaker.Outlook
 	defer timer.Stop()
 	select {
 	case <-timer.C:
-	case <-outlook.Ride:
+	case <-outlook.Changed:
 	case <-k.model().withdrawn:
 	case <-c.in.ctx.Done():
 	}
@@ -351,7 +351,7 @@ func (c *call) assess(now time.Time, k *candidate, f *failure) setback {
 		spillTimeLeft: k.spillTimeLeft(),
 	}
 	outlook := k.outlook(now, !s.hasFallback)
-	s.breakerOpen = outlook.Wait > 0 && outlook.Ride == nil
+	s.breakerOpen = outlook.Wait > 0 && outlook.Changed == nil
 	s.backoff, s.retriesLeft = k.nextRetry(now, retry.Failure{
 		Verdict:  f.Verdict,
 		Hinted:   f.Wait > 0 && k.lane.metered,

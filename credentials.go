@@ -16,17 +16,6 @@ import (
 // adapters names the package that makes each cloud's Credentials.
 var adapters = map[Cloud]string{Bedrock: "weiraws", Vertex: "weirgcp", Azure: "weirazure"}
 
-func (p Provider) validateCredentials(s setting) {
-	s.at("api_key_file").check(p.APIKey == "" || p.APIKeyFile == "", "cannot be used together with api_key")
-	if p.Credentials == nil {
-		return
-	}
-	s.check(p.APIKey == "" && p.APIKeyFile == "", "has both Credentials and a key")
-	if cloud := Cloud(p.Credentials.Cloud()); cloud != p.Cloud {
-		s.at("cloud").fail("must be %s, which is what its Credentials are for", cloud)
-	}
-}
-
 // giveCredentials gives a new provider's host those that change, if it has any. old is the provider that
 // had its name before, or nil.
 func (p *provider) giveCredentials(old *provider) error {

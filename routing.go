@@ -178,7 +178,7 @@ func (r *routing) soonestToRecover(now time.Time) (best *candidate, outlook brea
 		if look.Wait == 0 {
 			return k, look // It has recovered since the call last looked.
 		}
-		if look.Ride != nil && (best == nil || look.Wait < outlook.Wait) {
+		if look.Changed != nil && (best == nil || look.Wait < outlook.Wait) {
 			best = k
 			outlook = look
 		}

@@ -3,10 +3,7 @@ package weir
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
-	"math"
-	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -17,7 +14,6 @@ import (
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/prefix"
 	"github.com/weir/weir/internal/prices"
-	"github.com/weir/weir/internal/suggest"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/vendors"
 )
@@ -155,6 +151,17 @@ func isHeaderValue(v string) bool {
 	return !strings.ContainsFunc(v, func(r rune) bool { return r != '\t' && unicode.IsControl(r) })
 }
 
+func (p Provider) validateCredentials(s setting) {
+	s.at("api_key_file").check(p.APIKey == "" || p.APIKeyFile == "", "cannot be used together with api_key")
+	if p.Credentials == nil {
+		return
+	}
+	s.check(p.APIKey == "" && p.APIKeyFile == "", "has both Credentials and a key")
+	if cloud := Cloud(p.Credentials.Cloud()); cloud != p.Cloud {
+		s.at("cloud").fail("must be %s, which is what its Credentials are for", cloud)
+	}
+}
+
 func (r Route) validate(s setting, c *Config) {
 	oneOf(s.at("order"), "order", r.Order, OrderListed, OrderCheapest, OrderBalanced)
 	oneOf(s.at("stream"), "mode", r.Stream, StreamLive, StreamWhole)
@@ -253,91 +260,4 @@ func (r Rule) validate(s setting) {
 	verdict.check(r.Verdict != "", "is required")
 	verdict.check(r.Verdict != OK && r.Verdict != Abandoned, "a rule cannot give the verdict %q", r.Verdict)
 	oneOf(verdict, "verdict", r.Verdict, Transient, ServerFault, Stalled, Throttled, Exhausted, TooLarge, CallerFault)
-}
-
-// setting is a place in a Config, at which problems can be recorded.
-type setting struct {
-	path  []string
-	found *[]*ConfigError
-}
-
-func (s setting) at(keys ...string) setting {
-	return setting{path: slices.Concat(s.path, keys), found: s.found}
-}
-
-func (s setting) fail(format string, args ...any) {
-	*s.found = append(*s.found, &ConfigError{Path: s.path, Problem: fmt.Sprintf(format, args...)})
-}
-
-// check records a problem unless ok, which it returns.
-func (s setting) check(ok bool, format string, args ...any) bool {
-	if !ok {
-		s.fail(format, args...)
-	}
-	return ok
-}
-
-// url parses raw, or records why it cannot and returns nil. The parser's own message would quote raw.
-func (s setting) url(raw string, schemes ...string) *url.URL {
-	u, err := url.Parse(raw)
-	scheme, _, _ := strings.Cut(raw, "://")
-	switch {
-	case !slices.Contains(schemes, strings.ToLower(scheme)):
-		s.fail("must begin with %s://", strings.Join(schemes, ":// or "))
-	case err != nil, strings.Contains(raw, " "):
-		s.fail("is not a valid URL")
-	case u.Hostname() == "":
-		s.fail("has no host")
-	default:
-		return u
-	}
-	return nil
-}
-
-// wellFormed checks what holds throughout v: numbers are finite and not negative, and names not empty.
-func (s setting) wellFormed(v reflect.Value) {
-	v = reflect.Indirect(v)
-	switch v.Kind() {
-	case reflect.Int, reflect.Int64:
-		s.check(v.Int() >= 0, "must not be negative")
-	case reflect.Float64:
-		s.check(!math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0), "must be a finite number")
-		s.check(v.Float() >= 0, "must not be negative")
-	case reflect.Map:
-		for name, item := range v.Seq2() {
-			s.check(name.String() != "", "a name must not be empty")
-			s.at(name.String()).wellFormed(item)
-		}
-	case reflect.Struct:
-		for f, field := range v.Fields() {
-			if f.Anonymous {
-				s.wellFormed(field)
-			} else {
-				s.at(f.Tag.Get("yaml")).wellFormed(field)
-			}
-		}
-	}
-}
-
-// oneOf checks that word is empty or known.
-func oneOf[T ~string](s setting, kind string, word T, known ...T) {
-	if word == "" || slices.Contains(known, word) {
-		return
-	}
-	names := make([]string, len(known))
-	for i, k := range known {
-		names[i] = string(k)
-	}
-	hint := suggest.Hint(string(word), names)
-	if hint == "" && len(names) > 0 && len(names) <= maxChoices {
-		hint = "; choose from " + strings.Join(names, ", ")
-	}
-	s.fail("unknown %s %q%s", kind, word, hint)
-}
-
-// refersTo checks that name is empty or a key of known.
-func refersTo[V any](s setting, kind, name string, known map[string]V) {
-	if _, ok := known[name]; !ok && name != "" {
-		oneOf(s, kind, name, slices.Sorted(maps.Keys(known))...)
-	}
 }

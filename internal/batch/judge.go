@@ -34,7 +34,7 @@ func (r *runner) judge(ctx context.Context, t *task) {
 	switch {
 	case t.call.Verdict == weir.OK:
 		h.answered = t.row
-		r.noteAnswer(h, &t.round, t.doubtful+t.failedAttempts)
+		r.noteAnswer(h, &t.round, t.earlierFailures+t.failedAttempts)
 		r.widenWindow(t)
 		r.finish(t)
 	case ctx.Err() != nil:
@@ -61,7 +61,7 @@ func (r *runner) reject(h *health, t *task) {
 		return
 	}
 	t.refusedBy = append(t.refusedBy, h)
-	t.strikesAway = 0
+	t.fallbackStrikes = 0
 	r.release([]*task{t})
 }
 

@@ -116,25 +116,25 @@ type task struct {
 	to    destination // of that round
 
 	// These describe the rounds that have failed.
-	failedRounds int
-	doubtful     int       // their failed attempts, but for those in an outage
-	strikes      int       // those on its own models after which the model answered something else
-	strikesAway  int       // the same on fallbacks, since one last refused it
-	struck       bool      // the latest has had its strike
-	failedAfter  int       // the number of the newest round of the run when the latest of them ended
-	refusedBy    []*health // the fallbacks that will not take the row
-	due          time.Time // of the next round
+	failedRounds    int
+	earlierFailures int       // their failed attempts, but for those in an outage
+	strikes         int       // those on its own models after which the model answered something else
+	fallbackStrikes int       // the same on fallbacks, since one last refused it
+	struck          bool      // the latest has had its strike
+	failedAfter     int       // the number of the newest round of the run when the latest of them ended
+	refusedBy       []*health // the fallbacks that will not take the row
+	due             time.Time // of the next round
 }
 
 // strike counts the latest round against the row, once. It returns the strikes that the round's model may go by.
 func (t *task) strike() int {
 	strikes := &t.strikes
 	if t.to.isFallback {
-		strikes = &t.strikesAway
+		strikes = &t.fallbackStrikes
 	}
 	if !t.struck {
 		t.struck = true
-		t.doubtful += t.failedAttempts
+		t.earlierFailures += t.failedAttempts
 		*strikes++
 	}
 	return *strikes

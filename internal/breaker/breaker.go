@@ -135,9 +135,9 @@ func (b *Breaker) Look(now time.Time, alone bool) Outlook {
 	graceLeft := b.graceEndLocked().Sub(now)
 	switch {
 	case probeLooksGood:
-		outlook.Ride = b.changedLocked()
+		outlook.Changed = b.changedLocked()
 	case graceLeft > 0:
-		outlook.Ride = b.changedLocked()
+		outlook.Changed = b.changedLocked()
 		outlook.Wait = min(outlook.Wait, graceLeft)
 	}
 	return outlook

@@ -160,8 +160,8 @@ func TestACallerThatIsAloneWaitsThroughTheGracePeriod(t *testing.T) {
 		r := newRig(t, Settings{})
 		r.alone = true
 		r.calls(failuresToOpen, failure)
-		changed := r.Look(r.now, true).Ride
-		if changed == nil || r.Look(r.now, false).Ride != nil {
+		changed := r.Look(r.now, true).Changed
+		if changed == nil || r.Look(r.now, false).Changed != nil {
 			t.Fatal("only a caller with no other model should wait")
 		}
 		r.pass(1200 * time.Millisecond)
@@ -170,11 +170,11 @@ func TestACallerThatIsAloneWaitsThroughTheGracePeriod(t *testing.T) {
 		r.want(Open, 1800*time.Millisecond) // the last probe comes as the grace period ends
 		r.pass(1800 * time.Millisecond)
 		p := r.permit()
-		if waits := r.Look(r.now, true).Ride != nil; waits != (failure == Failure) {
+		if waits := r.Look(r.now, true).Changed != nil; waits != (failure == Failure) {
 			t.Errorf("after outcome %d, waiting for a probe is %t", failure, waits)
 		}
 		r.Report(r.now, p, failure)
-		if r.Look(r.now, true).Ride != nil {
+		if r.Look(r.now, true).Changed != nil {
 			t.Error("still waiting after the grace period")
 		}
 	}
@@ -190,7 +190,7 @@ func TestConsecutive(t *testing.T) {
 	r.calls(1, Success)
 	r.calls(3, Failure)
 	r.want(Open, time.Minute)
-	if r.Look(r.now, true).Ride != nil {
+	if r.Look(r.now, true).Changed != nil {
 		t.Error("a textbook breaker should fail fast")
 	}
 	r.pass(time.Minute)

@@ -81,7 +81,7 @@ type Outlook struct {
 	State State
 	// Wait is the time until a permit is likely to be given; zero means now.
 	Wait time.Duration
-	// Ride is not nil if a caller with no other model should wait rather than fail, because the
+	// Changed is not nil if a caller with no other model should wait rather than fail, because the
 	// outage may be brief. It is closed if the caller should look again before Wait is over.
-	Ride <-chan struct{}
+	Changed <-chan struct{}
 }

@@ -60,7 +60,7 @@ func (b *Board) Observe(ctx context.Context, e weir.Event) {
 func (b *Board) TurnedAway(client, reason string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.history.calls.add(mishap{outcome: outcomeOfRefusal(reason), reason: reason, client: client})
+	b.history.calls.add(unansweredKind{outcome: outcomeOfRefusal(reason), reason: reason, client: client})
 }
 
 // Totals returns a copy of the tallies.

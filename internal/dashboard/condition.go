@@ -80,16 +80,16 @@ type evidence struct {
 	recent Attempts // in span
 }
 
-func (r *recollection) condition(m *modelStatus, past *modelPast) Condition {
+func (v *view) condition(m *modelStatus, past *modelPast) Condition {
 	attemptsIn := func(span Span) Attempts {
 		attempts, _ := sum(within(past.slots, span))
 		return attempts
 	}
-	span := r.present(func(span Span) (all, unanswered int) {
+	span := v.present(func(span Span) (all, unanswered int) {
 		attempts := attemptsIn(span)
 		return attempts.all() + m.Overdue, attempts.unanswered() + m.Overdue
 	})
-	e := evidence{modelStatus: m, modelPast: past, now: r.now, span: span, recent: attemptsIn(span)}
+	e := evidence{modelStatus: m, modelPast: past, now: v.now, span: span, recent: attemptsIn(span)}
 	if c, inTrouble := e.trouble(); inTrouble {
 		return c
 	}

@@ -35,7 +35,7 @@ type Gateway struct {
 // frozenAfter is how long samples must have stopped for that to be said.
 const frozenAfter = 5 * sampleInterval
 
-func (r *recollection) frozen() bool { return r.now.Sub(r.sampled) >= frozenAfter }
+func (v *view) frozen() bool { return v.now.Sub(v.sampled) >= frozenAfter }
 
 // Figures works out the present figures. It also returns the snapshot that they agree with.
 func (b *Board) Figures(g Gateway) (Figures, weir.Snapshot) {
@@ -43,9 +43,9 @@ func (b *Board) Figures(g Gateway) (Figures, weir.Snapshot) {
 	return figures, s
 }
 
-func (b *Board) figures(g Gateway) (Figures, weir.Snapshot, *recollection) {
+func (b *Board) figures(g Gateway) (Figures, weir.Snapshot, *view) {
 	b.mu.Lock()
-	r := b.history.recollect(time.Now())
+	v := b.history.view(time.Now())
 	totals := b.tallies.totals()
 	b.mu.Unlock()
 	// The snapshot comes second, so that a budget has counted all the cost that the tallies have.
@@ -53,10 +53,10 @@ func (b *Board) figures(g Gateway) (Figures, weir.Snapshot, *recollection) {
 
 	replicated := g.Replica != ""
 	f := Figures{
-		Time:    r.now,
-		Calls:   sumCalls(r.calls, r.span(longestSpan)),
+		Time:    v.now,
+		Calls:   sumCalls(v.calls, v.span(longestSpan)),
 		Models:  []Model{},
-		Spend:   r.spend(&totals, &s, replicated),
+		Spend:   v.spend(&totals, &s, replicated),
 		Caveats: []string{},
 	}
 	if replicated {
@@ -66,8 +66,8 @@ func (b *Board) figures(g Gateway) (Figures, weir.Snapshot, *recollection) {
 
 	var omitted, omittedOut int
 	for _, m := range mergeKeys(s.Models) {
-		if past := r.pastOf(&m); past != nil {
-			f.Models = append(f.Models, r.model(&m, past, replicated))
+		if past := v.pastOf(&m); past != nil {
+			f.Models = append(f.Models, v.model(&m, past, replicated))
 			continue
 		}
 		omitted++
@@ -75,22 +75,22 @@ func (b *Board) figures(g Gateway) (Figures, weir.Snapshot, *recollection) {
 			omittedOut++
 		}
 	}
-	f.Headline = r.headline(&s, f.Models, g.InFlight)
+	f.Headline = v.headline(&s, f.Models, g.InFlight)
 
 	if omitted > 0 {
 		const caveat = "Models that are not configured and have no figures here: %d, of which out of service: %d. /status lists them all."
 		f.Caveats = append(f.Caveats, fmt.Sprintf(caveat, omitted, omittedOut))
 	}
-	if r.frozen() {
-		f.Caveats = append(f.Caveats, "The charts are frozen: the gateway last sampled itself "+duration(r.now.Sub(r.sampled))+" ago.")
+	if v.frozen() {
+		f.Caveats = append(f.Caveats, "The charts are frozen: the gateway last sampled itself "+duration(v.now.Sub(v.sampled))+" ago.")
 	}
-	return f, s, r
+	return f, s, v
 }
 
 // pastOf returns what is remembered of a model, or nil if there has been no room for that.
-func (r *recollection) pastOf(m *modelStatus) *modelPast {
-	past := r.models[m.Model]
-	if past == nil && (m.Prefix == "" || !r.crowded) {
+func (v *view) pastOf(m *modelStatus) *modelPast {
+	past := v.models[m.Model]
+	if past == nil && (m.Prefix == "" || !v.crowded) {
 		return &modelPast{listed: m.Prefix == ""} // It is so new that nothing has happened to it.
 	}
 	return past

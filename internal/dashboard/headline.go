@@ -34,20 +34,20 @@ const (
 )
 
 // headline judges the present. inFlight counts all the calls that the gateway is serving.
-func (r *recollection) headline(s *weir.Snapshot, models []Model, inFlight int) Headline {
+func (v *view) headline(s *weir.Snapshot, models []Model, inFlight int) Headline {
 	var h Headline
 	for _, m := range s.Models {
 		h.Overdue += m.Overdue
 	}
 	h.InFlight = max(inFlight, h.Overdue)
-	span := r.present(func(span Span) (all, unanswered int) {
-		calls := sumCalls(r.calls, span)
+	span := v.present(func(span Span) (all, unanswered int) {
+		calls := sumCalls(v.calls, span)
 		return calls.Ended + h.Overdue, calls.Ended - calls.Answered + h.Overdue
 	})
-	h.Calls = sumCalls(r.calls, span)
+	h.Calls = sumCalls(v.calls, span)
 	h.Level = h.levelOfCalls()
 
-	sentences := h.tellOfCalls(r.anyCall)
+	sentences := h.tellOfCalls(v.anyCall)
 	news, inTrouble := tellOfModels(models)
 	sentences = append(sentences, news...)
 	if held := heldClients(s); len(held) > 0 {

@@ -21,7 +21,7 @@ type slot[T any] struct {
 }
 
 // history is the last five minutes. Events add up in counts that each sample turns into a slot. A slot never
-// changes once it is in a list, so figures can be worked out from a [recollection] without the Board's lock.
+// changes once it is in a list, so figures can be worked out from a [view] without the Board's lock.
 type history struct {
 	started time.Time
 	sampled time.Time // when the present counts were begun
@@ -45,7 +45,7 @@ func (h *history) addCall(e *weir.Event) {
 		return
 	}
 	if e.Verdict != weir.OK {
-		h.calls.add(mishap{outcome: outcomeOfCall(e), reason: e.Reason, client: e.Client})
+		h.calls.add(unansweredKind{outcome: outcomeOfCall(e), reason: e.Reason, client: e.Client})
 		h.noteWanted(e)
 		return
 	}
@@ -129,8 +129,8 @@ func (h *history) sample(now time.Time, models []modelStatus) {
 	h.sampled = now
 }
 
-// recollection is a copy of the history, in which the present counts are the last slot of each list.
-type recollection struct {
+// view is a copy of the history, in which the present counts are the last slot of each list.
+type view struct {
 	started, sampled, now time.Time
 
 	calls   []slot[callCounts]
@@ -139,10 +139,10 @@ type recollection struct {
 	crowded bool // some model has had no room for a track
 }
 
-func (h *history) recollect(now time.Time) *recollection {
+func (h *history) view(now time.Time) *view {
 	present := slot[callCounts]{from: h.sampled, until: now, counts: h.calls}
-	present.counts.mishaps = maps.Clone(h.calls.mishaps)
-	r := &recollection{
+	present.counts.unanswered = maps.Clone(h.calls.unanswered)
+	v := &view{
 		started: h.started,
 		sampled: h.sampled,
 		now:     now,
@@ -152,9 +152,9 @@ func (h *history) recollect(now time.Time) *recollection {
 		crowded: h.everCrowded,
 	}
 	for name, t := range h.tracks {
-		r.models[name] = t.recollect(h.sampled, now, h.isListed(name))
+		v.models[name] = t.view(h.sampled, now, h.isListed(name))
 	}
-	return r
+	return v
 }
 
 // push appends s, and drops the oldest slot if there are too many. It never overwrites one, so a list that

@@ -112,17 +112,17 @@ func shareInUse(l *weir.LimitStatus) float64 {
 }
 
 // model works out the figures of m. replicated says that there may be other replicas.
-func (r *recollection) model(m *modelStatus, past *modelPast, replicated bool) Model {
+func (v *view) model(m *modelStatus, past *modelPast, replicated bool) Model {
 	figures := Model{
 		Model:     m.Model,
 		Provider:  m.Provider,
-		Condition: r.condition(m, past),
-		Span:      r.span(longestSpan),
+		Condition: v.condition(m, past),
+		Span:      v.span(longestSpan),
 		Sent:      m.OwnInFlight,
 		Queued:    m.OwnWaiting,
 		Overdue:   m.Overdue,
 		Quota:     quotaOf(m, replicated),
-		Latency:   r.latency(past),
+		Latency:   v.latency(past),
 		listed:    past.listed,
 	}
 	figures.Attempts, figures.Cost = sum(within(past.slots, figures.Span))
@@ -184,15 +184,15 @@ func periodOf(l *weir.LimitStatus) string {
 // quietSpell is how long a model must go without an answer for its latency to be told with its age.
 const quietSpell = 10 * time.Second
 
-func (r *recollection) latency(past *modelPast) *Latency {
+func (v *view) latency(past *modelPast) *Latency {
 	if len(past.answers) == 0 {
 		return nil
 	}
-	span := Span{Since: past.lastAnswer.Add(-longestSpan), Until: past.lastAnswer, Text: r.span(longestSpan).Text}
-	if span.Since.Before(r.started) {
-		span.Since = r.started
+	span := Span{Since: past.lastAnswer.Add(-longestSpan), Until: past.lastAnswer, Text: v.span(longestSpan).Text}
+	if span.Since.Before(v.started) {
+		span.Since = v.started
 	}
-	if quiet := r.now.Sub(span.Until); quiet >= quietSpell {
+	if quiet := v.now.Sub(span.Until); quiet >= quietSpell {
 		span.Text = fmt.Sprintf("the %s up to the last answer, %s ago", duration(span.Until.Sub(span.Since)), duration(quiet))
 	}
 

@@ -22,15 +22,6 @@ const (
 	Invalid Outcome = "invalid" // an error for a wrong key or request
 )
 
-// The codes of X-Weir-Reason that matter here.
-const (
-	reasonBudget       = "budget_exceeded"
-	reasonDeadline     = "deadline_exceeded"
-	reasonDisabled     = "model_disabled"
-	reasonOverloaded   = "overloaded"
-	reasonShuttingDown = "shutting_down"
-)
-
 // outcomeOfCall is for a call that has ended without a whole answer.
 func outcomeOfCall(e *weir.Event) Outcome {
 	switch calls.OutcomeOf(e) {
@@ -55,36 +46,36 @@ func outcomeOfRefusal(reason string) Outcome {
 	return Invalid
 }
 
-// mishap is one way in which one client's calls have gone unanswered.
-type mishap struct {
+// unansweredKind is one way in which one client's calls have gone unanswered.
+type unansweredKind struct {
 	outcome Outcome
 	reason  string
 	client  string
 }
 
-// maxMishaps bounds those that one slot keeps apart by client. Reasons are a fixed set.
-const maxMishaps = 256
+// maxUnansweredKinds bounds those that one slot keeps apart by client. Reasons are a fixed set.
+const maxUnansweredKinds = 256
 
 // callCounts counts the calls that ended in some stretch of time.
 type callCounts struct {
-	answered int
-	firstTry int            // the part of answered that needed only a first attempt
-	mishaps  map[mishap]int // all the others; nil while there are none
+	answered   int
+	firstTry   int                    // the part of answered that needed only a first attempt
+	unanswered map[unansweredKind]int // all the others; nil while there are none
 }
 
-func (c *callCounts) add(m mishap) {
-	if c.mishaps == nil {
-		c.mishaps = map[mishap]int{}
+func (c *callCounts) add(m unansweredKind) {
+	if c.unanswered == nil {
+		c.unanswered = map[unansweredKind]int{}
 	}
-	if c.mishaps[m] == 0 && len(c.mishaps) >= maxMishaps {
+	if c.unanswered[m] == 0 && len(c.unanswered) >= maxUnansweredKinds {
 		m.client = label.Other
 	}
-	c.mishaps[m]++
+	c.unanswered[m]++
 }
 
 func (c *callCounts) ended() int {
 	n := c.answered
-	for _, calls := range c.mishaps {
+	for _, calls := range c.unanswered {
 		n += calls
 	}
 	return n
@@ -127,14 +118,14 @@ type Unanswered struct {
 func sumCalls(slots []slot[callCounts], span Span) Calls {
 	c := Calls{Span: span}
 	var firstTry int
-	kinds := map[mishap]Unanswered{} // with no client in the key
+	kinds := map[unansweredKind]Unanswered{} // with no client in the key
 	for _, s := range within(slots, span) {
 		c.Ended += s.counts.ended()
 		c.Answered += s.counts.answered
 		firstTry += s.counts.firstTry
-		for m, calls := range s.counts.mishaps {
+		for m, calls := range s.counts.unanswered {
 			*c.countOf(m.outcome) += calls
-			key := mishap{outcome: m.outcome, reason: m.reason}
+			key := unansweredKind{outcome: m.outcome, reason: m.reason}
 			kinds[key] = kinds[key].with(m, calls)
 		}
 	}
@@ -167,7 +158,7 @@ func (c *Calls) countOf(o Outcome) *int {
 }
 
 // with returns u with more calls of its kind.
-func (u Unanswered) with(m mishap, calls int) Unanswered {
+func (u Unanswered) with(m unansweredKind, calls int) Unanswered {
 	if u.Calls == 0 {
 		u = Unanswered{Outcome: m.outcome, Reason: m.reason, Clients: map[string]int{}}
 	}
@@ -187,69 +178,4 @@ func (u *Unanswered) describe() string {
 		return cmp.Or(cmp.Compare(u.Clients[b], u.Clients[a]), cmp.Compare(a, b))
 	})
 	return text + " (" + someOf(clients) + ")"
-}
-
-// whatHappened words an outcome and its reason, to follow a number of calls.
-func whatHappened(outcome Outcome, reason string) string {
-	switch outcome {
-	case Left:
-		return "given up by the caller while waiting"
-	case Stopped:
-		return "given up by the caller mid-answer"
-	case Refused:
-		return "refused " + because(reason)
-	case Invalid:
-		return "invalid " + because(reason)
-	}
-	return "failed " + because(reason)
-}
-
-func because(reason string) string {
-	switch reason {
-	case reasonBudget:
-		return "for a budget"
-	case "rate_limited":
-		return "for a rate limit"
-	case "queue_full":
-		return "for a full queue"
-	case string(weir.Throttled):
-		return "for the provider's rate limit"
-	case reasonOverloaded:
-		return "for max_connections"
-	case reasonShuttingDown:
-		return "as the gateway shuts down"
-	case reasonDisabled:
-		return "for a disabled model"
-	case "invalid_api_key":
-		return "for a wrong key"
-	case "not_found":
-		return "for a wrong path"
-	case "model_not_found":
-		return "for an unknown model"
-	case "request_too_large", string(weir.TooLarge):
-		return "as too large"
-	case "forbidden":
-		return "as not allowed"
-	case "invalid_request", "unsupported_request":
-		return "as written"
-	case string(weir.CallerFault):
-		return "according to the provider"
-	case reasonDeadline:
-		return "at the deadline"
-	case "upstream_timeout":
-		return "on a timeout"
-	case "circuit_open":
-		return "with no model in service"
-	case string(weir.Exhausted):
-		return "for the provider's key, credit or quota"
-	case "provider_credentials":
-		return "for want of credentials"
-	case string(weir.Transient):
-		return "with the provider unavailable"
-	case string(weir.ServerFault):
-		return "on the provider's error"
-	case "upstream_failed":
-		return "on a broken connection or reply"
-	}
-	return "with " + reason
 }

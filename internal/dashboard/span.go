@@ -20,36 +20,36 @@ const (
 )
 
 // span returns the slots' best fit to a length of time that ends now. It is up to a slot shorter.
-func (r *recollection) span(length time.Duration) Span {
-	cutoff := r.now.Add(-length)
-	if r.started.After(cutoff) {
-		return r.sinceStart()
+func (v *view) span(length time.Duration) Span {
+	cutoff := v.now.Add(-length)
+	if v.started.After(cutoff) {
+		return v.sinceStart()
 	}
-	since := r.sampled
-	if slots := within(r.calls, Span{Since: cutoff}); len(slots) > 0 {
+	since := v.sampled
+	if slots := within(v.calls, Span{Since: cutoff}); len(slots) > 0 {
 		since = slots[0].from
 	}
 	// The fit is worse only if samples have been missed.
-	if actual := r.now.Sub(since); (length - actual).Abs() > 2*sampleInterval {
+	if actual := v.now.Sub(since); (length - actual).Abs() > 2*sampleInterval {
 		length = actual
 	}
-	return Span{Since: since, Until: r.now, Text: "the last " + duration(length)}
+	return Span{Since: since, Until: v.now, Text: "the last " + duration(length)}
 }
 
-func (r *recollection) sinceStart() Span {
-	return Span{Since: r.started, Until: r.now, Text: "the " + duration(r.now.Sub(r.started)) + " since the start"}
+func (v *view) sinceStart() Span {
+	return Span{Since: v.started, Until: v.now, Text: "the " + duration(v.now.Sub(v.started)) + " since the start"}
 }
 
 // present returns the shortest span that holds enough to judge by, as count says, or else the longest. So
 // under heavy traffic trouble shows and clears in seconds, and under light traffic it is not soon forgotten.
-func (r *recollection) present(count func(Span) (all, unanswered int)) Span {
+func (v *view) present(count func(Span) (all, unanswered int)) Span {
 	for _, length := range []time.Duration{10 * time.Second, time.Minute} {
-		span := r.span(length)
+		span := v.span(length)
 		if all, unanswered := count(span); all >= enoughToJudge || unanswered >= fewestForTrouble {
 			return span
 		}
 	}
-	return r.span(longestSpan)
+	return v.span(longestSpan)
 }
 
 // within returns the slots that begin in a span, which must end with the last of them.

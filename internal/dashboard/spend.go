@@ -58,7 +58,7 @@ type Budget struct {
 	Difference string `json:"difference"`
 }
 
-func (r *recollection) spend(totals *Totals, s *weir.Snapshot, replicated bool) Spend {
+func (v *view) spend(totals *Totals, s *weir.Snapshot, replicated bool) Spend {
 	for _, route := range s.Routes {
 		if _, used := totals.Routes[route.Route]; !used {
 			totals.Routes[route.Route] = Tally{}
@@ -69,13 +69,13 @@ func (r *recollection) spend(totals *Totals, s *weir.Snapshot, replicated bool) 
 		tally := totals.Clients[c.Client]
 		totals.Clients[c.Client] = tally
 		if !c.Budget.Renews.IsZero() {
-			budgets[c.Client] = r.budget(c.Budget, &tally, replicated)
+			budgets[c.Client] = v.budget(c.Budget, &tally, replicated)
 		}
 	}
 
 	all := &totals.All
 	return Spend{
-		Span:           r.sinceStart(),
+		Span:           v.sinceStart(),
 		Cost:           costOf(all),
 		Retries:        Cost{USD: all.RetryCost, Unpriced: all.retryUnpriced},
 		Fallbacks:      Cost{USD: all.FallbackCost, Unpriced: all.fallbackUnpriced},
@@ -101,17 +101,17 @@ func spenders(tallies map[string]Tally, budgets map[string]*Budget) []Spender {
 	return list
 }
 
-func (r *recollection) budget(status weir.BudgetStatus, tally *Tally, replicated bool) *Budget {
+func (v *view) budget(status weir.BudgetStatus, tally *Tally, replicated bool) *Budget {
 	b := &Budget{BudgetStatus: status, SpentHere: tally.costIn(&status)}
 	const date = "2 Jan"
 	b.Text = fmt.Sprintf("%s of its %s a %s is spent since %s, 00:00 UTC. It renews on %s, in %s.",
-		dollars(b.Spent), dollars(b.Limit), b.Per, b.Since.Format(date), b.Renews.Format(date), duration(b.Renews.Sub(r.now)))
+		dollars(b.Spent), dollars(b.Limit), b.Per, b.Since.Format(date), b.Renews.Format(date), duration(b.Renews.Sub(v.now)))
 
 	var reasons []string
 	// The budget may have counted an attempt that is just ending, which is no difference worth a sentence.
 	const negligiblePart = 1000
 	elsewhere := b.Spent - b.SpentHere
-	if where := whereElse(r.started, b.Since, replicated); where != "" && elsewhere > b.Spent/negligiblePart {
+	if where := whereElse(v.started, b.Since, replicated); where != "" && elsewhere > b.Spent/negligiblePart {
 		reasons = append(reasons, fmt.Sprintf("%s of that was spent %s.", dollars(elsewhere), where))
 	}
 	if elsewhere < 0 {

@@ -42,7 +42,7 @@ type modelCounts struct {
 
 // modelPast is all that is remembered of a model.
 type modelPast struct {
-	listed bool // set only in a recollection
+	listed bool // set only in a view
 	slots  []slot[modelCounts]
 	// answers are the latest slots that had any, each up to its last. They outlast a quiet spell.
 	answers []slot[[]bucket]
@@ -117,7 +117,7 @@ func (t *track) pushPresent(p *modelPast, from, until time.Time) {
 	p.slots = push(p.slots, slot[modelCounts]{from: from, until: until, counts: counts})
 }
 
-func (t *track) recollect(sampled, now time.Time, listed bool) *modelPast {
+func (t *track) view(sampled, now time.Time, listed bool) *modelPast {
 	p := t.modelPast
 	p.listed = listed
 	// With no spare capacity, the lists are copied and the track's own are left alone.

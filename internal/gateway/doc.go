@@ -10,6 +10,6 @@
 //	heartbeat.go  keeps a silent stream alive
 //
 // The process's life is in gateway.go (start and close), serve.go (listen and drain) and reload.go.
-// What the operator sees is in status.go, log.go and tracing.go.
+// What the operator sees is in status.go, conditions.go, calls.go, log.go and tracing.go.
 // What it writes down of its calls is in usage.go and accesslog.go.
 package gateway
