@@ -75,11 +75,13 @@ func (s *Sink) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// Close waits a moment for the last lines to be written. It must be called only once.
+// Close waits a moment for the last lines to be written. It may be called again.
 func (s *Sink) Close() {
 	s.mu.Lock()
-	s.closed = true
-	close(s.wake)
+	if !s.closed {
+		s.closed = true
+		close(s.wake)
+	}
 	s.mu.Unlock()
 
 	select {
