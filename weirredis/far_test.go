@@ -97,3 +97,77 @@ func closeForASecond(gate *admit.Gate) {
 	ticket, _ := gate.Admit(context.Background(), time.Now(), admit.Ask{Patience: time.Minute})
 	gate.Settle(time.Now(), &ticket, admit.Outcome{Pause: time.Second})
 }
+
+// batchesWhenFar queues so many calls of each kind at a gate whose Redis is far. It returns the batches in
+// which they were admitted, in order, each as a count of calls by caller.
+func batchesWhenFar(t *testing.T, each int, kinds ...admit.Ask) []map[string]int {
+	store := openVirtual(t, newVirtualRedis(t), Options{OnChange: failIfLost(t)})
+	gate := admit.NewGate(clock.Clock{}, distantLedger{store.link.ledgers.Ledger("q")}, admit.Limits{RPM: 60_000, Burst: 1000})
+	closeForASecond(gate)
+
+	began := time.Now()
+	admitted := make([]time.Duration, each*len(kinds))
+	var callers sync.WaitGroup
+	for i := range admitted {
+		ask := kinds[i/each]
+		ask.Cost = admit.Cost{admit.Calls: 1, admit.Requests: 1, admit.Tokens: 100}
+		ask.Likely = ask.Cost
+		ask.Place = uint64(i)
+		ask.Patience = time.Minute
+		callers.Go(func() {
+			ticket, refusal := gate.Admit(context.Background(), time.Now(), ask)
+			if refusal.Cause != 0 {
+				t.Errorf("call %d was refused: %+v", i, refusal)
+				return
+			}
+			admitted[i] = time.Since(began)
+			gate.Settle(time.Now(), &ticket, admit.Outcome{Charged: ask.Cost})
+		})
+	}
+	callers.Wait()
+
+	var batches []map[string]int
+	for _, moment := range slices.Compact(slices.Sorted(slices.Values(admitted))) {
+		batch := map[string]int{}
+		for i, at := range admitted {
+			if at == moment {
+				batch[kinds[i/each].Caller]++
+			}
+		}
+		batches = append(batches, batch)
+	}
+	return batches
+}
+
+func TestPrioritiesAndSharesHoldWhenRedisIsFar(t *testing.T) {
+	const each, largeBatch = 64, 16
+	for name, tt := range map[string]struct {
+		lesser, greater admit.Ask
+		ratio           int // the greater's turns for each of the lesser's
+	}{
+		"priorities": {admit.Ask{Class: admit.Low}, admit.Ask{Class: admit.High}, 19},
+		"shares":     {admit.Ask{Weight: 1}, admit.Ask{Weight: 3}, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				tt.lesser.Caller = "lesser"
+				tt.greater.Caller = "greater"
+				var lesser, greater, largest int
+				for _, batch := range batchesWhenFar(t, each, tt.lesser, tt.greater) {
+					lesser += batch["lesser"]
+					greater += batch["greater"]
+					if greater == each {
+						break // From here on the lesser has no rival.
+					}
+					largest = max(largest, batch["lesser"]+batch["greater"])
+					if due := greater / tt.ratio; lesser < due-1 || lesser > due+1 {
+						t.Fatalf("the lesser has had %d turns to the greater's %d, want about %d", lesser, greater, due)
+					}
+				}
+				if largest < largeBatch {
+					t.Errorf("the largest batch had %d calls, want at least %d", largest, largeBatch)
+				}
+			})
+		})
+	}
+}

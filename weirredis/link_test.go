@@ -15,6 +15,7 @@ import (
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/spend"
 	"github.com/weir/weir/internal/testenv"
 )
@@ -197,4 +198,51 @@ func TestSentinel(t *testing.T) {
 	testenv.Eventually(t, "it is back", func() bool { return !s.link.lost.Load() })
 	direct := open(t, standby.URL(), Options{})
 	testenv.Eventually(t, "the new primary has the spend", func() bool { return direct.Total("k", now, spend.Day) == 7 })
+}
+
+// loseToAStall has a call wait for Redis in vain. Redis stays too slow to be rejoined.
+func loseToAStall(t *testing.T, s *Store, d *distant) {
+	t.Helper()
+	d.roundTrip.Store(int64(time.Second))
+	useOnce(s.Ledger("q"), &admit.Rules{Concurrency: 1})
+	if !s.link.lost.Load() {
+		t.Fatal("the stall went unnoticed")
+	}
+}
+
+func TestRejoiningNeedsTimeToSpare(t *testing.T) {
+	for roundTrip, wantLost := range map[time.Duration]bool{180 * time.Millisecond: false, 195 * time.Millisecond: true} {
+		synctest.Test(t, func(t *testing.T) {
+			s, d := openDistant(t, roundTrip)
+			loseToAStall(t, s, d)
+			d.roundTrip.Store(int64(roundTrip))
+			time.Sleep(10 * time.Second)
+			if lost := s.link.lost.Load(); lost != wantLost {
+				t.Errorf("with Redis %v away, lost is %v, want %v", roundTrip, lost, wantLost)
+			}
+		})
+	}
+}
+
+func TestRejoiningTellsNoStaleNews(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		redis := newVirtualRedis(t)
+		s, other := openVirtual(t, redis, Options{}), openVirtual(t, redis, Options{})
+		d := &distant{Client: clientOf(s)}
+		s.link.client.Store(new(valkey.Client(d)))
+		opened := breaker.Change{To: breaker.Open, For: time.Minute}
+
+		loseToAStall(t, s, d)
+		s.Tell("while-lost", opened)
+		d.roundTrip.Store(0)
+		time.Sleep(5 * time.Second)
+		s.Tell("once-back", opened)
+		time.Sleep(time.Second)
+
+		for name, want := range map[string]bool{"while-lost": false, "once-back": true} {
+			if _, heard := other.Heard(name); heard != want {
+				t.Errorf("%s: heard is %v, want %v", name, heard, want)
+			}
+		}
+	})
 }

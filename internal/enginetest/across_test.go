@@ -227,6 +227,13 @@ func TestWeirGivesWayOnceAndRemembers(t *testing.T) {
 			Equal(t, "path", r.Sent()[2].Path, tt.sentAtLast)
 		})
 	}
+	Virtual(t, "a signature for its own conversation alone", func(t *testing.T) {
+		r := RigFor(t, speaking(weir.Anthropic), picky("theirs", refusing("Invalid signature in thinking block"), Healthy()))
+		r.Post(messages.path, sealed).Want(t, 200, "X-Weir-Attempts", "2")
+		another := strings.Replace(sealed, "Hello.", "Good day.", 1)
+		r.Post(messages.path, another).Want(t, 200)
+		Contains(t, "the other conversation, as first sent", r.Sent()[2].Body, "signature")
+	})
 	Virtual(t, "but not where that does not help", func(t *testing.T) {
 		r := RigFor(t, speaking(weir.OpenAI), Canned(404, "Not Found"))
 		for range 2 {
@@ -319,5 +326,18 @@ func BenchmarkStream(b *testing.B) {
 				})
 			}
 		}
+	}
+}
+
+func TestAToolThatIsRenamedComesBackUnderItsOwnName(t *testing.T) {
+	const tools = `"tool_choice":"required","tools":[{"type":"function","function":{"name":"files.read"}}]`
+	for name, body := range map[string]string{"in a reply": Plain, "in a stream": Streamed} {
+		Virtual(t, name, func(t *testing.T) {
+			r := RigFor(t, speaking(weir.Anthropic), Healthy())
+			got := r.Chat(With(body, tools))
+			got.Want(t, 200)
+			Contains(t, "the request", r.Sent()[0].Body, `"name":"_files_read_`)
+			Contains(t, "the answer", got.Body, `"name":"files.read"`)
+		})
 	}
 }

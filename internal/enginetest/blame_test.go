@@ -241,6 +241,17 @@ func TestAReplicaKeepsItsOwnTroubleToItself(t *testing.T) {
 			Equal(t, "told", len(store.told) > 0, tt.told)
 		})
 	}
+	Virtual(t, "a stale key, whoever calls and whatever they ask", func(t *testing.T) {
+		store := new(overheard)
+		c := Pair(weir.Policy{}, 2)
+		c.Store = store
+		r := RigFor(t, c, Keyed("newer"), Healthy())
+		for _, caller := range strings.Fields("one two three four five six") {
+			r.Chat(saying(caller), "Authorization", "Bearer "+caller).Want(t, 200, "X-Weir-Model", "b")
+		}
+		Equal(t, "state", r.Snapshot().Models[0].Breaker, weir.BreakerParked)
+		Equal(t, "changes told", len(store.told), 0)
+	})
 }
 
 func TestAClientsTokenLimitMakesWeirAskForUsage(t *testing.T) {

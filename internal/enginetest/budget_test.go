@@ -3,6 +3,7 @@ package enginetest
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"testing"
 	"time"
@@ -107,5 +108,36 @@ func TestABudgetHolds(t *testing.T) {
 		time.Sleep(ms)
 		r.As("k", large, "X-Weir-Deadline", "1200ms").Want(t, 429, "X-Weir-Reason", "rate_limited", "Retry-After", "1")
 		time.Sleep(second)
+	})
+}
+
+func TestWhatIsSetAsideIsSettled(t *testing.T) {
+	// A call costs 16 cents and sets aside 20, so the budget has room for one at a time.
+	capped := With(Plain, `"max_tokens":20`)
+	rig := func(t *testing.T, p weir.Policy, provider http.RoundTripper) *Rig {
+		c := withClients(1, p, map[string]weir.Client{"k": {Budget: &weir.Budget{USD: 0.3, Per: weir.Day}}})
+		return RigFor(t, priced(c, "a", weir.Price{Output: 10_000}), provider)
+	}
+
+	for name, tt := range map[string]struct {
+		limits  weir.Limits
+		refusal http.RoundTripper
+	}{
+		"when the quota is paused during the wait for money": {weir.Limits{}, Canned(429, "{}", "Retry-After", "600")},
+		"when the model is parked during the wait for quota": {weir.Limits{RPM: new(30), Burst: new(1)}, Faulty(weirtest.NoCredit())},
+	} {
+		Virtual(t, name, func(t *testing.T) {
+			r := rig(t, weir.Policy{Limits: tt.limits, Deadline: new(minute)}, Until(minute, far(tt.refusal, second)))
+			every(ms, 2, func(int) Reply { return r.As("k", capped) })
+			Equal(t, "sent, of two calls", len(r.Sent()), 1)
+			time.Sleep(time.Hour)
+			r.As("k", capped).Want(t, 200)
+		})
+	}
+	Virtual(t, "in the day on which the attempt began", func(t *testing.T) {
+		r := rig(t, weir.Policy{}, timed(2*second))
+		time.Sleep(time.Until(r.Snapshot().Clients[0].Budget.Renews) - second)
+		r.As("k", capped).Want(t, 200)
+		Equal(t, "spent in the new day", r.Snapshot().Clients[0].Budget.Spent, 0)
 	})
 }

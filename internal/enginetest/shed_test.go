@@ -136,3 +136,26 @@ func TestWaitingOutA429CountsTowardsMaxWait(t *testing.T) {
 		Between(t, "took", reply.Took, 500*ms, 3*second)
 	})
 }
+
+func TestHangUpsTellOnlyOfCallsOfTheirOwnKind(t *testing.T) {
+	for name, header := range map[string][]string{
+		"another priority": {"X-Weir-Priority", "low"},
+		"another deadline": {"X-Weir-Deadline", "1m"},
+		"another key":      {"Authorization", "Bearer another"},
+	} {
+		Virtual(t, name, func(t *testing.T) {
+			r := NewRig(t, weir.Policy{Limits: weir.Limits{Concurrency: new(1)}}, timed(15*second, ms))
+			var holder sync.WaitGroup
+			defer holder.Wait()
+			holder.Go(func() { patiently(r) })
+			time.Sleep(ms)
+			hurried := every(second/10, 60, func(int) Reply {
+				ctx, hangUp := context.WithCancel(t.Context())
+				defer time.AfterFunc(2*second, hangUp).Stop()
+				return Do(r, Request(ctx, ChatPath, Plain))
+			})
+			Equal(t, "status of the last of those who hang up", hurried[59].Status, 429)
+			r.Chat(Plain, header...).Want(t, 200)
+		})
+	}
+}

@@ -153,3 +153,33 @@ func TestSlowModels(t *testing.T) {
 		Equal(t, "numbers", [2]int{attempts[0].Attempt, attempts[1].Attempt}, [2]int{1, 2})
 	})
 }
+
+func TestASecondAttemptThatFindsNoRoomIsNotUsedUp(t *testing.T) {
+	Virtual(t, "it is made once the other model is free", func(t *testing.T) {
+		const busyFor = 10 * second
+		c := Pair(weir.Policy{}, 2)
+		change(c, "b", func(m *weir.Model) { m.Limits.Concurrency = new(1) })
+		primary := Healthy()
+		r := RigFor(t, c, primary, timed(busyFor, ms, ms, ms))
+		r.Crowd(20, second/10, Plain)
+		primary.SetScript(weirtest.Always(weirtest.BlackHole()))
+
+		go r.Chat(Named(Plain, "b"))
+		for _, got := range r.Crowd(3, second/10, Plain) {
+			got.Want(t, 200, "X-Weir-Model", "b", "X-Weir-Reason", "slow")
+			Between(t, "took", got.Took, busyFor-second, 2*busyFor)
+		}
+	})
+}
+
+func TestAJobInTheBackgroundGetsNoSecondAttempt(t *testing.T) {
+	Virtual(t, "though the calls beside it do", func(t *testing.T) {
+		r, _ := hangingRig(t, Pair(weir.Policy{Deadline: new(minute)}, 2), Plain, weirtest.BlackHole())
+		var job Reply
+		var wg sync.WaitGroup
+		wg.Go(func() { job = r.Post("/v1/responses", `{"model":"chat","background":true,"input":"Hi"}`) })
+		Equal(t, "share of the other model", shareOf("b", r.Crowd(5, second/10, Plain)), 1)
+		wg.Wait()
+		job.Want(t, 504, "X-Weir-Attempts", "1")
+	})
+}

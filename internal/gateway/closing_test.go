@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -90,4 +91,22 @@ func TestMaxConnections(t *testing.T) {
 		r.client = &http.Transport{DialContext: r.dial} // The first two are still open, but idle.
 		r.want(200, "choices", chatPath, plain)
 	})
+}
+
+func TestStoppingWithoutRedisLogsTheSpendThatIsLost(t *testing.T) {
+	redis := testenv.StartRedis(t, testenv.FreePort(t))
+	const client = "clients: {team: {key: k, budget: {usd: 10, per: day}}}\n"
+	r := newRig(t, models+inTempDir(t)+client+`redis: {url: "`+redis.URL()+`"}`, weirtest.Config{})
+	_ = redis.Kill()
+	_, _ = redis.Wait()
+	cost := r.want(200, "chat.completion", chatPath, plain, "Authorization", "Bearer k").header.Get("X-Weir-Cost")
+
+	r.stop()
+	if err := r.Gateway.Close(); err == nil {
+		t.Error("Close returned no error")
+	}
+	want := `level=ERROR msg="last save failed" error="$` + cost + " of spend could not be saved"
+	if log := r.logged(); !strings.Contains(log, want) {
+		t.Errorf("the log lacks %s:\n%s", want, log)
+	}
 }
