@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/outbound"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/fault"
@@ -85,7 +86,7 @@ func (l *lane) attributeRefusedKey(f *failure) {
 	// The key is the operator's, so the caller can neither mend it nor be shown the provider's words.
 	f.Cause = fmt.Sprintf("provider %q refused the configured key (%s)", l.providerName(), f.Cause)
 	f.Status = http.StatusBadGateway
-	f.code = codeCredentials
+	f.code = errcode.Credentials
 }
 
 // source returns what tells the call, and its caller, from others.

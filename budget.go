@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/spend"
 	"github.com/weir/weir/internal/wire/fault"
 )
@@ -139,12 +140,12 @@ const moneyPoll = 250 * time.Millisecond
 // moneyBusy is the failure of a call that has waited in vain for its client's other calls to end.
 func moneyBusy(client *client) *failure {
 	message := fmt.Sprintf("what is left of the budget of client %q is set aside for its calls in flight", client.name)
-	return newFailure(fault.Throttled, fault.OfCaller, http.StatusTooManyRequests, codeRateLimited, message)
+	return newFailure(fault.Throttled, fault.OfCaller, http.StatusTooManyRequests, errcode.RateLimited, message)
 }
 
 // overBudget is a failure of this model for this request, since a cheaper model may still fit.
 func overBudget(message string) *failure {
-	f := newFailure(fault.CallerFault, fault.OfPairing, http.StatusTooManyRequests, codeBudget, message)
+	f := newFailure(fault.CallerFault, fault.OfPairing, http.StatusTooManyRequests, errcode.Budget, message)
 	f.NoRetry = true
 	return f
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/retry"
 	"github.com/weir/weir/internal/wire/fault"
@@ -341,7 +342,7 @@ func (c *call) assess(now time.Time, k *candidate, f *failure) setback {
 	s := setback{
 		verdict:       f.Verdict,
 		unsent:        f.unsent,
-		noCredentials: f.unsent && f.code == codeCredentials,
+		noCredentials: f.unsent && f.code == errcode.Credentials,
 		noRetry:       f.NoRetry,
 		steered:       c.in.steering != nil,
 		hint:          f.Wait,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/patience"
 	"github.com/weir/weir/internal/spend"
@@ -53,7 +54,7 @@ func (cl *client) keptToRoutes() bool { return cl != nil && len(cl.Routes) > 0 }
 // notItsRoute returns the refusal of a name that the client may not ask for.
 func (cl *client) notItsRoute() *failure {
 	message := fmt.Sprintf("client %q may ask only for: %s", cl.name, strings.Join(cl.Routes, ", "))
-	return refusal(http.StatusForbidden, codeForbidden, message)
+	return refusal(http.StatusForbidden, errcode.Forbidden, message)
 }
 
 var classes = map[Priority]admit.Class{High: admit.High, Normal: admit.Normal, Low: admit.Low}
@@ -123,9 +124,9 @@ func (c *call) enter(first *candidate) *failure {
 		return nil
 	}
 
-	code := codeRateLimited
+	code := errcode.RateLimited
 	if refused.Cause == admit.Full {
-		code = codeQueueFull
+		code = errcode.QueueFull
 	}
 	message := fmt.Sprintf("client %q is over its own limits", a.client.name)
 	f := newFailure(fault.Throttled, fault.OfCaller, http.StatusTooManyRequests, code, message)

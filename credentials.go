@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire/fault"
@@ -70,7 +71,7 @@ func (a *attempt) noCredentials(err error) *failure {
 		return timedOut(expiry)
 	}
 	message := fmt.Sprintf("no credentials for provider %q: %v", a.provider().name, err)
-	return newFailure(fault.Transient, fault.OfReplica, http.StatusBadGateway, codeCredentials, message)
+	return newFailure(fault.Transient, fault.OfReplica, http.StatusBadGateway, errcode.Credentials, message)
 }
 
 // renewAfter acts on a provider's failure that newer credentials may cure. It returns the failure that
@@ -91,7 +92,7 @@ func (a *attempt) renewAfter(refusal *fault.Fault) *failure {
 		return nil
 	}
 	message := fmt.Sprintf("provider %q refused credentials that have since been replaced", a.provider().name)
-	f := newFailure(fault.Transient, fault.OfReplica, http.StatusBadGateway, codeCredentials, message)
+	f := newFailure(fault.Transient, fault.OfReplica, http.StatusBadGateway, errcode.Credentials, message)
 	f.Outdated = true
 	return f
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire/fault"
 )
 
@@ -55,5 +56,5 @@ func allDisabled(name string) *failure {
 }
 
 func disabled(message string) *failure {
-	return newFailure(fault.Transient, fault.OfModel, http.StatusServiceUnavailable, codeDisabled, message)
+	return newFailure(fault.Transient, fault.OfModel, http.StatusServiceUnavailable, errcode.Disabled, message)
 }

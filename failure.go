@@ -7,32 +7,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/admit"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
-)
-
-// The codes of Weir's own errors.
-const (
-	codeInvalid     = "invalid_request"
-	codeUnsupported = "unsupported_request"
-	codeForbidden   = "forbidden"
-	codeBudget      = "budget_exceeded"
-	codeTooLarge    = "request_too_large"
-	codeNoModel     = "model_not_found"
-	codeNoPath      = "not_found"
-	codeQueueFull   = "queue_full"
-	codeRateLimited = "rate_limited"
-	codeCircuitOpen = "circuit_open"
-	codeDisabled    = "model_disabled"
-	codeSlow        = "slow"
-	codeTooSmall    = "context_too_small"
-	codeClosing     = "shutting_down"
-	codeDeadline    = "deadline_exceeded"
-	codeTimeout     = "upstream_timeout"
-	codeFailed      = "upstream_failed"
-	codeCredentials = "provider_credentials"
 )
 
 const causeCallerLeft = "the caller left"
@@ -56,7 +35,7 @@ func fromWire(f *wire.Failure) *failure {
 	if f.FromProvider() {
 		return &failure{Failure: *f}
 	}
-	return &failure{Failure: *f, code: codeFailed}
+	return &failure{Failure: *f, code: errcode.UpstreamFailed}
 }
 
 // newFailure returns an error of Weir's own.
@@ -78,11 +57,13 @@ func refusal(status int, code, message string) *failure {
 	return newFailure(fault.CallerFault, fault.OfRequest, status, code, message)
 }
 
-func invalid(message string) *failure { return refusal(http.StatusBadRequest, codeInvalid, message) }
+func invalid(message string) *failure {
+	return refusal(http.StatusBadRequest, errcode.Invalid, message)
+}
 
 // overloaded is the failure of a request for which this process has run out of something of its own.
 func overloaded(message string) *failure {
-	f := newFailure(fault.Throttled, fault.OfReplica, http.StatusTooManyRequests, codeQueueFull, message)
+	f := newFailure(fault.Throttled, fault.OfReplica, http.StatusTooManyRequests, errcode.QueueFull, message)
 	f.unsent = true
 	return f
 }
@@ -90,19 +71,19 @@ func overloaded(message string) *failure {
 // unfit is the failure of a model that cannot serve a request as it was meant.
 func unfit(l *lane, why *wire.Unfit) *failure {
 	message := fmt.Sprintf("%q cannot serve this request: %s", l.key.model, why.Reason)
-	f := &failure{Failure: why.Failure(message), code: codeUnsupported}
+	f := &failure{Failure: why.Failure(message), code: errcode.Unsupported}
 	if why.Malformed {
-		f.code = codeInvalid
+		f.code = errcode.Invalid
 	}
 	return f
 }
 
 // noRoom is the failure of a model whose gate has refused a request.
 func noRoom(l *lane, cause admit.Cause) *failure {
-	code := codeRateLimited
+	code := errcode.RateLimited
 	message := fmt.Sprintf("the quota of %q has no room for this request in the time allowed", l.key.model)
 	if cause == admit.Full {
-		code = codeQueueFull
+		code = errcode.QueueFull
 		message = fmt.Sprintf("the queue for %q is full", l.key.model)
 	}
 	return newFailure(fault.Throttled, fault.OfModel, http.StatusTooManyRequests, code, message)
@@ -111,20 +92,20 @@ func noRoom(l *lane, cause admit.Cause) *failure {
 // closing is the failure of a call that this program has no time left for, and that another may serve.
 func closing() *failure {
 	const message = "this gateway is shutting down, and the call could not be finished in time"
-	f := newFailure(fault.Throttled, fault.OfReplica, http.StatusServiceUnavailable, codeClosing, message)
+	f := newFailure(fault.Throttled, fault.OfReplica, http.StatusServiceUnavailable, errcode.ShuttingDown, message)
 	f.Wait = unknownWait
 	return f
 }
 
 func circuitOpen(l *lane) *failure {
 	message := fmt.Sprintf("%q is failing, and its circuit breaker is open", l.key.model)
-	return newFailure(fault.Transient, fault.OfModel, http.StatusServiceUnavailable, codeCircuitOpen, message)
+	return newFailure(fault.Transient, fault.OfModel, http.StatusServiceUnavailable, errcode.CircuitOpen, message)
 }
 
 // tooSlow is why a call leaves a slow model. No call fails with it, since a slow model is better than none.
 func tooSlow(l *lane) *failure {
 	message := fmt.Sprintf("%q is far slower than usual", l.key.model)
-	return newFailure(fault.Stalled, fault.OfModel, 0, codeSlow, message)
+	return newFailure(fault.Stalled, fault.OfModel, 0, errcode.Slow, message)
 }
 
 // broken is the failure of a provider that gave no usable reply.
@@ -157,11 +138,11 @@ func timedOut(e watchdog.Expiry) *failure {
 	message := fmt.Sprintf(timeoutMessages[e.Timeout], e.Length.Round(time.Millisecond))
 	switch e.Timeout {
 	case watchdog.Deadline:
-		return newFailure(fault.Abandoned, fault.OfCaller, http.StatusGatewayTimeout, codeDeadline, message)
+		return newFailure(fault.Abandoned, fault.OfCaller, http.StatusGatewayTimeout, errcode.Deadline, message)
 	case watchdog.Pool:
 		return overloaded(message)
 	}
-	return newFailure(fault.Stalled, fault.OfModel, http.StatusGatewayTimeout, codeTimeout, message)
+	return newFailure(fault.Stalled, fault.OfModel, http.StatusGatewayTimeout, errcode.UpstreamTimeout, message)
 }
 
 // neverSent reports whether the attempt failed before it left this process. f may be nil.
@@ -177,10 +158,10 @@ func (f *failure) reason() string { return cmp.Or(f.code, string(f.Verdict)) }
 // or Weir's reason for making none.
 func (f *failure) fallbackReason() string {
 	switch f.code {
-	case codeCircuitOpen, codeDisabled, codeSlow, codeTooSmall, codeQueueFull, codeUnsupported, codeBudget:
+	case errcode.CircuitOpen, errcode.Disabled, errcode.Slow, errcode.TooSmall, errcode.QueueFull, errcode.Unsupported, errcode.Budget:
 		return f.code
-	case codeInvalid:
-		return codeUnsupported
+	case errcode.Invalid:
+		return errcode.Unsupported
 	}
 	return string(f.Verdict)
 }

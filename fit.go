@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/measure"
@@ -35,7 +36,7 @@ func (c *call) skipIfTooSmall(now time.Time, k *candidate) bool {
 	}
 	const text = "the prompt has at least %d tokens, and by the price list %q takes %d"
 	message := fmt.Sprintf(text, c.leastInput(), k.lane.key.model, k.lane.entry.MaxInput)
-	why := newFailure(fault.TooLarge, fault.OfPairing, 0, codeTooSmall, message)
+	why := newFailure(fault.TooLarge, fault.OfPairing, 0, errcode.TooSmall, message)
 	c.routing.moveTo(next, k, why)
 	c.emit(now, k, why, Event{Kind: EventFallback, Next: next.lane.key.model})
 	c.tellOfSkipsBefore(now, next, k)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/wire"
@@ -114,7 +115,7 @@ func (in *inbound) readBody(cat *catalog) *failure {
 	defer req.Body.Close()
 	if in.isCompressed() {
 		const message = "a compressed request body cannot be routed or counted; send it uncompressed"
-		return refusal(http.StatusUnsupportedMediaType, codeInvalid, message)
+		return refusal(http.StatusUnsupportedMediaType, errcode.Invalid, message)
 	}
 
 	body, err := buffer.ReadAll(in.room.Reader(req.Body), req.ContentLength, cat.maxBody)
@@ -141,7 +142,7 @@ func (cat *catalog) unreadBody(err error) *failure {
 	switch {
 	case errors.Is(err, buffer.ErrTooLong):
 		message := fmt.Sprintf("the request body is over the limit of %d bytes (max_body)", cat.maxBody)
-		return refusal(http.StatusRequestEntityTooLarge, codeTooLarge, message)
+		return refusal(http.StatusRequestEntityTooLarge, errcode.TooLarge, message)
 	case errors.Is(err, buffer.ErrNoRoom):
 		return outOfMemory(cat.maxBuffered)
 	}

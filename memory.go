@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire/fault"
 )
@@ -39,7 +40,7 @@ func (c *call) claimMemory() buffer.Claim {
 // outOfMemory is the failure of a request for whose body there is no room.
 func outOfMemory(limit int64) *failure {
 	message := fmt.Sprintf("this caller has no more room within the limit of %d bytes (max_buffered)", limit)
-	f := newFailure(fault.Throttled, fault.OfReplica, http.StatusServiceUnavailable, codeQueueFull, message)
+	f := newFailure(fault.Throttled, fault.OfReplica, http.StatusServiceUnavailable, errcode.QueueFull, message)
 	f.Wait = unknownWait
 	return f
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/wire/named"
 )
@@ -97,11 +98,11 @@ func (r *routing) findPassThrough(cat *catalog, in *inbound, client *client) *fa
 	}
 	if p == nil {
 		message := fmt.Sprintf("%s %q is not a model call, and no single provider stands to take it", req.Method, req.URL.Path)
-		return refusal(http.StatusNotFound, codeNoPath, message)
+		return refusal(http.StatusNotFound, errcode.NoPath, message)
 	}
 	if client.keptToRoutes() || !p.host.Allows(req) {
 		const message = "the request is not a model call, and the provider's passthrough or the client's routes do not allow it"
-		return refusal(http.StatusForbidden, codeForbidden, message)
+		return refusal(http.StatusForbidden, errcode.Forbidden, message)
 	}
 	r.candidates = []candidate{{
 		state:     eligible,
@@ -145,7 +146,7 @@ func (r *routing) findNamed(cat *catalog, in *inbound, client *client) *failure 
 	}
 	message := fmt.Sprintf("the request names %q but is not a model call, "+
 		"and the provider's passthrough or the client's routes do not allow it", n.asked)
-	return refusal(http.StatusForbidden, codeForbidden, message)
+	return refusal(http.StatusForbidden, errcode.Forbidden, message)
 }
 
 // isOpenTo reports whether a request that names m, and is not a model call, may go to its provider.

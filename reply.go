@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire/fault"
@@ -53,7 +54,7 @@ func (c *call) fail(f *failure) (*http.Response, error) {
 		return nil, err
 	}
 
-	if _, isClosing, _ := hooks.ClosingOf(ctx).At(); isClosing && f.code == codeRateLimited {
+	if _, isClosing, _ := hooks.ClosingOf(ctx).At(); isClosing && f.code == errcode.RateLimited {
 		f = closing()
 	}
 	status, header, body := f.reply(&c.in.facts.Endpoint)
@@ -99,10 +100,10 @@ func (c *call) leavesRetriesToSDK(f *failure) bool {
 	switch {
 	case f.NoRetry:
 		return false
-	case f.code == codeClosing:
+	case f.code == errcode.ShuttingDown:
 		return true // Another gateway will start afresh.
 	}
-	sdkTimedOut := f.code == codeDeadline && c.deadline.announced
+	sdkTimedOut := f.code == errcode.Deadline && c.deadline.announced
 	onlySDKRepeats := !c.in.facts.IsModelCall() || sdkTimedOut
 	return c.totals.attempts == 0 || c.totals.attempts == 1 && onlySDKRepeats
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire/fault"
 )
 
@@ -91,7 +92,7 @@ func (c *call) hearReplicas(now time.Time, k *candidate) {
 	var f *failure
 	if news.State != breaker.Closed {
 		message := fmt.Sprintf("another replica has taken %q out of service", l.key.model)
-		f = newFailure(fault.Transient, fault.OfModel, http.StatusServiceUnavailable, codeCircuitOpen, message)
+		f = newFailure(fault.Transient, fault.OfModel, http.StatusServiceUnavailable, errcode.CircuitOpen, message)
 	}
 	if news.State == breaker.Parked {
 		f.Verdict = fault.Exhausted

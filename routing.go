@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/affinity"
 	"github.com/weir/weir/internal/breaker"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire/fault"
 )
 
@@ -97,7 +98,7 @@ func (r *routing) findRoute(cat *catalog, in *inbound, client *client) *failure 
 		r.route = cat.direct
 	case r.route == nil:
 		known := strings.Join(slices.Concat(cat.routeNames, cat.prefixes), ", ")
-		return refusal(http.StatusNotFound, codeNoModel, fmt.Sprintf("there is no model %q; the models are: %s", name, known))
+		return refusal(http.StatusNotFound, errcode.NoModel, fmt.Sprintf("there is no model %q; the models are: %s", name, known))
 	case len(r.route.models) == 0:
 		return allDisabled(name)
 	}
@@ -250,7 +251,7 @@ func (r *routing) blame(now time.Time) (*candidate, *failure) {
 	}
 	// All are ruled out. A budget comes first, since it does not mean that the request is at fault.
 	for k := range r.all() {
-		if k.failure.code == codeBudget {
+		if k.failure.code == errcode.Budget {
 			return k, k.failure
 		}
 	}

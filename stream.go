@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire"
@@ -91,7 +92,7 @@ func (a *attempt) readStream(body io.Reader) *failure {
 		r.stream = s
 		return nil
 	}
-	if whole, ok := s.events.Unframed(); ok && f.code == codeFailed {
+	if whole, ok := s.events.Unframed(); ok && f.code == errcode.UpstreamFailed {
 		return a.judgeUnstreamed(whole)
 	}
 	return f

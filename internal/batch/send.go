@@ -12,16 +12,12 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/hooks"
 )
 
-const (
-	// maxRetryAfterSeconds bounds the wait that a reply can ask for between rounds.
-	maxRetryAfterSeconds = 3600
-
-	// reasonOverBudget is the Reason of a call that its client's budget has no room for.
-	reasonOverBudget = "budget_exceeded"
-)
+// maxRetryAfterSeconds bounds the wait that a reply can ask for between rounds.
+const maxRetryAfterSeconds = 3600
 
 // round is one call to the engine. It belongs to the goroutine that sends it until that has returned.
 type round struct {
@@ -98,7 +94,7 @@ func (r *round) isUnauthorized() bool { return r.call.Status == http.StatusUnaut
 
 func (r *round) isNotFound() bool { return r.call.Status == http.StatusNotFound }
 
-func (r *round) isOverBudget() bool { return r.call.Reason == reasonOverBudget }
+func (r *round) isOverBudget() bool { return r.call.Reason == errcode.Budget }
 
 // onlyWaited reports whether the round ended for want of quota, which says nothing of its model or its row.
 func (r *round) onlyWaited() bool {

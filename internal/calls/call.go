@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/errcode"
 )
 
 // Call is the story of one call, as /calls tells it. Its fields are those of the [weir.Event] that ended it. For a
@@ -93,12 +94,6 @@ const (
 // longWait is the waiting that makes a call Delayed.
 const longWait = 5 * time.Second
 
-// These codes of X-Weir-Reason refuse a request that has nothing wrong with it.
-const (
-	reasonBudget   = "budget_exceeded"
-	reasonDisabled = "model_disabled"
-)
-
 // OutcomeOf returns the outcome of the call that e ends. The dashboard's figures go by it too, so that a call
 // which they count under a word is found under that word.
 func OutcomeOf(e *weir.Event) Outcome {
@@ -107,8 +102,8 @@ func OutcomeOf(e *weir.Event) Outcome {
 	switch {
 	case e.Reason == string(weir.Abandoned): // A call that runs out of time has that verdict too, but its own reason.
 		return Abandoned
-	case e.Verdict == weir.Throttled, e.Reason == reasonBudget, e.Reason == reasonDisabled:
-		return Refused
+	case e.Verdict == weir.Throttled, e.Reason == errcode.Budget, e.Reason == errcode.Disabled:
+		return Refused // There is nothing wrong with the request.
 	case e.Verdict == weir.CallerFault, e.Verdict == weir.TooLarge:
 		return Invalid
 	case e.Verdict != weir.OK:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/errcode"
 )
 
 // Board is all that the dashboard remembers. It is fed the engine's events, and samples the engine's
@@ -39,7 +40,7 @@ func (b *Board) SetModels(models map[string]weir.Model) {
 // Observe takes note of an event. It is meant for weir.Config.OnEvent.
 func (b *Board) Observe(ctx context.Context, e weir.Event) {
 	// An attempt is also abandoned when another of its call wins, and then the caller is still there.
-	callerGone := e.Verdict == weir.Abandoned && (ctx.Err() != nil || e.Reason == reasonDeadline)
+	callerGone := e.Verdict == weir.Abandoned && (ctx.Err() != nil || e.Reason == errcode.Deadline)
 
 	b.mu.Lock()
 	defer b.mu.Unlock()

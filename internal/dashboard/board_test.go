@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/errcode"
 )
 
 // The figures are tested against traffic in package gateway. These tests are of what no such traffic reaches.
@@ -42,7 +43,7 @@ func BenchmarkObserveAnswer(b *testing.B) {
 
 func TestNearlyAllIsNotAll(t *testing.T) {
 	b := New()
-	b.TurnedAway("", reasonOverloaded)
+	b.TurnedAway("", errcode.Overloaded)
 	for range 99_999 {
 		observeAnswer(b)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/calls"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/label"
 )
 
@@ -40,7 +41,7 @@ func outcomeOfCall(e *weir.Event) Outcome {
 
 // outcomeOfRefusal is for a call that the gateway itself has answered with an error.
 func outcomeOfRefusal(reason string) Outcome {
-	if reason == reasonOverloaded || reason == reasonShuttingDown {
+	if reason == errcode.Overloaded || reason == errcode.ShuttingDown {
 		return Refused
 	}
 	return Invalid

@@ -2,18 +2,10 @@ package dashboard
 
 import (
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/errcode"
 )
 
 // This file puts into words why calls were not answered.
-
-// The codes of X-Weir-Reason that matter here.
-const (
-	reasonBudget       = "budget_exceeded"
-	reasonDeadline     = "deadline_exceeded"
-	reasonDisabled     = "model_disabled"
-	reasonOverloaded   = "overloaded"
-	reasonShuttingDown = "shutting_down"
-)
 
 // whatHappened words an outcome and its reason, to follow a number of calls.
 func whatHappened(outcome Outcome, reason string) string {
@@ -32,49 +24,49 @@ func whatHappened(outcome Outcome, reason string) string {
 
 func because(reason string) string {
 	switch reason {
-	case reasonBudget:
+	case errcode.Budget:
 		return "for a budget"
-	case "rate_limited":
+	case errcode.RateLimited:
 		return "for a rate limit"
-	case "queue_full":
+	case errcode.QueueFull:
 		return "for a full queue"
 	case string(weir.Throttled):
 		return "for the provider's rate limit"
-	case reasonOverloaded:
+	case errcode.Overloaded:
 		return "for max_connections"
-	case reasonShuttingDown:
+	case errcode.ShuttingDown:
 		return "as the gateway shuts down"
-	case reasonDisabled:
+	case errcode.Disabled:
 		return "for a disabled model"
-	case "invalid_api_key":
+	case errcode.WrongKey:
 		return "for a wrong key"
-	case "not_found":
+	case errcode.NoPath:
 		return "for a wrong path"
-	case "model_not_found":
+	case errcode.NoModel:
 		return "for an unknown model"
-	case "request_too_large", string(weir.TooLarge):
+	case errcode.TooLarge, string(weir.TooLarge):
 		return "as too large"
-	case "forbidden":
+	case errcode.Forbidden:
 		return "as not allowed"
-	case "invalid_request", "unsupported_request":
+	case errcode.Invalid, errcode.Unsupported:
 		return "as written"
 	case string(weir.CallerFault):
 		return "according to the provider"
-	case reasonDeadline:
+	case errcode.Deadline:
 		return "at the deadline"
-	case "upstream_timeout":
+	case errcode.UpstreamTimeout:
 		return "on a timeout"
-	case "circuit_open":
+	case errcode.CircuitOpen:
 		return "with no model in service"
 	case string(weir.Exhausted):
 		return "for the provider's key, credit or quota"
-	case "provider_credentials":
+	case errcode.Credentials:
 		return "for want of credentials"
 	case string(weir.Transient):
 		return "with the provider unavailable"
 	case string(weir.ServerFault):
 		return "on the provider's error"
-	case "upstream_failed":
+	case errcode.UpstreamFailed:
 		return "on a broken connection or reply"
 	}
 	return "with " + reason

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/errcode"
 )
 
 // A cause is why a call failed. Mostly it is the Reason of the call's event, and so it may be none
@@ -19,12 +20,12 @@ const (
 	causeAbandoned       = cause(weir.Abandoned)
 	causeThrottled       = cause(weir.Throttled)
 	causeTransient       = cause(weir.Transient)
-	causeCircuitOpen     = cause("circuit_open")
-	causeDeadline        = cause("deadline_exceeded")
-	causeQueueFull       = cause("queue_full")
-	causeRateLimited     = cause("rate_limited")
-	causeUpstreamFailed  = cause("upstream_failed")
-	causeUpstreamTimeout = cause("upstream_timeout")
+	causeCircuitOpen     = cause(errcode.CircuitOpen)
+	causeDeadline        = cause(errcode.Deadline)
+	causeQueueFull       = cause(errcode.QueueFull)
+	causeRateLimited     = cause(errcode.RateLimited)
+	causeUpstreamFailed  = cause(errcode.UpstreamFailed)
+	causeUpstreamTimeout = cause(errcode.UpstreamTimeout)
 )
 
 // These are told apart here, because a different setting cures them.

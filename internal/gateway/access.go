@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/dashboard"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/host"
 )
 
@@ -28,7 +29,7 @@ func (s *settings) authorize(w http.ResponseWriter, r *http.Request) (out *http.
 		var known bool
 		client, known = s.clientByKey[config.DigestOf(host.CallerKey(r))]
 		if !known {
-			refuse(w, r, http.StatusUnauthorized, "invalid_api_key",
+			refuse(w, r, http.StatusUnauthorized, errcode.WrongKey,
 				"the API key is missing, or is not that of a client of this gateway")
 			return nil, ""
 		}
@@ -97,9 +98,9 @@ func refuseAdmin(w http.ResponseWriter, r *http.Request, lock dashboard.Lock) {
 	case lock == dashboard.HostForeign:
 		refuseForeign(w, r)
 	case lock == dashboard.KeyUnset:
-		refuse(w, r, status, "forbidden", "with clients, or off loopback, this needs admin_key, and none is configured")
+		refuse(w, r, status, errcode.Forbidden, "with clients, or off loopback, this needs admin_key, and none is configured")
 	default:
-		refuse(w, r, status, "invalid_api_key", "this needs admin_key, as a bearer token or a password")
+		refuse(w, r, status, errcode.WrongKey, "this needs admin_key, as a bearer token or a password")
 	}
 }
 
@@ -119,7 +120,7 @@ func (s *settings) isForeign(r *http.Request) bool {
 }
 
 func refuseForeign(w http.ResponseWriter, r *http.Request) {
-	refuse(w, r, http.StatusForbidden, "forbidden",
+	refuse(w, r, http.StatusForbidden, errcode.Forbidden,
 		"the request's Host or Origin is foreign; name it in allowed_hosts")
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/calls"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/hooks"
 )
 
@@ -19,7 +20,7 @@ func (g *Gateway) WithProgress(ctx context.Context) context.Context {
 func (g *Gateway) serveCalls(w http.ResponseWriter, r *http.Request) {
 	query, err := calls.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		refuse(w, r, http.StatusBadRequest, "invalid_request", err.Error())
+		refuse(w, r, http.StatusBadRequest, errcode.Invalid, err.Error())
 		return
 	}
 	w.Header().Set("Cache-Control", "no-store")

@@ -3,6 +3,8 @@ package gateway
 import (
 	"net/http"
 	"strings"
+
+	"github.com/weir/weir/internal/errcode"
 )
 
 const (
@@ -35,7 +37,7 @@ func (g *Gateway) withCORS(next http.HandlerFunc) http.HandlerFunc {
 		case allowed:
 			grantPreflight(w, r)
 		default:
-			refuse(w, r, http.StatusForbidden, "forbidden", "the request's Origin is not named in allowed_hosts")
+			refuse(w, r, http.StatusForbidden, errcode.Forbidden, "the request's Origin is not named in allowed_hosts")
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire"
 )
 
@@ -48,7 +49,7 @@ func (s *settings) decompress(w http.ResponseWriter, out *http.Request) (ok bool
 	open, known := decoders[encoding]
 	if !known {
 		w.Header().Set("Accept-Encoding", "gzip, zstd")
-		refuse(w, out, http.StatusUnsupportedMediaType, "invalid_request",
+		refuse(w, out, http.StatusUnsupportedMediaType, errcode.Invalid,
 			fmt.Sprintf("the request's Content-Encoding is %.40q, and only gzip or zstd can be read", encoding))
 		return false
 	}

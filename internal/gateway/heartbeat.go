@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
@@ -134,7 +135,7 @@ func (h *heartbeat) relay(resp *http.Response) error {
 func (h *heartbeat) asErrorEvent(resp *http.Response) []byte {
 	if resp.StatusCode == http.StatusOK {
 		const message = "weir: the provider's answer was not a stream"
-		return h.endpoint.ErrorEvent(http.StatusBadGateway, "upstream_failed", message)
+		return h.endpoint.ErrorEvent(http.StatusBadGateway, errcode.UpstreamFailed, message)
 	}
 	body, _ := io.ReadAll(resp.Body) // The engine holds an error's body in memory, so this cannot fail.
 	return h.endpoint.FaultEvent(fault.Fault{Status: resp.StatusCode, Body: body})

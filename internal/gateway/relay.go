@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/hooks"
 )
 
@@ -30,7 +31,7 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
 		w.Header().Set("Retry-After", "1")
 		message := fmt.Sprintf("this gateway has its limit of %d connections (max_connections)", s.MaxConnections)
-		refuse(w, r, http.StatusServiceUnavailable, "overloaded", message)
+		refuse(w, r, http.StatusServiceUnavailable, errcode.Overloaded, message)
 		g.noteRefusal(w, r, "")
 		return
 	}
@@ -64,7 +65,7 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 // refuseShuttingDown tells a client to try again, by when a load balancer should have another gateway for it.
 func refuseShuttingDown(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Retry-After", "1")
-	refuse(w, r, http.StatusServiceUnavailable, "shutting_down", errShuttingDown.Error())
+	refuse(w, r, http.StatusServiceUnavailable, errcode.ShuttingDown, errShuttingDown.Error())
 }
 
 // forward hands a request to the engine, and its reply back to the client.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/dashboard"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire"
 )
 
@@ -71,7 +72,7 @@ func (g *Gateway) serveReady(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (g *Gateway) serveNotFound(w http.ResponseWriter, r *http.Request) {
-	refuse(w, r, http.StatusNotFound, "not_found",
+	refuse(w, r, http.StatusNotFound, errcode.NoPath,
 		"nothing is served at this path; an OpenAI client's base URL should end in /v1")
 	g.noteRefusal(w, r, "")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/dashboard"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire"
 )
 
@@ -103,6 +104,6 @@ func (g *Gateway) serveSwitch(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	flipped := g.Switches != nil && g.Switches.Flip(query.Get("name"), query.Get("state"))
 	if !flipped {
-		refuse(w, r, http.StatusNotFound, "not_found", "there is no such switch")
+		refuse(w, r, http.StatusNotFound, errcode.NoPath, "there is no such switch")
 	}
 }

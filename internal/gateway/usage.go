@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/usage"
 	usagedisk "github.com/weir/weir/internal/usage/disk"
 )
@@ -96,16 +97,16 @@ func (g *Gateway) logLostUsage(day usage.Day, lost usage.Counts) {
 func (g *Gateway) serveUsage(w http.ResponseWriter, r *http.Request) {
 	query, asCSV, err := parseUsageRequest(r.URL.RawQuery)
 	if err != nil {
-		refuse(w, r, http.StatusBadRequest, "invalid_request", err.Error())
+		refuse(w, r, http.StatusBadRequest, errcode.Invalid, err.Error())
 		return
 	}
 	report, err := g.usage.Report(r.Context(), query)
 	if errors.Is(err, usage.ErrTooManyRows) {
-		refuse(w, r, http.StatusBadRequest, "invalid_request", err.Error())
+		refuse(w, r, http.StatusBadRequest, errcode.Invalid, err.Error())
 		return
 	}
 	if err != nil {
-		refuse(w, r, http.StatusServiceUnavailable, "history_unavailable", "usage history is off: "+err.Error())
+		refuse(w, r, http.StatusServiceUnavailable, errcode.NoHistory, "usage history is off: "+err.Error())
 		return
 	}
 	if err := g.usageUnsaved.err(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire/fault"
 )
 
@@ -47,7 +48,7 @@ func diagnose(o *outcome) diagnosis {
 	switch {
 	case o.refusesKey():
 		return badKey
-	case o.end.Reason == reasonCredentials:
+	case o.end.Reason == errcode.Credentials:
 		return noCredentials
 	case o.refused == fault.RefusedModel:
 		return noModel

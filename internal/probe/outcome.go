@@ -7,14 +7,9 @@ import (
 	"strings"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/ping"
 	"github.com/weir/weir/internal/wire/fault"
-)
-
-// These are the engine's reasons, as in X-Weir-Reason, that say more than a verdict does.
-const (
-	reasonCredentials = "provider_credentials"
-	reasonFailed      = "upstream_failed"
 )
 
 // Providers give these refusals no code of their own, so they are known by their words.
@@ -49,7 +44,7 @@ func (o *outcome) answered() bool { return o.end.Verdict == weir.OK }
 
 // refusesKey reports whether the provider wants another key than it got, if it got any.
 func (o *outcome) refusesKey() bool {
-	configuredKeyRefused := o.end.Reason == reasonCredentials && o.end.Verdict == weir.Exhausted
+	configuredKeyRefused := o.end.Reason == errcode.Credentials && o.end.Verdict == weir.Exhausted
 	return configuredKeyRefused || o.refused == fault.RefusedKey
 }
 
@@ -74,7 +69,7 @@ func (o *outcome) lacksPath() bool {
 // that has one of the phrases. The engine keeps a network's error only as text.
 func (o *outcome) failedWith(phrases ...string) bool {
 	inCause := func(phrase string) bool { return strings.Contains(o.end.Cause, phrase) }
-	return o.end.Reason == reasonFailed && slices.ContainsFunc(phrases, inCause)
+	return o.end.Reason == errcode.UpstreamFailed && slices.ContainsFunc(phrases, inCause)
 }
 
 // evidence returns what is known of a failure: the engine's account, and the provider's words if it gave any.

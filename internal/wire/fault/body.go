@@ -7,11 +7,8 @@ import (
 	"github.com/weir/weir/internal/wire/jsonscan"
 )
 
-// What is said of a failure for which the provider gave no code, or no message.
-const (
-	UpstreamFailed = "upstream_failed"
-	NoReason       = "The provider reported a failure and gave no reason."
-)
+// NoReason is what is said of a failure for which the provider gave no message.
+const NoReason = "The provider reported a failure and gave no reason."
 
 // CommonError returns an error object in the common shape, which is OpenAI's and is what most servers
 // use. A Fault's Body has that shape whatever the format of the call, and is reworded for the caller.

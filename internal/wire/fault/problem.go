@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/internal/errcode"
 )
 
 const (
@@ -103,7 +105,7 @@ func (p *Problem) Verbatim() json.RawMessage {
 
 // Summary returns the error's code and message, with stand-ins for those that it lacks.
 func (p *Problem) Summary() (code, message string) {
-	return cmp.Or(p.code(), UpstreamFailed), cmp.Or(p.message, NoReason)
+	return cmp.Or(p.code(), errcode.UpstreamFailed), cmp.Or(p.message, NoReason)
 }
 
 // named reports whether name is one of the error's names, in any letter case.

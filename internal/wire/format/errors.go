@@ -3,6 +3,7 @@ package format
 import (
 	"encoding/json"
 
+	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/wire/fault"
 )
 
@@ -28,7 +29,7 @@ func (e Endpoint) ErrorEvent(status int, code, message string) []byte {
 // FaultEvent is ErrorEvent for a provider's failure. It keeps the error object in f.Body.
 func (e Endpoint) FaultEvent(f fault.Fault) []byte {
 	if len(f.Body) == 0 {
-		return e.ErrorEvent(f.Status, fault.UpstreamFailed, endedEarly)
+		return e.ErrorEvent(f.Status, errcode.UpstreamFailed, endedEarly)
 	}
 	p := fault.ReadProblem(f.Body)
 	code, message := p.Summary()
