@@ -13,12 +13,14 @@ import (
 )
 
 const (
-	// bufferSize is the usual size of a stream's buffer, which grows to hold any one event.
-	bufferSize = 4 << 10
+	// bufferSize is the first size of a stream's buffer, which holds a few usual events. It grows to hold any
+	// one event, and up to busySize for a provider that sends faster than that.
+	bufferSize = 1 << 10
+	busySize   = 8 << 10
 	// A buffer that has grown past shrinkAbove is replaced once the large event has gone.
-	shrinkAbove = 16 * bufferSize
+	shrinkAbove = 64 << 10
 	// leastRoom is the free space below which a read is not worth making.
-	leastRoom = bufferSize / 8
+	leastRoom = bufferSize / 4
 )
 
 // Stream brings back one streamed reply. Its owner reads the provider's bytes into Space, says so with
@@ -40,6 +42,7 @@ type Stream struct {
 	buf     []byte
 	sent    int
 	judged  int
+	filled  bool // the last read took all the space, so more was probably waiting
 	scanner frame.Scanner
 	judge   format.Judge
 
@@ -89,13 +92,17 @@ func (s *Stream) Size() int { return cap(s.buf) }
 
 // NextSize returns what Size will be after Space, if nothing has been taken.
 func (s *Stream) NextSize() int {
-	if s.isFull() {
+	if s.shouldGrow() {
 		return 2 * cap(s.buf)
 	}
 	return cap(s.buf)
 }
 
-func (s *Stream) isFull() bool { return cap(s.buf)-len(s.buf) < leastRoom }
+func (s *Stream) shouldGrow() bool {
+	isFull := cap(s.buf)-len(s.buf) < leastRoom
+	isBusy := s.filled && cap(s.buf) < busySize
+	return isFull || isBusy
+}
 
 // Ready returns what the caller should get next. It is valid until Space is called.
 func (s *Stream) Ready() []byte { return s.buf[s.sent:s.judged] }
@@ -108,16 +115,17 @@ func (s *Stream) Space() []byte {
 	if s.sent > 0 {
 		s.dropSent()
 	}
-	if s.isFull() {
+	if s.shouldGrow() {
 		s.buf = append(make([]byte, 0, s.NextSize()), s.buf...)
+		s.filled = false
 	}
 	return s.buf[len(s.buf):cap(s.buf)]
 }
 
 func (s *Stream) dropSent() {
 	rest := s.buf[s.sent:]
-	if cap(s.buf) > shrinkAbove && len(rest) < bufferSize {
-		s.buf = make([]byte, 0, bufferSize)
+	if cap(s.buf) > shrinkAbove && len(rest) < busySize {
+		s.buf = make([]byte, 0, busySize)
 		s.translated = nil
 	}
 	s.buf = append(s.buf[:0], rest...)
@@ -129,6 +137,7 @@ func (s *Stream) dropSent() {
 // returns the failure that one of them shows, or nil.
 func (s *Stream) Received(n int, now time.Time) *Failure {
 	s.buf = s.buf[:len(s.buf)+n]
+	s.filled = len(s.buf) == cap(s.buf)
 	if s.framing != textEvents {
 		return s.receiveMessages(now)
 	}
