@@ -142,6 +142,7 @@ func (a *attempt) makeRequest() {
 		delete(out.Header, "Accept-Encoding")
 		delete(out.Header, "Content-Length")
 	}
+	in.bodyReaders++
 	a.exchange.SetBody(out, p.host.Enclose(hostCall, out.Header, k.plan.Body(a.askUsage)))
 }
 
@@ -357,7 +358,15 @@ func (a *attempt) commit() {
 		k.lane.refusesUsage.Store(true)
 	}
 
-	// A stream may last for an hour, and must not keep the prompt in memory for that long.
+	a.releasePrompt()
+}
+
+// releasePrompt lets go of every copy of the request's body, since a stream may last for an hour.
+func (a *attempt) releasePrompt() {
+	c := a.call
+	if a.isLastReader() {
+		c.transport.bodies.Put(c.in.facts.Body)
+	}
 	c.in.releaseBody()
 	a.exchange.ForgetBody()
 	for other := range c.routing.all() {
@@ -365,4 +374,12 @@ func (a *attempt) commit() {
 			other.plan.Release()
 		}
 	}
+}
+
+// isLastReader reports whether, as the attempt commits, nothing can read the request's body again. An earlier
+// attempt may still be sending it, a translation may quote from it, and a user's transport may have kept it.
+func (a *attempt) isLastReader() bool {
+	isOnlyAttempt := a.call.in.bodyReaders == 1
+	ownsTransport := a.provider().pool != nil
+	return isOnlyAttempt && ownsTransport && !a.candidate.plan.Translated() && a.exchange.DoneWithBody()
 }

@@ -79,7 +79,7 @@ func (c *call) prepare() *failure {
 	c.account = newAccount(c.catalog, &c.in, t.arrivals.Add(1))
 	c.in.room = c.claimMemory()
 	if c.in.facts.IsModelCall() {
-		if f := c.in.readBody(c.catalog); f != nil {
+		if f := c.in.readBody(c.catalog, &t.bodies); f != nil {
 			return f
 		}
 		c.recall()

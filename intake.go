@@ -48,6 +48,8 @@ type inbound struct {
 	room      buffer.Claim   // for the body
 	bodyTaken bool           // Weir has read the request's body or handed it on, so it will be closed
 
+	bodyReaders int // the attempts that have been given the body of a model call
+
 	naming     *naming       // nil unless it is not a model call, and has been searched for a name
 	uploadTime time.Duration // that the search waited for the body, which the deadline does not count
 }
@@ -106,7 +108,7 @@ func (in *inbound) readOptions() *failure {
 }
 
 // readBody reads the facts of a model call. The body holds its room until releaseBody.
-func (in *inbound) readBody(cat *catalog) *failure {
+func (in *inbound) readBody(cat *catalog, buffers *buffer.Pool) *failure {
 	req := in.request
 	if req.Body == nil {
 		return invalid("the request has no body")
@@ -118,7 +120,7 @@ func (in *inbound) readBody(cat *catalog) *failure {
 		return refusal(http.StatusUnsupportedMediaType, errcode.Invalid, message)
 	}
 
-	body, err := buffer.ReadAll(in.room.Reader(req.Body), req.ContentLength, cat.maxBody)
+	body, err := buffers.ReadAll(in.room.Reader(req.Body), req.ContentLength, cat.maxBody)
 	if err != nil {
 		return cat.unreadBody(err)
 	}

@@ -40,6 +40,7 @@ type Transport struct {
 	hangUps  patience.Memory
 	seed     maphash.Seed  // by which callers and requests are told apart, so that no key or prompt is kept
 	memory   buffer.Budget // what max_buffered bounds
+	bodies   buffer.Pool   // the buffers of requests that have been answered
 	arrivals atomic.Uint64 // numbers the calls
 }
 

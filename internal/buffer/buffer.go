@@ -32,12 +32,16 @@ func ReadAll(r io.Reader, announced, limit int64) ([]byte, error) {
 	if announced > 0 {
 		size = min(announced+1, firstAllocation)
 	}
+	return readInto(make([]byte, 0, size), r, announced, limit)
+}
 
-	buf := make([]byte, 0, size)
+// readInto is ReadAll that begins with an empty buffer, and replaces it when it is full.
+func readInto(buf []byte, r io.Reader, announced, limit int64) ([]byte, error) {
 	for {
 		n, err := r.Read(buf[len(buf):cap(buf)])
 		buf = buf[:len(buf)+n]
 		have := int64(len(buf))
+		var size int64
 		switch {
 		case have > limit:
 			return nil, ErrTooLong

@@ -11,9 +11,13 @@ import (
 	"github.com/weir/weir/internal/watchdog"
 )
 
-// smallBody fits in a socket's buffer, so writing it cannot stall. Such a body is sent as a
-// bytes.Reader, the kind that net/http puts in one packet with the headers.
-const smallBody = 64 << 10
+const (
+	// neverStalls is how many bytes fit in a socket's buffer, so that writing them needs no timeout.
+	neverStalls = 64 << 10
+	// smallBody is the size of net/http's write buffer. A body that may fit there is joined and sent as a
+	// bytes.Reader, the kind that net/http puts in one packet with the headers.
+	smallBody = 4 << 10
+)
 
 // body is the body of an exchange's request, in pieces that share memory with the caller's.
 type body struct {
@@ -58,11 +62,14 @@ func (x *Exchange) openBody(small *bytes.Reader) io.ReadCloser {
 // ForgetBody lets go of the body, which net/http would keep for as long as a stream lasts.
 func (x *Exchange) ForgetBody() {
 	x.body.pieces = nil
-	readerIsIdle := x.Written() && !x.body.replayed
-	if readerIsIdle {
+	if x.DoneWithBody() {
 		x.body.first.Reset(nil)
 	}
 }
+
+// DoneWithBody reports, once the reply has come, whether net/http is sure to read no more of the body. A
+// provider may answer before it has all of it, and a replay may have overtaken the first sending.
+func (x *Exchange) DoneWithBody() bool { return x.Written() && !x.body.replayed }
 
 // upload is a large body. Each read of it is progress, and restarts the write timeout.
 type upload struct {

@@ -35,10 +35,10 @@ type PoolSettings struct {
 
 // NewPool returns a pool of keep-alive connections. It fails only if the CAFile is of no use.
 func NewPool(s PoolSettings) (*http.Transport, error) {
-	dialer := &net.Dialer{Timeout: s.ConnectTimeout, KeepAlive: keepAlive}
+	dialer := &dialer{Dialer: net.Dialer{Timeout: s.ConnectTimeout, KeepAlive: keepAlive}}
 	pool := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         dialer.DialContext,
+		DialContext:         dialer.dial,
 		TLSHandshakeTimeout: s.ConnectTimeout,
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
