@@ -251,3 +251,15 @@ func TestNoMinuteHoldsMoreThanRPM(t *testing.T) {
 		})
 	})
 }
+
+func TestADeclinedTicketComesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(Limits{Concurrency: 1, TPM: 1000})
+		late := ask(900, 0)
+		ticket := enter(t, g, late, 0)
+		if refusal := g.Decline(time.Now(), &late, ticket); refusal.Cause != TooLate {
+			t.Errorf("got %+v, want it too late", refusal)
+		}
+		enter(t, g, ask(900, 0), 0)
+	})
+}
