@@ -246,7 +246,7 @@ func TestAReplicaKeepsItsOwnTroubleToItself(t *testing.T) {
 		c := Pair(weir.Policy{}, 2)
 		c.Store = store
 		r := RigFor(t, c, Keyed("newer"), Healthy())
-		for _, caller := range strings.Fields("one two three four five six") {
+		for caller := range strings.FieldsSeq("one two three four five six") {
 			r.Chat(saying(caller), "Authorization", "Bearer "+caller).Want(t, 200, "X-Weir-Model", "b")
 		}
 		Equal(t, "state", r.Snapshot().Models[0].Breaker, weir.BreakerParked)

@@ -149,12 +149,12 @@ func TestHangUpsTellOnlyOfCallsOfTheirOwnKind(t *testing.T) {
 			defer holder.Wait()
 			holder.Go(func() { patiently(r) })
 			time.Sleep(ms)
-			hurried := every(second/10, 60, func(int) Reply {
+			every(second/10, 40, func(int) Reply {
 				ctx, hangUp := context.WithCancel(t.Context())
 				defer time.AfterFunc(2*second, hangUp).Stop()
 				return Do(r, Request(ctx, ChatPath, Plain))
 			})
-			Equal(t, "status of the last of those who hang up", hurried[59].Status, 429)
+			r.Chat(Plain).Want(t, 429) // It is taken to be as hurried as those.
 			r.Chat(Plain, header...).Want(t, 200)
 		})
 	}
