@@ -50,16 +50,17 @@ func cpuPerRequest(ctx context.Context, p *process, w workload, turn time.Durati
 }
 
 // residentWithStreams returns the resident bytes of a new process of a proxy: after one stream has come
-// and gone, and with so many open at once.
+// and gone, and with so many open at once. None ends meanwhile, so there is little garbage. Where streams
+// come and go, a Go program also holds what its collector has yet to free.
 func residentWithStreams(ctx context.Context, of proxy, streams int) (idle, busy int64, err error) {
 	var open atomic.Int64
 	var holding atomic.Bool
-	upstream := newProvider(func(w http.ResponseWriter) {
+	upstream := newProvider(func(w http.ResponseWriter, r *http.Request) {
 		open.Add(1)
 		defer open.Add(-1)
 		beginStream(w)
 		send(w, wordEvent)
-		for holding.Load() {
+		for holding.Load() && r.Context().Err() == nil {
 			time.Sleep(openPace)
 			send(w, wordEvent)
 		}

@@ -39,7 +39,7 @@ func TestEveryWorkloadIsMeasured(t *testing.T) {
 func TestAWrongAnswerFailsTheRun(t *testing.T) {
 	needProc(t)
 	w := workloads["small"]
-	w.answer = func(w http.ResponseWriter) { _, _ = io.WriteString(w, completion[1:]) }
+	w.answer = func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, completion[1:]) }
 	_, err := compareCPU(t.Context(), []proxy{bareRelay()}, w, options{rounds: 1, turn: time.Millisecond})
 	if err == nil || !strings.Contains(err.Error(), "wrong answer") {
 		t.Errorf("got %v, want a wrong answer", err)

@@ -32,7 +32,7 @@ const (
 // workload is one kind of request, what the provider does with it, and what the client must then get.
 type workload struct {
 	request string
-	answer  func(http.ResponseWriter)
+	answer  http.HandlerFunc
 	want    string
 }
 
@@ -55,22 +55,22 @@ func request(promptBytes int, stream bool) string {
 func streamOf(words int) string { return roleEvent + strings.Repeat(wordEvent, words) + lastEvents }
 
 // newProvider starts a server that reads each request to its end, and then answers it.
-func newProvider(answer func(http.ResponseWriter)) *httptest.Server {
+func newProvider(answer http.HandlerFunc) *httptest.Server {
 	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, err := io.Copy(io.Discard, r.Body); err == nil {
-			answer(w)
+			answer(w, r)
 		}
 	}))
 }
 
 // The provider ignores the errors of its writes, since the client checks what arrives.
 
-func answerWhole(w http.ResponseWriter) {
+func answerWhole(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = io.WriteString(w, completion)
 }
 
-func answerInChunks(w http.ResponseWriter) {
+func answerInChunks(w http.ResponseWriter, _ *http.Request) {
 	beginStream(w)
 	for range streamChunks {
 		send(w, wordEvent)
