@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/breaker"
 	"github.com/weir/weir/internal/buffer"
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/errcode"
 	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/watchdog"
@@ -52,11 +53,17 @@ type stream struct {
 	closer   io.Closer
 	stopHook func() bool // nil unless the end of the context would settle it
 
+	// Every read needs these. Between two events the processor's cache has forgotten the way to their sources.
+	clock       clock.Clock
+	maxEvent    int64
+	idleTimeout time.Duration
+
 	// mu guards the judging of events, since a stream can be closed or cancelled during a read. The rest
 	// of events, and the fields below it, are the reader's alone.
 	mu      sync.Mutex
 	events  wire.Stream
 	over    bool          // nothing more will be read from the provider
+	heard   time.Time     // when the last read returned
 	idle    time.Duration // spent waiting for the provider since the last content
 	counted int64         // the room that its buffer last asked for
 	err     error         // what follows the last byte, once the stream has been concluded
@@ -76,10 +83,13 @@ func (a *attempt) readStream(body io.Reader) *failure {
 		r.hasAllowances = false
 	}
 	s := &stream{
-		attempt: a,
-		source:  body,
-		closer:  r.resp.Body,
-		events:  a.candidate.plan.Stream(r.resp.Header, c.now(), a.askUsage),
+		attempt:     a,
+		source:      body,
+		closer:      r.resp.Body,
+		clock:       c.transport.clock,
+		maxEvent:    c.catalog.maxReply,
+		idleTimeout: *a.candidate.model().Timeouts.Idle,
+		events:      a.candidate.plan.Stream(r.resp.Header, c.now(), a.askUsage),
 	}
 	f := s.holdBack()
 	r.answer = s.events.Answer()
@@ -148,18 +158,17 @@ func (s *stream) holdBack() *failure {
 func (s *stream) read() *failure {
 	a := s.attempt
 	n, err := s.source.Read(s.events.Space())
-	now := a.call.now()
+	s.heard = s.clock.Now()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f := a.attribute(s.events.Received(n, now))
-	maxReply := a.call.catalog.maxReply
+	f := a.attribute(s.events.Received(n, s.heard))
 	switch {
 	case f != nil:
-	case int64(s.events.Awaited()) > maxReply:
-		f = replyTooLong(maxReply)
+	case int64(s.events.Awaited()) > s.maxEvent:
+		f = replyTooLong(s.maxEvent)
 	case errors.Is(err, io.EOF):
-		f = a.attribute(s.events.Finish(&a.call.in.facts.Endpoint, now))
+		f = a.attribute(s.events.Finish(&a.call.in.facts.Endpoint, s.heard))
 	case err != nil && !s.events.Complete():
 		f = a.interruption(err)
 	case err != nil:
@@ -174,11 +183,11 @@ func (s *stream) read() *failure {
 func (s *stream) readOrTimeOut() *failure {
 	a := s.attempt
 	s.awaitRoom()
-	timeout := *a.candidate.model().Timeouts.Idle
+	timeout := s.idleTimeout
 	if s.events.Ended() {
 		timeout = linger
 	}
-	began := a.call.now()
+	began := s.clock.Now()
 	idleSince := began.Add(-s.idle)
 	progress := s.events.Progress()
 
@@ -187,9 +196,8 @@ func (s *stream) readOrTimeOut() *failure {
 	f := s.read()
 	a.exchange.Clear(watchdog.Idle)
 
-	now := a.call.now()
-	a.flight.Heard(now)
-	waited := now.Sub(began)
+	a.flight.Heard(s.heard)
+	waited := s.heard.Sub(began)
 	a.readingTime.Add(int64(waited))
 	if s.events.Progress() > progress {
 		s.idle = 0
