@@ -97,11 +97,12 @@ func run(ctx context.Context, o options, out io.Writer) error {
 }
 
 func printRow(out io.Writer, name string, cells []string) {
-	line := fmt.Sprintf("%-8s", name)
+	var line strings.Builder
+	fmt.Fprintf(&line, "%-8s", name)
 	for _, cell := range cells {
-		line += fmt.Sprintf("%-30s", cell)
+		fmt.Fprintf(&line, "%-30s", cell)
 	}
-	fmt.Fprintln(out, strings.TrimRight(line, " "))
+	fmt.Fprintln(out, strings.TrimRight(line.String(), " "))
 }
 
 // compareCPU describes each proxy's CPU time for a request: the median, and the median and range of its
