@@ -398,6 +398,9 @@ func (c *call) end(now time.Time, f *failure, status int, firstContent time.Time
 	c.in.releaseBody()
 	c.account.leave(now, &c.totals)
 	c.notePatience(now, f, firstContent)
+	if steering := c.in.steering; steering != nil && f != nil {
+		steering.Unsound = f.Unsound
+	}
 	if current := t.catalog.Load(); current != c.catalog {
 		// The call's attempts may have opened connections in pools that a reload had closed.
 		c.catalog.closePools(current)

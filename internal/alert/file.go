@@ -21,14 +21,26 @@ type savedIncident struct {
 	Renews time.Time `json:"renews,omitzero"` // of a budget
 }
 
+// fileFormat is the version of savedFile.
+const fileFormat = 1
+
+type savedFile struct {
+	Format    int             `json:"format"`
+	Incidents []savedIncident `json:"incidents"`
+}
+
 // KeepIn takes up the incidents that were open when the file was last written, and keeps it up to date from
 // then on. So an alert that fired before a restart is resolved after it. The file exists only while there is
 // such an alert, and trouble with it is only logged.
 func (n *Notifier) KeepIn(file string) {
 	text, err := os.ReadFile(file)
-	var saved []savedIncident
+	var stored savedFile
 	if err == nil {
-		err = json.Unmarshal(text, &saved)
+		err = json.Unmarshal(text, &stored)
+	}
+	if stored.Format > fileFormat {
+		n.log.Warn("open alerts not read or kept", "cause", "a later version of Weir wrote "+file)
+		return
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		n.log.Warn("open alerts not read", "cause", err)
@@ -38,7 +50,7 @@ func (n *Notifier) KeepIn(file string) {
 	defer n.mu.Unlock()
 	n.file = file
 	n.saved = text
-	for _, s := range saved[:min(len(saved), maxIncidents)] {
+	for _, s := range stored.Incidents[:min(len(stored.Incidents), maxIncidents)] {
 		k := key{kind: s.Firing.Kind, subject: s.Firing.Subject}
 		i := &incident{firing: s.Firing, endsAt: s.Renews}
 		// A new process announces these troubles if they last, but not their end if they do not.
@@ -83,7 +95,7 @@ func (n *Notifier) encodeLocked() []byte {
 		saved = append(saved, s)
 	}
 	slices.SortFunc(saved, func(a, b savedIncident) int { return cmp.Compare(a.Firing.ID, b.Firing.ID) })
-	text, _ := json.Marshal(saved) // Strings and times always encode.
+	text, _ := json.Marshal(savedFile{Format: fileFormat, Incidents: saved}) // Strings and times always encode.
 	return text
 }
 

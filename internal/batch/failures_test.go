@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -343,4 +344,35 @@ func TestAChecksFormatIsItsRows(t *testing.T) {
 			r.answers(leastAnswers)
 		})
 	}
+}
+
+// aborting is a provider that bills the start of each answer, and then gives it up, until it is mended.
+type aborting struct {
+	mendedAt time.Time
+	mended   http.RoundTripper
+	calls    atomic.Int64
+}
+
+func (p *aborting) RoundTrip(req *http.Request) (*http.Response, error) {
+	p.calls.Add(1)
+	if time.Now().After(p.mendedAt) {
+		return p.mended.RoundTrip(req)
+	}
+	reply := httptest.NewRecorder()
+	reply.Header().Set("Content-Type", "application/json")
+	fmt.Fprint(reply, `{"choices":[{"message":{"content":"It is"},"finish_reason":"abort"}],"usage":{"prompt_tokens":5,"completion_tokens":2}}`)
+	return reply.Result(), nil
+}
+
+func TestAnswersThatBreakOff(t *testing.T) {
+	scenario(t, "fail their row with no check", many(1), func(r *rig) {
+		p := &aborting{mendedAt: time.Now().Add(time.Hour)}
+		r.Config.Base = p
+		r.run(2, "1 failed")
+		r.results("weir.attempts", fmt.Sprint(p.calls.Load()))
+	})
+	scenario(t, "but are an outage when all do", many(30), func(r *rig) {
+		r.Config.Base = &aborting{mendedAt: time.Now().Add(5 * time.Minute), mended: r.provider}
+		r.run(0, `"m" is down`)
+	})
 }

@@ -124,8 +124,9 @@ func (h *health) clearSuspects() (cleared []*task) {
 	return cleared
 }
 
-// convicts reports whether so many strikes are more than bad luck. The model must have answered something.
+// convicts reports whether so many strikes are more than bad luck.
 func (h *health) convicts(strikes int) bool {
-	rate := min(max(h.soundFailures/h.soundAttempts, leastFailureRate), mostFailureRate)
+	seen := h.soundFailures / max(h.soundAttempts, 1)
+	rate := min(max(seen, leastFailureRate), mostFailureRate)
 	return math.Pow(rate, float64(strikes)) < tolerance
 }

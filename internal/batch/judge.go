@@ -80,13 +80,20 @@ func (r *runner) noteFailure(h *health, t *task, cause string) {
 
 // suspect has a row that failed wait until it is known whose fault that was.
 func (r *runner) suspect(h *health, t *task) {
+	t.struck = false
 	switch {
 	case h.isDown():
 		r.release([]*task{t})
 	case t.call.Attempt == 0:
 		r.backOff(t)
+	case t.unsound && h.takesRows():
+		// The provider has replied to this very row as if all were well, so there is no need to ask whether it is up.
+		if h.convicts(t.strike()) {
+			r.reject(h, t)
+		} else {
+			r.backOff(t)
+		}
 	default:
-		t.struck = false
 		r.awaitAnswer(h, t)
 	}
 }

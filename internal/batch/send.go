@@ -108,8 +108,9 @@ type task struct {
 	row    *row
 	result result // what is written if the latest round is the last
 
-	round             // the latest
-	to    destination // of that round
+	round               // the latest
+	to      destination // of that round
+	unsound bool        // it failed on a reply that the provider took for a success
 
 	// These describe the rounds that have failed.
 	failedRounds    int
@@ -138,8 +139,9 @@ func (t *task) strike() int {
 
 // send makes one round, and puts it into the result.
 func (t *task) send(ctx context.Context, engine http.RoundTripper) {
-	ctx = hooks.WithSteering(ctx, t.to.steering())
-	t.result.Response = t.round.send(requestFor(ctx, t.row), engine)
+	steering := t.to.steering()
+	t.result.Response = t.round.send(requestFor(hooks.WithSteering(ctx, steering), t.row), engine)
+	t.unsound = steering.Unsound
 
 	t.result.Error = nil
 	if t.call.Verdict != weir.OK {

@@ -12,6 +12,9 @@ type Steering struct {
 	Models []string
 	// MaxWait takes the place of the models' queue.max_wait, unless it is zero.
 	MaxWait time.Duration
+
+	// Unsound is set by the engine if the call fails on a reply that its provider took for a success.
+	Unsound bool
 }
 
 type steeringKey struct{}

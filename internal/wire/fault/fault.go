@@ -78,6 +78,8 @@ type Fault struct {
 	// NoRetry says that the server asked not to be sent this request again (x-should-retry: false),
 	// as a gateway does that has already retried it. That says nothing about other models.
 	NoRetry bool
+	// Unsound says that the server took its reply for a success, and Weir did not.
+	Unsound bool
 	// Body words a failure inside a 200 as the body of an HTTP error in the common shape, keeping the
 	// provider's own error object where there is one. It is nil for other faults.
 	Body []byte

@@ -70,6 +70,7 @@ func JudgeInBand(text []byte, h http.Header, now time.Time, rules []Rule) Fault 
 // Broken returns the fault of a 200 that is unsound and holds no error of the provider's.
 func Broken(message string) Fault {
 	f := New(Transient, http.StatusBadGateway)
+	f.Unsound = true
 	f.Body = CommonBody(CommonError(f.Status, errcode.UpstreamFailed, message))
 	return f
 }
