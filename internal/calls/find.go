@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -30,25 +31,27 @@ func (s *Store) Find(now time.Time, q Query) Result {
 	defer s.mu.Unlock()
 	result := Result{Calls: []Call{}, ID: q.ID, CompleteSince: s.completeSince}
 	var hasID bool
-	var lastListed uint64
-	for r := s.newest; r != nil; r = r.older {
+	var matches []entry
+	for e := range s.entries {
 		result.Kept++
-		if q.ID != "" && r.ID != q.ID {
+		if q.ID != "" && !e.hasID(q.ID) {
 			continue
 		}
 		hasID = true
-		if !q.passes(r) {
-			continue
+		if e.passes(&q) {
+			matches = append(matches, e)
 		}
-		result.Matching++
-		switch {
-		case q.Before != 0 && r.serial >= q.Before:
-			// An earlier reply had it.
-		case len(result.Calls) < q.Limit:
-			result.Calls = append(result.Calls, r.story(now))
-			lastListed = r.serial
-		default:
-			result.Next = lastListed
+	}
+	result.Matching = len(matches)
+
+	listedEarlier := func(e entry) bool { return q.Before != 0 && e.serial >= q.Before }
+	matches = slices.DeleteFunc(matches, listedEarlier)
+	slices.SortFunc(matches, func(a, b entry) int { return cmp.Compare(b.serial, a.serial) })
+	listed := matches[:min(len(matches), q.Limit)]
+	for _, e := range listed {
+		result.Calls = append(result.Calls, e.story(now))
+		if len(listed) < len(matches) {
+			result.Next = e.serial
 		}
 	}
 
@@ -62,12 +65,56 @@ func (s *Store) Find(now time.Time, q Query) Result {
 	return result
 }
 
-// passes reports whether a call gets through the query's three filters.
-func (q *Query) passes(r *record) bool {
-	client := q.Client == "" || r.Client == q.Client
-	model := q.Model == "" || r.Model == q.Model || slices.Contains(r.tried, q.Model)
-	outcome := len(q.Outcomes) == 0 || slices.Contains(q.Outcomes, r.Outcome)
-	return client && model && outcome
+// entry is a call that is kept, in one form or the other.
+type entry struct {
+	serial uint64
+	record *record
+	plain  *plainCall
+}
+
+// entries yields all the calls that are kept.
+func (s *Store) entries(yield func(entry) bool) {
+	for r := s.newest; r != nil; r = r.older {
+		if !yield(entry{serial: r.serial, record: r}) {
+			return
+		}
+	}
+	for i := range s.plain.calls {
+		p := &s.plain.calls[i]
+		if !yield(entry{serial: p.serial, plain: p}) {
+			return
+		}
+	}
+}
+
+func (e entry) hasID(id string) bool {
+	if e.plain != nil {
+		return string(e.plain.id[:]) == id
+	}
+	return e.record.ID == id
+}
+
+func (e entry) story(now time.Time) Call {
+	if e.plain != nil {
+		return e.plain.story()
+	}
+	return e.record.story(now)
+}
+
+// passes reports whether a call gets through a query's three filters.
+func (e entry) passes(q *Query) bool {
+	if p := e.plain; p != nil {
+		return q.takes(p.client, p.model, nil, Answered)
+	}
+	r := e.record
+	return q.takes(r.Client, r.Model, r.tried, r.Outcome)
+}
+
+func (q *Query) takes(client, model string, tried []string, outcome Outcome) bool {
+	takesClient := q.Client == "" || client == q.Client
+	takesModel := q.Model == "" || model == q.Model || slices.Contains(tried, q.Model)
+	takesOutcome := len(q.Outcomes) == 0 || slices.Contains(q.Outcomes, outcome)
+	return takesClient && takesModel && takesOutcome
 }
 
 func (s *Store) whyMissing(now time.Time, id string) string {
@@ -75,8 +122,19 @@ func (s *Store) whyMissing(now time.Time, id string) string {
 	reach := fmt.Sprintf("It has every call since it started %v ago, and none from before.", ago(s.started))
 	if s.completeSince.After(s.started) {
 		const format = "It has every call that ended in the last %v. From before that, back to its start %v ago, " +
-			"it has only calls that had trouble (%d of them)."
-		reach = fmt.Sprintf(format, ago(s.completeSince), ago(s.started), s.archive.calls)
+			"it has mainly calls that had trouble (%d of them)."
+		reach = fmt.Sprintf(format, ago(s.completeSince), ago(s.started), s.olderTroubles())
 	}
 	return fmt.Sprintf("This gateway has no call %s. %s If there are other replicas, each keeps its own calls.", id, reach)
+}
+
+// olderTroubles counts the calls with trouble that are kept from the time of which some are forgotten.
+func (s *Store) olderTroubles() (n int) {
+	for r := s.newest; r != nil; r = r.older {
+		hadTrouble := r.Outcome != Answered && r.Outcome != InFlight
+		if hadTrouble && !r.Began.Add(r.Duration).After(s.completeSince) {
+			n++
+		}
+	}
+	return n
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// The bounds of the recent calls, and again of the archive.
+	// The bounds of the recent calls, and again of the archive. The ring of plain calls has the first too.
 	maxCalls = 4096
 	maxBytes = 4 << 20
 
@@ -29,20 +29,21 @@ const (
 
 // Store keeps the calls that are in flight, and the latest of those that have ended.
 //
-// Every call that ends joins the recent calls, of which the oldest makes way. If that one was simply answered it is
-// forgotten, and its record serves the next call, so that steady traffic allocates nothing. Any other moves to the
-// archive. So a failure is always kept for as long as an answer, and no number of answers can push it out.
+// A plain call that ends goes into a ring, and its record serves the next call, so that steady traffic allocates
+// nothing. Any other joins the recent calls, of which the oldest makes way: it is forgotten if it was answered without
+// trouble, and otherwise moves to the archive. So no number of answers can push out a failure.
 //
 // It is safe for concurrent use.
 type Store struct {
 	started time.Time
 
 	mu     sync.Mutex // guards the rest, and all records
-	newest *record    // of a list of all the calls that are kept, by serial
+	newest *record    // of a list of all the records in use, by serial
 	serial uint64
 
 	inFlight    map[string]*record // by ID
 	flightBytes int
+	plain       plainRing
 	recent      queue
 	archive     archive
 	spares      queue
@@ -113,6 +114,11 @@ func (s *Store) begin(e *weir.Event) *record {
 // retire makes a call that has ended the latest of the recent ones, and brings the store back within its bounds.
 func (s *Store) retire(r *record) {
 	delete(s.inFlight, r.ID)
+	if r.isPlain() {
+		s.noteForgotten(s.plain.add(r.asPlain()))
+		s.recycle(r)
+		return
+	}
 	s.recent.push(r)
 	for s.recent.overflows() {
 		oldest := s.recent.pop()
@@ -129,9 +135,18 @@ func (s *Store) retire(r *record) {
 
 // forget lets go of a call that is in no queue.
 func (s *Store) forget(r *record) {
-	if ended := r.Began.Add(r.Duration); ended.After(s.completeSince) {
+	s.noteForgotten(r.Began.Add(r.Duration))
+	s.recycle(r)
+}
+
+func (s *Store) noteForgotten(ended time.Time) {
+	if ended.After(s.completeSince) {
 		s.completeSince = ended
 	}
+}
+
+// recycle takes a record that is in no queue out of use.
+func (s *Store) recycle(r *record) {
 	if r.older != nil {
 		r.older.newer = r.newer
 	}

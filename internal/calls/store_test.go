@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -258,17 +259,53 @@ func TestAPlainCallAllocatesNothing(t *testing.T) {
 }
 
 func BenchmarkPlainCall(b *testing.B) {
-	s, record := plainCalls()
+	_, record := plainCalls()
 	b.ReportAllocs()
 	for b.Loop() {
 		record()
 	}
-	b.ReportMetric(float64(s.recent.bytes), "B-kept")
 }
 
 func BenchmarkFind(b *testing.B) {
 	s, _ := plainCalls()
 	for b.Loop() {
 		s.Find(epoch, Query{Model: "m", Limit: defaultLimit})
+	}
+}
+
+func TestAPlainCallLosesNothing(t *testing.T) {
+	s := New(epoch)
+	serve := func(n int) Call {
+		e := weir.Event{
+			RequestID: idOf(n), Operation: "chat", Stream: true, Client: "c", Route: "r", Model: "m", Provider: "p",
+			Attempt: 1, Role: weir.RoleFirst, Verdict: weir.OK, Status: 200, Usage: weir.Usage{Input: n, Cost: 7},
+			Began: epoch.Add(time.Duration(n) * time.Second), Duration: 9, Wait: 2, FirstToken: 4,
+		}
+		// A record of the test's own hears the same events, and is never made plain.
+		whole := record{Call: Call{ID: e.RequestID, Began: e.Began, Operation: "chat", Stream: true, Client: "c", Route: "r"}}
+		for i, kind := range []weir.EventKind{hooks.Sent, weir.EventAttempt, weir.EventCall} {
+			e.Kind = kind
+			e.Time = e.Began.Add(time.Duration(3 + 5*i))
+			s.Observe(t.Context(), e)
+			whole.apply(&e)
+		}
+		return whole.story(epoch)
+	}
+
+	tell(s, 1, outage)
+	var want Call
+	for n := 2; n <= maxCalls+11; n++ {
+		want = serve(n)
+	}
+	if got := find(s, maxCalls+11).Calls; len(s.plain.calls) != maxCalls || !reflect.DeepEqual(got, []Call{want}) {
+		t.Errorf("of %d plain calls, the last is\n%+v, want\n%+v", len(s.plain.calls), got, want)
+	}
+	if find(s, 11).Matching != 0 || find(s, 12).Matching != 1 || !s.completeSince.Equal(epoch.Add(11*time.Second+9)) {
+		t.Errorf("the ten oldest should be gone, and it says that it has all since %v", s.completeSince)
+	}
+	page := s.Find(epoch, Query{Limit: maxCalls})
+	rest := s.Find(epoch, Query{Limit: maxCalls, Before: page.Next})
+	if page.Calls[0].ID != want.ID || len(rest.Calls) != 1 || rest.Calls[0].ID != idOf(1) || rest.Next != 0 {
+		t.Errorf("the first page begins with %s, and the second is %+v", page.Calls[0].ID, rest)
 	}
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -14,16 +15,15 @@ import (
 	"github.com/weir/weir/internal/host"
 )
 
-// authorize checks who is calling. It returns the request to give the engine and the client's name,
+// authorize checks who is calling. It returns the request to give the engine, under ctx, and the client's name,
 // which is empty if no clients are configured. If the caller is refused, authorize writes the answer
 // and returns a nil request.
-func (s *settings) authorize(w http.ResponseWriter, r *http.Request) (out *http.Request, client string) {
+func (s *settings) authorize(ctx context.Context, w http.ResponseWriter, r *http.Request) (out *http.Request, client string) {
 	if s.keysUnguarded && s.isForeign(r) {
 		refuseForeign(w, r)
 		return nil, ""
 	}
 
-	ctx := r.Context()
 	query := r.URL.RawQuery
 	if len(s.Clients) > 0 {
 		var known bool

@@ -42,8 +42,11 @@ type heartbeat struct {
 	stopped  bool        // no more pings may be written
 }
 
-// newHeartbeat returns nil if r cannot ask for a stream, or only in a format whose SDKs fail on comments.
+// newHeartbeat returns nil for no interval, or if r cannot ask for a stream, or only in a format whose SDKs fail on comments.
 func newHeartbeat(w *deadlineWriter, r *http.Request, interval time.Duration) *heartbeat {
+	if interval <= 0 {
+		return nil
+	}
 	endpoint := wire.Identify(r)
 	if !endpoint.HasOutput() || !endpoint.TakesComments() {
 		return nil

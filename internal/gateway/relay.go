@@ -35,7 +35,13 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 		g.noteRefusal(w, r, "")
 		return
 	}
-	out, client := s.authorize(w, r)
+	ctx := r.Context()
+	heart := newHeartbeat(w, r, s.Heartbeat)
+	if heart != nil {
+		ctx = hooks.With(ctx, heart)
+		defer heart.stop()
+	}
+	out, client := s.authorize(ctx, w, r)
 	if out == nil {
 		g.noteRefusal(w, r, "")
 		return
@@ -59,7 +65,7 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 		g.describeModel(w, out, s, name)
 		return
 	}
-	g.forward(w, out, s)
+	g.forward(w, out, heart)
 }
 
 // refuseShuttingDown tells a client to try again, by when a load balancer should have another gateway for it.
@@ -68,17 +74,8 @@ func refuseShuttingDown(w http.ResponseWriter, r *http.Request) {
 	refuse(w, r, http.StatusServiceUnavailable, errcode.ShuttingDown, errShuttingDown.Error())
 }
 
-// forward hands a request to the engine, and its reply back to the client.
-func (g *Gateway) forward(w *deadlineWriter, out *http.Request, s *settings) {
-	var heart *heartbeat
-	if s.Heartbeat > 0 {
-		heart = newHeartbeat(w, out, s.Heartbeat)
-	}
-	if heart != nil {
-		out = out.WithContext(hooks.With(out.Context(), heart))
-		defer heart.stop()
-	}
-
+// forward hands a request to the engine, and its reply back to the client. heart may be nil.
+func (g *Gateway) forward(w *deadlineWriter, out *http.Request, heart *heartbeat) {
 	resp, err := g.engine.RoundTrip(out)
 	if err != nil {
 		// The engine gives its failures as replies. An error means that the client has left, or that the
