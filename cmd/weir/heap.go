@@ -16,7 +16,7 @@ const (
 	// minHeapGoal is about how far a gateway's heap may grow before any collection. A gateway keeps
 	// only a few megabytes, and left to itself would spend a third of its time collecting what
 	// requests leave behind.
-	minHeapGoal = 64 << 20
+	minHeapGoal = 32 << 20
 
 	// runtimeMinHeapGoal is the runtime's own floor. The runtime multiplies it by the GC percentage
 	// too, so a live heap that is smaller must count as this large.
