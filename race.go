@@ -100,7 +100,14 @@ func alarm(at time.Time) <-chan time.Time {
 	if at.IsZero() {
 		return nil
 	}
-	return time.After(time.Until(at))
+	if wait := time.Until(at); wait > 0 {
+		return time.After(wait)
+	}
+	// A timer that is due already would fire inside the select. Under testing/synctest, two goroutines doing
+	// that at once can crash the race detector.
+	ready := make(chan time.Time, 1)
+	ready <- at
+	return ready
 }
 
 // start sends an attempt, unless it is nil.
