@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/testenv"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -32,6 +33,7 @@ func poison(rows int) string { return strings.Repeat(bare("poison"), rows) }
 func fine(rows int) string { return strings.Repeat(bare("fine"), rows) }
 
 func TestBadRowsFailAndTheJobEnds(t *testing.T) {
+	testenv.Simulation(t)
 	faults := map[string]weirtest.Fault{"500": weirtest.Status(500), "503": weirtest.Status(503), "a timeout": weirtest.BlackHole()}
 	inputs := map[string]string{
 		"first":     poison(20) + fine(30),
@@ -78,6 +80,7 @@ func TestBadRowsFailAndTheJobEnds(t *testing.T) {
 }
 
 func TestAnOutageFailsNoRow(t *testing.T) {
+	testenv.Simulation(t)
 	for kind, fault := range map[string]weirtest.Fault{"500": weirtest.Status(500), "silence": weirtest.BlackHole(), "resets": weirtest.Drop()} {
 		for _, rows := range []int{1, 40} {
 			scenario(t, fmt.Sprint(kind, " from the start, with ", rows), many(rows), func(r *rig) {
