@@ -20,6 +20,7 @@ import (
 	"github.com/weir/weir/internal/watchdog"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/headers"
 	"github.com/weir/weir/internal/wire/ratelimit"
 )
 
@@ -193,7 +194,7 @@ func (a *attempt) depart() {
 	if a.lane().metered {
 		a.lane().flights.Join(a.began, &a.flight, a.facts().Stream)
 	}
-	a.call.progress(a.began, a.candidate, nil, Event{Kind: hooks.Sent, Attempt: a.number, Role: a.role, Dropped: a.dropped})
+	a.call.progress(a.began, a.candidate, nil, &Event{Kind: hooks.Sent, Attempt: a.number, Role: a.role, Dropped: a.dropped})
 }
 
 // startTimeouts starts those that run from the moment of sending.
@@ -264,7 +265,7 @@ func (a *attempt) readReply() *failure {
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		// Passing it on would have the caller's client follow it, key and all.
 		return broken(fmt.Sprintf("the provider answered with a redirect (status %d), which is never followed", resp.StatusCode))
-	case a.facts().Stream, strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"):
+	case a.facts().Stream, strings.HasPrefix(headers.First(resp.Header, "Content-Type"), "text/event-stream"):
 		return a.readStream(body)
 	}
 

@@ -173,7 +173,7 @@ func (a *attempt) reviewBudget(now time.Time, refused USD) BudgetStatus {
 	c := a.call
 	status := c.account.client.budgetStatus(now, c.transport.store, refused)
 	if c.account.client.gauge.IsNews(status.Level) {
-		c.emit(now, nil, nil, Event{Kind: EventBudget, Budget: status})
+		c.emit(now, nil, nil, &Event{Kind: EventBudget, Budget: status})
 	}
 	return status
 }

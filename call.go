@@ -60,12 +60,9 @@ func (t *totals) addQueued(d time.Duration) {
 }
 
 func (t *Transport) newCall(req *http.Request) *call {
-	return &call{
-		transport:  t,
-		catalog:    t.catalog.Load(),
-		onProgress: hooks.ProgressOf[Event](req.Context()),
-		in:         newInbound(req, t.clock.Now()),
-	}
+	c := &call{transport: t, catalog: t.catalog.Load(), onProgress: hooks.ProgressOf[Event](req.Context())}
+	c.in.receive(req, t.clock.Now())
+	return c
 }
 
 func (c *call) now() time.Time { return c.transport.clock.Now() }
@@ -125,7 +122,7 @@ func (c *call) react(a *attempt, f *failure) (goesOn bool) {
 	diagnosis := a.triage(f)
 	if refused := diagnosis == requestAtFault || diagnosis == wrongModel; refused && c.concede(k, f) {
 		k.move(k.state, f)
-		c.emit(c.now(), k, f, Event{Kind: EventRetry})
+		c.emit(c.now(), k, f, &Event{Kind: EventRetry})
 		return true
 	}
 
@@ -135,11 +132,11 @@ func (c *call) react(a *attempt, f *failure) (goesOn bool) {
 	case usageRefused:
 		k.refusedUsage = true
 		k.move(k.state, f)
-		c.emit(c.now(), k, f, Event{Kind: EventRetry})
+		c.emit(c.now(), k, f, &Event{Kind: EventRetry})
 	case keyOutdated:
 		k.renewed = true
 		k.move(k.state, f)
-		c.emit(c.now(), k, f, Event{Kind: EventRetry})
+		c.emit(c.now(), k, f, &Event{Kind: EventRetry})
 	case wrongModel:
 		c.routing.noteFailure(k, f)
 		c.ruleOut(k, f)
@@ -193,7 +190,7 @@ func (c *call) bestAtHand(now time.Time) *candidate {
 // turnTo makes k the current candidate, and reports a fallback if another was.
 func (c *call) turnTo(now time.Time, k *candidate) *candidate {
 	if from, why := c.routing.turnTo(now, k); from != nil {
-		c.emit(now, from, why, Event{Kind: EventFallback, Next: k.lane.key.model})
+		c.emit(now, from, why, &Event{Kind: EventFallback, Next: k.lane.key.model})
 		c.tellOfSkipsBefore(now, k, from)
 	}
 	return k
@@ -329,7 +326,7 @@ func (c *call) retryOrLeave(a *attempt, f *failure) {
 		if f.Verdict == fault.Throttled || !k.lane.metered {
 			c.totals.queued += s.backoff
 		}
-		c.emit(now, k, f, Event{Kind: EventRetry, Wait: s.wait()})
+		c.emit(now, k, f, &Event{Kind: EventRetry, Wait: s.wait()})
 	case throttledTooLong:
 		// The next pick finds the fallback.
 	default:
@@ -420,6 +417,6 @@ func (c *call) end(now time.Time, f *failure, status int, firstContent time.Time
 	if !firstContent.IsZero() {
 		e.FirstToken = firstContent.Sub(c.in.arrived)
 	}
-	c.emit(now, c.routing.current, f, e)
+	c.emit(now, c.routing.current, f, &e)
 	c.routing.releaseLanes(t)
 }

@@ -116,11 +116,15 @@ func (c *call) enter(first *candidate) *failure {
 	ask := a.ask(in, reserved, likely)
 
 	now := c.now()
-	c.beginWait(now, nil, hooks.ForClientLimits)
-	ticket, refused := c.queue(now, a.client.gate, first.lane, ask, queueWait{most: c.queueTimeLeft(now, first)})
+	ticket := new(admit.Ticket)
+	var refused admit.Refusal
+	if !a.client.gate.Try(now, &ask, ticket) {
+		c.beginWait(now, nil, hooks.ForClientLimits)
+		refused = c.queue(now, a.client.gate, first.lane, &ask, queueWait{most: c.queueTimeLeft(now, first)}, ticket)
+	}
 	c.totals.addQueued(c.endWait(now, c.now(), nil, hooks.ForClientLimits))
 	if refused.Cause == 0 {
-		a.ticket = &ticket
+		a.ticket = ticket
 		return nil
 	}
 

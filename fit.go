@@ -38,7 +38,7 @@ func (c *call) skipIfTooSmall(now time.Time, k *candidate) bool {
 	message := fmt.Sprintf(text, c.leastInput(), k.lane.key.model, k.lane.entry.MaxInput)
 	why := newFailure(fault.TooLarge, fault.OfPairing, 0, errcode.TooSmall, message)
 	c.routing.moveTo(next, k, why)
-	c.emit(now, k, why, Event{Kind: EventFallback, Next: next.lane.key.model})
+	c.emit(now, k, why, &Event{Kind: EventFallback, Next: next.lane.key.model})
 	c.tellOfSkipsBefore(now, next, k)
 	return true
 }

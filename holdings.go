@@ -95,19 +95,6 @@ func (a *attempt) giveBackUnused() {
 	a.lane().settle(a.began, &a.held.tickets, admit.Outcome{})
 }
 
-func (a *attempt) takeTickets(now time.Time, wait queueWait) (d denial) {
-	c := a.call
-	reserved, likely := a.lane().reserve(a.forecast)
-	a.held.tokens = reserved
-	if wait.most > 0 {
-		c.beginWait(now, a.candidate, hooks.ForQuota)
-	}
-	a.held.tickets, d.quota = c.takeTickets(now, a.lane(), c.account.ask(&c.in, reserved, likely), wait)
-	a.began = c.now()
-	c.endWait(now, a.began, a.candidate, hooks.ForQuota)
-	return d
-}
-
 func (a *attempt) takeMoney(claim claim) (taken bool) {
 	a.held.money, taken, _ = a.setAside(a.began, claim) // If it is refused, takeMoneyFirst finds out why.
 	return taken
@@ -186,7 +173,7 @@ func (a *attempt) settle(f *failure, answer format.Answer) {
 	if !a.firstContent.IsZero() {
 		e.FirstToken = a.firstContent.Sub(a.began)
 	}
-	c.emit(now, k, f, e)
+	c.emit(now, k, f, &e)
 	a.reportToBreaker(now, f)
 	a.endTiming(now, f, tokens.Output)
 	c.announceSpeed(now, k)

@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/host"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/headers"
 	"github.com/weir/weir/internal/wire/sdk"
 )
 
@@ -54,26 +55,28 @@ type inbound struct {
 	uploadTime time.Duration // that the search waited for the body, which the deadline does not count
 }
 
-func newInbound(req *http.Request, now time.Time) inbound {
-	var id [8]byte
-	binary.BigEndian.PutUint64(id[:], rand.Uint64())
-	in := inbound{
-		ctx:      req.Context(),
-		request:  req,
-		id:       hex.EncodeToString(id[:]),
-		arrived:  now,
-		options:  optionsOf(req.Context()),
-		steering: hooks.SteeringOf(req.Context()),
-		key:      host.CallerKey(req),
-		facts:    format.Request{Endpoint: wire.Identify(req)},
-	}
+// receive fills in what can be known of a request before its body has been read.
+func (in *inbound) receive(req *http.Request, now time.Time) {
+	in.ctx = req.Context()
+	in.request = req
+	in.id = newRequestID()
+	in.arrived = now
+	in.options = optionsOf(in.ctx)
+	in.steering = hooks.SteeringOf(in.ctx)
+	in.key = host.CallerKey(req)
+	in.facts.Endpoint = wire.Identify(req)
 	in.signed = in.hasHost() && host.Signed(req.Header)
 	// Weir cannot read a compressed body, so it goes where it would without Weir. A client's call is
 	// refused instead, since it would escape that client's limits and budget.
 	if in.isCompressed() && in.hasHost() && in.options.client == "" {
 		in.facts.Endpoint = format.PassThrough(in.facts.Format)
 	}
-	return in
+}
+
+func newRequestID() string {
+	var id [8]byte
+	binary.BigEndian.PutUint64(id[:], rand.Uint64())
+	return hex.EncodeToString(id[:])
 }
 
 // hasHost reports whether the request's URL says where it should go, as it does under an SDK and does
@@ -83,7 +86,7 @@ func (in *inbound) hasHost() bool { return in.request.URL.Host != "" }
 func (in *inbound) hasBody() bool { return in.request.Body != nil && in.request.Body != http.NoBody }
 
 func (in *inbound) isCompressed() bool {
-	encoding := in.request.Header.Get("Content-Encoding")
+	encoding := headers.First(in.request.Header, "Content-Encoding")
 	return encoding != "" && !strings.EqualFold(encoding, "identity")
 }
 
@@ -92,15 +95,15 @@ func (in *inbound) isCompressed() bool {
 func (in *inbound) readOptions() *failure {
 	header := in.request.Header
 	options := &in.options
-	if text := header.Get(headerDeadline); text != "" {
+	if text := headers.First(header, headerDeadline); text != "" {
 		d, err := time.ParseDuration(text)
 		if err != nil || d <= 0 {
 			return invalid(headerDeadline + " must be a positive duration with a unit, such as 30s")
 		}
 		options.deadline = shorter(options.deadline, d)
 	}
-	options.affinity = cmp.Or(options.affinity, header.Get(headerAffinity))
-	options.priority = cmp.Or(options.priority, Priority(strings.ToLower(header.Get(headerPriority))), Normal)
+	options.affinity = cmp.Or(options.affinity, headers.First(header, headerAffinity))
+	options.priority = cmp.Or(options.priority, Priority(strings.ToLower(headers.First(header, headerPriority))), Normal)
 	if _, known := classes[options.priority]; !known {
 		return invalid(headerPriority + " must be high, normal or low")
 	}
@@ -125,11 +128,10 @@ func (in *inbound) readBody(cat *catalog, buffers *buffer.Pool) *failure {
 		return cat.unreadBody(err)
 	}
 
-	facts, err := in.facts.Read(body)
-	if err != nil {
+	facts := &in.facts
+	if err := facts.ReadBody(body); err != nil {
 		return invalid(err.Error())
 	}
-	in.facts = facts
 	if len(facts.Model) > maxModelName {
 		return invalid(fmt.Sprintf("the model's name is over the limit of %d bytes", maxModelName))
 	}

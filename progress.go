@@ -13,24 +13,24 @@ import (
 const leastWait = time.Millisecond
 
 // progress is as emit, for the hook that the call's context carries.
-func (c *call) progress(now time.Time, k *candidate, f *failure, e Event) {
+func (c *call) progress(now time.Time, k *candidate, f *failure, e *Event) {
 	if c.onProgress == nil {
 		return
 	}
-	c.describe(now, k, f, &e)
-	c.onProgress(c.in.ctx, e)
+	c.describe(now, k, f, e)
+	c.onProgress(c.in.ctx, *e)
 }
 
 // beginWait tells that the call may now have to wait for something. k is nil unless that is a model's matter.
 func (c *call) beginWait(now time.Time, k *candidate, what string) {
-	c.progress(now, k, nil, Event{Kind: hooks.WaitBegan, Reason: what})
+	c.progress(now, k, nil, &Event{Kind: hooks.WaitBegan, Reason: what})
 }
 
 // endWait tells of a wait that is over, and returns how long it was.
 func (c *call) endWait(began, now time.Time, k *candidate, what string) time.Duration {
 	waited := now.Sub(began)
 	if waited >= leastWait {
-		c.progress(now, k, nil, Event{Kind: hooks.WaitEnded, Reason: what, Wait: waited})
+		c.progress(now, k, nil, &Event{Kind: hooks.WaitEnded, Reason: what, Wait: waited})
 	}
 	return waited
 }
@@ -41,7 +41,7 @@ func (c *call) tellOfSkip(now time.Time, k *candidate) {
 		return
 	}
 	if !k.atHand(now) || k.lane.isSlow(now) {
-		c.progress(now, k, k.obstacle(now), Event{Kind: hooks.Skipped})
+		c.progress(now, k, k.obstacle(now), &Event{Kind: hooks.Skipped})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/admit"
 	"github.com/weir/weir/internal/estimate"
+	"github.com/weir/weir/internal/hooks"
 	"github.com/weir/weir/internal/retry"
 	"github.com/weir/weir/internal/wire/fault"
 	"github.com/weir/weir/internal/wire/format"
@@ -21,28 +22,53 @@ type tickets struct {
 	ceiling *admit.Ticket
 }
 
-// takeTickets waits for both. The lane's own comes first, so that a key that has to wait holds nothing that
-// other keys want.
-func (c *call) takeTickets(now time.Time, l *lane, ask admit.Ask, wait queueWait) (t tickets, refused admit.Refusal) {
-	l.asking.Add(1)
-	defer l.asking.Add(-1)
+// takeTickets waits for both, and notes when that wait has ended.
+func (a *attempt) takeTickets(now time.Time, wait queueWait) denial {
+	c := a.call
+	l := a.lane()
+	reserved, likely := l.reserve(a.forecast)
+	a.held.tokens = reserved
+	ask := c.account.ask(&c.in, reserved, likely)
 	ask.Withdrawn = l.model.withdrawn
-	t.own, refused = c.queue(now, l.gate, l, ask, wait)
-	if refused.Cause != 0 || l.ceiling == nil {
-		return t, refused
-	}
 
-	later := c.now()
+	l.asking.Add(1)
+	// The lane's own comes first, so that a key that has to wait holds nothing that other keys want.
+	refused := a.takeTicket(now, l.gate, &ask, wait, &a.held.tickets.own)
+	if refused.Cause == 0 && l.ceiling != nil {
+		refused = a.takeCeilingTicket(now, &ask, wait)
+	}
+	l.asking.Add(-1)
+
+	a.began = c.now()
+	c.endWait(now, a.began, a.candidate, hooks.ForQuota)
+	return denial{quota: refused}
+}
+
+// takeCeilingTicket goes on with a wait that began at a time. If it is refused, it gives back the lane's own.
+func (a *attempt) takeCeilingTicket(began time.Time, ask *admit.Ask, wait queueWait) admit.Refusal {
+	l := a.lane()
+	t := &a.held.tickets
+	now := a.call.now()
 	if t.own.Queued {
-		wait.most -= later.Sub(now)
+		wait.most -= now.Sub(began)
 	}
 	l.ceiling.FollowBurst(l.gate)
-	ceiling, refused := c.queue(later, l.ceiling, l, ask, wait)
+	t.ceiling = new(admit.Ticket)
+	refused := a.takeTicket(now, l.ceiling, ask, wait, t.ceiling)
 	if refused.Cause != 0 {
-		l.gate.Return(c.now(), &t.own)
+		l.gate.Return(a.call.now(), &t.own)
 	}
-	t.ceiling = &ceiling
-	return t, refused
+	return refused
+}
+
+func (a *attempt) takeTicket(now time.Time, gate *admit.Gate, ask *admit.Ask, wait queueWait, ticket *admit.Ticket) admit.Refusal {
+	if gate.Try(now, ask, ticket) {
+		return admit.Refusal{}
+	}
+	if wait.most > 0 {
+		a.call.beginWait(now, a.candidate, hooks.ForQuota)
+	}
+	return a.call.queue(now, gate, a.lane(), ask, wait, ticket)
 }
 
 // settle gives back tickets. The ceiling counts what was used, and hears nothing that the provider said.

@@ -2,7 +2,6 @@ package weir
 
 import (
 	"bytes"
-	"io"
 	"math"
 	"net/http"
 	"strconv"
@@ -108,8 +107,15 @@ func (c *call) leavesRetriesToSDK(f *failure) bool {
 	return c.totals.attempts == 0 || c.totals.attempts == 1 && onlySDKRepeats
 }
 
+// wholeBody is the body of a reply that is all in memory.
+type wholeBody struct{ bytes.Reader }
+
+func (*wholeBody) Close() error { return nil }
+
 func setBody(resp *http.Response, body []byte) {
-	resp.Body = io.NopCloser(bytes.NewReader(body))
+	whole := new(wholeBody)
+	whole.Reset(body)
+	resp.Body = whole
 	resp.ContentLength = int64(len(body))
 	resp.TransferEncoding = nil
 	resp.Header["Content-Length"] = []string{strconv.Itoa(len(body))}

@@ -12,13 +12,13 @@ import (
 )
 
 // emit completes e, and hands it to Config.OnEvent.
-func (c *call) emit(now time.Time, k *candidate, f *failure, e Event) {
+func (c *call) emit(now time.Time, k *candidate, f *failure, e *Event) {
 	onEvent := c.transport.onEvent
 	if onEvent == nil {
 		return
 	}
-	c.describe(now, k, f, &e)
-	onEvent(c.in.ctx, e)
+	c.describe(now, k, f, e)
+	onEvent(c.in.ctx, *e)
 }
 
 // describe completes e with what is known of the call, and of a candidate and a failure unless they are nil.
@@ -104,6 +104,6 @@ func (c *call) hearReplicas(now time.Time, k *candidate) {
 	}
 }
 
-func breakerEvent(change breaker.Change) Event {
-	return Event{Kind: EventBreaker, Breaker: BreakerState(change.To), Wait: change.For}
+func breakerEvent(change breaker.Change) *Event {
+	return &Event{Kind: EventBreaker, Breaker: BreakerState(change.To), Wait: change.For}
 }

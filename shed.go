@@ -87,11 +87,9 @@ func (c *call) sendBy(now time.Time, l *lane) sendBy {
 	return by
 }
 
-// queue waits at a gate for an attempt on l, for as long as wait allows and its answer could be in time.
-//
-// A caller is not turned away on a suspicion. If its patience is only suspected, a call that is too late
-// by it stands aside, holding nothing, until it has hung up or has shown that its caller will wait.
-func (c *call) queue(now time.Time, gate *admit.Gate, l *lane, ask admit.Ask, wait queueWait) (admit.Ticket, admit.Refusal) {
+// queue waits at a gate that has just turned down an attempt on l, for as long as wait allows and its answer
+// could be in time. It fills in the ticket unless it returns a refusal.
+func (c *call) queue(now time.Time, gate *admit.Gate, l *lane, ask *admit.Ask, wait queueWait, ticket *admit.Ticket) admit.Refusal {
 	giveUp := now.Add(wait.most)
 	ask.Recheck = wait.recheck
 	for {
@@ -99,33 +97,45 @@ func (c *call) queue(now time.Time, gate *admit.Gate, l *lane, ask admit.Ask, wa
 		ask.Hurried = by.at.Before(giveUp)
 		ask.Patience = min(by.at.Sub(now), giveUp.Sub(now))
 		ask.Interrupt = by.news
-		ticket, refused := gate.Admit(c.in.ctx, now, ask)
+		refused := gate.Queue(c.in.ctx, now, ask, ticket)
 
 		now = c.now()
-		if refused.Cause == admit.Interrupted {
-			continue
-		}
-		if ticket.Queued {
+		if refused.Cause == 0 {
 			// More may have been learned while it waited.
 			by = c.sendBy(now, l)
-			if now.After(by.at) {
-				ask.Hurried = true
-				refused = gate.Decline(now, &ask, &ticket)
+			if !now.After(by.at) {
+				return refused
 			}
-		}
-		disproved := c.in.arrived.Add(by.disproof)
-		onlySuspected := refused.Cause == admit.TooLate && by.disproof > 0
-		if !onlySuspected || !disproved.Before(giveUp) {
-			return ticket, refused
+			ask.Hurried = true
+			refused = gate.Decline(now, ask, ticket)
 		}
 
-		if !c.transport.clock.Sleep(c.in.ctx, disproved.Sub(now)) {
-			return admit.Ticket{}, admit.Refusal{Cause: admit.Left}
+		onlySuspected := refused.Cause == admit.TooLate && by.disproof > 0
+		switch {
+		case refused.Cause == admit.Interrupted:
+		case !onlySuspected, !c.in.arrived.Add(by.disproof).Before(giveUp):
+			return refused
+		case !c.standAside(now, by.disproof):
+			return admit.Refusal{Cause: admit.Left}
 		}
 		now = c.now()
-		waited := max(now.Sub(c.in.arrived), by.disproof)
-		c.transport.hangUps.Waited(now, c.account.peers, [...]time.Duration{waited, waited})
+		if gate.Try(now, ask, ticket) {
+			return admit.Refusal{}
+		}
 	}
+}
+
+// standAside keeps a caller from being turned away on a suspicion. A call that is too late by a patience
+// that is only suspected waits, holding nothing, until it is old enough to disprove that. standAside reports
+// false if the caller hangs up first.
+func (c *call) standAside(now time.Time, disproof time.Duration) (stayed bool) {
+	if !c.transport.clock.Sleep(c.in.ctx, c.in.arrived.Add(disproof).Sub(now)) {
+		return false
+	}
+	now = c.now()
+	waited := max(now.Sub(c.in.arrived), disproof)
+	c.transport.hangUps.Waited(now, c.account.peers, [...]time.Duration{waited, waited})
+	return true
 }
 
 // peers returns who is taken to share the call's patience: the same caller's calls, if they have the same

@@ -70,7 +70,7 @@ func (a *attempt) secondAttempt(now time.Time) *attempt {
 			continue
 		}
 		k.noteAttempt(second.began)
-		c.emit(now, a.candidate, tooSlow(a.lane()), Event{Kind: EventFallback, Attempt: a.number, Next: k.lane.key.model})
+		c.emit(now, a.candidate, tooSlow(a.lane()), &Event{Kind: EventFallback, Attempt: a.number, Next: k.lane.key.model})
 		return second
 	}
 	monitor.ReturnSecondAttempt(&a.timing)
@@ -124,8 +124,8 @@ func (c *call) announceSpeed(now time.Time, k *candidate) {
 		return
 	}
 	if isSlow {
-		c.emit(now, k, tooSlow(k.lane), Event{Kind: EventSlow})
+		c.emit(now, k, tooSlow(k.lane), &Event{Kind: EventSlow})
 	} else {
-		c.emit(now, k, nil, Event{Kind: EventRecovered})
+		c.emit(now, k, nil, &Event{Kind: EventRecovered})
 	}
 }

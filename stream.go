@@ -61,7 +61,7 @@ type stream struct {
 	// mu guards the judging of events, since a stream can be closed or cancelled during a read. The rest
 	// of events, and the fields below it, are the reader's alone.
 	mu      sync.Mutex
-	events  wire.Stream
+	events  *wire.Stream
 	over    bool          // nothing more will be read from the provider
 	heard   time.Time     // when the last read returned
 	idle    time.Duration // spent waiting for the provider since the last content
@@ -223,7 +223,7 @@ func (s *stream) commit() {
 	resp.ContentLength = -1
 	resp.Body = s
 	a.commit()
-	a.call.progress(a.firstContent, a.candidate, nil, Event{Kind: hooks.Streaming, Attempt: a.number})
+	a.call.progress(a.firstContent, a.candidate, nil, &Event{Kind: hooks.Streaming, Attempt: a.number})
 
 	if s.over {
 		if a.room.Holds() {

@@ -34,7 +34,7 @@ func drain(t *testing.T, gate *admit.Gate, calls int) []time.Duration {
 		callers.Go(func() {
 			cost := admit.Cost{admit.Calls: 1, admit.Requests: 1, admit.Tokens: float64(100 + i%7*50)}
 			ask := admit.Ask{Cost: cost, Likely: cost, Place: uint64(i), Patience: time.Minute}
-			ticket, refusal := gate.Admit(context.Background(), time.Now(), ask)
+			ticket, refusal := takeTicket(context.Background(), gate, time.Now(), ask)
 			if refusal.Cause != 0 {
 				t.Errorf("call %d was refused: %+v", i, refusal)
 				return
@@ -94,7 +94,7 @@ func TestQueueDrainsAtTheQuotasPaceWhenRedisIsFar(t *testing.T) {
 
 // closeForASecond pauses a gate, so that all who come meanwhile stand in its queue.
 func closeForASecond(gate *admit.Gate) {
-	ticket, _ := gate.Admit(context.Background(), time.Now(), admit.Ask{Patience: time.Minute})
+	ticket, _ := takeTicket(context.Background(), gate, time.Now(), admit.Ask{Patience: time.Minute})
 	gate.Settle(time.Now(), &ticket, admit.Outcome{Pause: time.Second})
 }
 
@@ -115,7 +115,7 @@ func batchesWhenFar(t *testing.T, each int, kinds ...admit.Ask) []map[string]int
 		ask.Place = uint64(i)
 		ask.Patience = time.Minute
 		callers.Go(func() {
-			ticket, refusal := gate.Admit(context.Background(), time.Now(), ask)
+			ticket, refusal := takeTicket(context.Background(), gate, time.Now(), ask)
 			if refusal.Cause != 0 {
 				t.Errorf("call %d was refused: %+v", i, refusal)
 				return
@@ -170,4 +170,12 @@ func TestPrioritiesAndSharesHoldWhenRedisIsFar(t *testing.T) {
 			})
 		})
 	}
+}
+
+// takeTicket takes one as the engine does: at once if it can, and otherwise from the queue.
+func takeTicket(ctx context.Context, g *admit.Gate, now time.Time, a admit.Ask) (ticket admit.Ticket, refusal admit.Refusal) {
+	if !g.Try(now, &a, &ticket) {
+		refusal = g.Queue(ctx, now, &a, &ticket)
+	}
+	return ticket, refusal
 }

@@ -39,7 +39,7 @@ func TestEveryReplicaKnowsWhatAllHaveInUse(t *testing.T) {
 
 		var tickets [6]admit.Ticket
 		for i := range tickets {
-			tickets[i], _ = gates[i%2].Admit(t.Context(), time.Now(), admit.Ask{Cost: reserved})
+			tickets[i], _ = takeTicket(t.Context(), gates[i%2], time.Now(), admit.Ask{Cost: reserved})
 		}
 		wantOnAll(admit.Cost{6, 6, 3000, 600, 2400}, 6, 6)
 		for i := range tickets {
@@ -47,7 +47,7 @@ func TestEveryReplicaKnowsWhatAllHaveInUse(t *testing.T) {
 		}
 		wantOnAll(admit.Cost{6, 6, 780, 600, 180}, 6, 0)
 
-		gates[0].Admit(t.Context(), time.Now(), admit.Ask{Cost: charged})
+		takeTicket(t.Context(), gates[0], time.Now(), admit.Ask{Cost: charged})
 		time.Sleep(readingLifetime + 2*readEvery)
 		if got := look(gates[0]); got.Shared || got.Minute[admit.Calls] != 4 {
 			t.Errorf("with an old reading: %+v, want its own four calls", got)

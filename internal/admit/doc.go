@@ -3,8 +3,8 @@
 //
 // Policy is kept apart from mechanism. A [Gate] works out the [Rules] of one quota and queues the
 // attempts that must wait. A [Ledger] enforces the rules: it counts what is in use, in this process
-// ([Memory]) or for several replicas at once. An attempt calls [Gate.Admit], is sent if it gets a
-// [Ticket], and ends with [Gate.Settle] or [Gate.Return].
+// ([Memory]) or for several replicas at once. An attempt calls [Gate.Try] and if need be [Gate.Queue],
+// is sent if it gets a [Ticket], and ends with [Gate.Settle] or [Gate.Return].
 //
 // # Limits
 //

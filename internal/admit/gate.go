@@ -74,25 +74,32 @@ func (g *Gate) SetLimits(now time.Time, limits Limits) {
 	g.wakeLocked(now)
 }
 
-// Admit waits for the attempt's turn. If that is expected to come too late, it refuses at once.
-// The ticket is valid only if the Refusal is zero.
-func (g *Gate) Admit(ctx context.Context, now time.Time, a Ask) (Ticket, Refusal) {
+// Try fills in the ticket of an attempt that need not wait, and reports whether this is one. It heeds only the
+// costs of the Ask, so most attempts need never work out their patience.
+func (g *Gate) Try(now time.Time, a *Ask, ticket *Ticket) bool {
 	g.mu.Lock()
+	defer g.mu.Unlock()
 	g.expireRulesLocked(now)
-	if g.queue.len() == 0 && !g.closedUntil.After(now) {
-		ticket, answer := g.takeLocked(now, &a)
-		if answer.Granted {
-			g.mu.Unlock()
-			return ticket, Refusal{}
-		}
+	if g.queue.len() > 0 || g.closedUntil.After(now) {
+		return false
 	}
-	w, refusal := g.enqueueLocked(now, a)
+	var answer Answer
+	*ticket, answer = g.takeLocked(now, a)
+	return answer.Granted
+}
+
+// Queue waits for the turn of an attempt that Try has just turned down. If that is expected to come too
+// late, it refuses at once. The ticket is valid only if the Refusal is zero.
+func (g *Gate) Queue(ctx context.Context, now time.Time, a *Ask, ticket *Ticket) Refusal {
+	g.mu.Lock()
+	w, refusal := g.enqueueLocked(now, *a)
 	g.mu.Unlock()
 	if w == nil {
-		return Ticket{}, refusal
+		return refusal
 	}
 	g.await(ctx, w)
-	return w.ticket, w.refusal
+	*ticket = w.ticket
+	return w.refusal
 }
 
 // await returns once w has been admitted or refused. It refuses w itself if w's time runs out or

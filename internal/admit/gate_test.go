@@ -26,7 +26,7 @@ func ask(tokens int, patience time.Duration) Ask {
 func enter(t *testing.T, g *Gate, a Ask, want time.Duration) *Ticket {
 	t.Helper()
 	began := time.Now()
-	ticket, refusal := g.Admit(t.Context(), began, a)
+	ticket, refusal := takeTicket(t.Context(), g, began, a)
 	took := time.Since(began)
 	if refusal.Cause != 0 || took < want || took > want+want/50 {
 		t.Fatalf("after %v: %+v, want admission after %v", took, refusal, want)
@@ -38,7 +38,7 @@ func enter(t *testing.T, g *Gate, a Ask, want time.Duration) *Ticket {
 func turnedAway(t *testing.T, g *Gate, a Ask, cause Cause, want time.Duration) Refusal {
 	t.Helper()
 	began := time.Now()
-	_, refusal := g.Admit(t.Context(), began, a)
+	_, refusal := takeTicket(t.Context(), g, began, a)
 	took := time.Since(began)
 	if refusal.Cause != cause || took != want {
 		t.Errorf("after %v: %+v, want cause %d after %v", took, refusal, cause, want)
@@ -95,7 +95,7 @@ func TestLikelyRefundsAreCountedOn(t *testing.T) {
 		var wg sync.WaitGroup
 		for range 20 {
 			wg.Go(func() {
-				ticket, refusal := g.Admit(t.Context(), time.Now(), a)
+				ticket, refusal := takeTicket(t.Context(), g, time.Now(), a)
 				if refusal.Cause != 0 {
 					t.Errorf("refused: %+v", refusal)
 					return
@@ -137,7 +137,7 @@ func TestPauseEvictsAndReopensGradually(t *testing.T) {
 		var wg sync.WaitGroup
 		for i := range times {
 			wg.Go(func() {
-				g.Admit(t.Context(), time.Now(), ask(0, time.Minute))
+				takeTicket(t.Context(), g, time.Now(), ask(0, time.Minute))
 				times[i] = time.Since(began)
 			})
 		}
@@ -220,7 +220,7 @@ func TestNoMinuteHoldsMoreThanRPM(t *testing.T) {
 					time.Sleep(time.Duration(ms) * time.Millisecond)
 					ctx, cancel := context.WithTimeout(context.Background(), time.Duration(1+i%7)*20*time.Second)
 					defer cancel()
-					ticket, refusal := g.Admit(ctx, time.Now(), ask(0, time.Hour))
+					ticket, refusal := takeTicket(ctx, g, time.Now(), ask(0, time.Hour))
 					if refusal.Cause != 0 {
 						return
 					}
@@ -262,4 +262,12 @@ func TestADeclinedTicketComesBack(t *testing.T) {
 		}
 		enter(t, g, ask(900, 0), 0)
 	})
+}
+
+// takeTicket takes one as the engine does: at once if it can, and otherwise from the queue.
+func takeTicket(ctx context.Context, g *Gate, now time.Time, a Ask) (ticket Ticket, refusal Refusal) {
+	if !g.Try(now, &a, &ticket) {
+		refusal = g.Queue(ctx, now, &a, &ticket)
+	}
+	return ticket, refusal
 }

@@ -94,7 +94,7 @@ func TestAProviderThatRefusesEverythingIsAskedEverMoreSeldom(t *testing.T) {
 		var waits []time.Duration
 		for range tellingRun + 8 {
 			asked := time.Now()
-			ticket, _ := g.Admit(t.Context(), asked, ask(0, time.Minute))
+			ticket, _ := takeTicket(t.Context(), g, asked, ask(0, time.Minute))
 			waits = append(waits, time.Since(asked))
 			time.Sleep(50 * time.Millisecond)
 			g.Settle(time.Now(), &ticket, Outcome{Refused: true})
@@ -109,7 +109,7 @@ func TestAProviderThatRefusesEverythingIsAskedEverMoreSeldom(t *testing.T) {
 
 // send makes an attempt that takes a millisecond and ends with o.
 func send(t *testing.T, g *Gate, o Outcome) {
-	ticket, _ := g.Admit(t.Context(), time.Now(), ask(0, time.Minute))
+	ticket, _ := takeTicket(t.Context(), g, time.Now(), ask(0, time.Minute))
 	time.Sleep(time.Millisecond)
 	o.Charged = ticket.cost
 	g.Settle(time.Now(), &ticket, o)

@@ -29,19 +29,15 @@ type plainCall struct {
 	sent, attemptDuration, attemptFirstToken time.Duration
 }
 
-// isPlain reports whether a call that has ended loses nothing as a plainCall.
-func (r *record) isPlain() bool {
-	if r.Outcome != Answered || len(r.Steps) != 1 || len(r.ID) != idLength {
-		return false
-	}
-	p := r.asPlain()
+// asPlain returns a call that has ended as a plainCall, and reports whether that loses nothing.
+func (r *record) asPlain() (p plainCall, isPlain bool) {
+	answeredAtOnce := r.Outcome == Answered && r.Role == weir.RoleFirst && r.Attempts == 1 && len(r.Steps) == 1
 	hasRemarks := r.Reason != "" || r.Cause != "" || r.Dropped != ""
-	return !hasRemarks && r.Role == weir.RoleFirst && r.Attempts == 1 && r.Steps[0] == p.attempt()
-}
-
-func (r *record) asPlain() plainCall {
+	if !answeredAtOnce || hasRemarks || len(r.ID) != idLength {
+		return p, false
+	}
 	step := &r.Steps[0]
-	p := plainCall{
+	p = plainCall{
 		serial:            r.serial,
 		began:             r.Began,
 		operation:         r.Operation,
@@ -60,7 +56,7 @@ func (r *record) asPlain() plainCall {
 		attemptFirstToken: step.FirstToken,
 	}
 	copy(p.id[:], r.ID)
-	return p
+	return p, *step == p.attempt()
 }
 
 func (p *plainCall) attempt() Step {
@@ -107,14 +103,14 @@ type plainRing struct {
 }
 
 // add returns when the call ended that has made way for p, or zero if none has.
-func (ring *plainRing) add(p plainCall) (forgotten time.Time) {
+func (ring *plainRing) add(p *plainCall) (forgotten time.Time) {
 	if len(ring.calls) < maxCalls {
-		ring.calls = append(ring.calls, p)
+		ring.calls = append(ring.calls, *p)
 		return time.Time{}
 	}
 	place := &ring.calls[ring.oldest]
 	forgotten = place.began.Add(place.duration)
-	*place = p
+	*place = *p
 	ring.oldest = (ring.oldest + 1) % maxCalls
 	return forgotten
 }

@@ -114,8 +114,8 @@ func (s *Store) begin(e *weir.Event) *record {
 // retire makes a call that has ended the latest of the recent ones, and brings the store back within its bounds.
 func (s *Store) retire(r *record) {
 	delete(s.inFlight, r.ID)
-	if r.isPlain() {
-		s.noteForgotten(s.plain.add(r.asPlain()))
+	if p, isPlain := r.asPlain(); isPlain {
+		s.noteForgotten(s.plain.add(&p))
 		s.recycle(r)
 		return
 	}

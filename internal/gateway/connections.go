@@ -99,14 +99,12 @@ func (cs *connections) track(conn net.Conn, state http.ConnState) {
 	conn = accepted(conn)
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	_, isOpen := cs.open[conn]
-	switch {
-	case !isOpen:
-	case state == http.StateIdle:
+	switch state {
+	case http.StateIdle:
 		cs.idle[conn] = true
-	case state == http.StateActive:
+	case http.StateActive:
 		delete(cs.idle, conn)
-	case state == http.StateClosed, state == http.StateHijacked:
+	case http.StateClosed, http.StateHijacked:
 		cs.forgetLocked(conn)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/errcode"
+	"github.com/weir/weir/internal/wire/headers"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 func (g *Gateway) withCORS(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		s := g.settings.Load()
-		origin := r.Header.Get("Origin")
+		origin := headers.First(r.Header, "Origin")
 		allowed := s.sharesWith(origin)
 		if len(s.AllowedHosts) > 0 {
 			w.Header().Set("Vary", "Origin")

@@ -81,25 +81,34 @@ func (k *headerKind) has(name string) bool {
 }
 
 // headerSet is the union of some kinds. Every header of every call is looked up in one, so it is
-// divided by first letter, which leaves few names to compare.
+// divided by initial, which leaves few names to compare.
 type headerSet [256]headerKind
 
 func newHeaderSet(kinds ...headerKind) *headerSet {
 	var set headerSet
 	for _, kind := range kinds {
 		for _, name := range kind.names {
-			part := &set[name[0]]
+			part := &set[initial(name)]
 			part.names = append(part.names, name)
 		}
 		for _, prefix := range kind.prefixes {
-			part := &set[prefix[0]]
+			part := &set[initial(prefix)]
 			part.prefixes = append(part.prefixes, prefix)
 		}
 	}
 	return &set
 }
 
-func (s *headerSet) has(name string) bool { return name != "" && s[name[0]].has(name) }
+func (s *headerSet) has(name string) bool { return s[initial(name)].has(name) }
+
+// initial returns the first letter of a name, after the "X-" that so many of them have.
+func initial(name string) byte {
+	name = strings.TrimPrefix(name, "X-")
+	if name == "" {
+		return 0
+	}
+	return name[0]
+}
 
 // dropRequestHop removes from a request's header what describes its way to the gateway.
 func dropRequestHop(h http.Header) { dropHeaders(h, requestHop) }

@@ -130,7 +130,12 @@ type Call struct {
 // Prepare addresses and authorises out, a shallow copy of the caller's request. It gives out a header
 // and, if need be, a URL of its own, so the caller's stay as they are.
 func (h *Host) Prepare(out *http.Request, c Call) {
-	out.Header = h.forwardedHeader(out.Header)
+	key := h.settings.Key
+	if c.CallerKey && c.Translated {
+		key = CallerKey(out)
+	}
+	keepsKeys := h.Direct() || c.CallerKey && key == ""
+	out.Header = h.forwardedHeader(out.Header, keepsKeys)
 	out.RequestURI = ""
 	if c.Named != nil {
 		out.URL = c.Named.RenameURL(out.URL, c.Model)
@@ -142,16 +147,18 @@ func (h *Host) Prepare(out *http.Request, c Call) {
 	if c.Translated {
 		dropForeignHeaders(out.Header, c.Endpoint.API)
 	}
-	h.authorize(out, c)
+	h.authorize(out.Header, c.Endpoint, key)
 	h.locate(out, c)
 }
 
-// forwardedHeader returns a copy of the caller's header, without what is addressed to Weir.
-func (h *Host) forwardedHeader(caller http.Header) http.Header {
+// forwardedHeader returns a copy of the caller's header, without what is addressed to Weir. Unless keepsKeys
+// is set, it also lacks what DropKeys would remove.
+func (h *Host) forwardedHeader(caller http.Header, keepsKeys bool) http.Header {
 	header := make(http.Header, len(caller)+len(h.header)+1)
 	for name, values := range caller {
 		// A signature may cover Weir's own headers, and would not hold without them.
-		if !strings.HasPrefix(name, ownHeaderPrefix) || h.Direct() && Signed(caller) {
+		endsHere := strings.HasPrefix(name, ownHeaderPrefix) && (!h.Direct() || !Signed(caller))
+		if !endsHere && (keepsKeys || !goesWithKey(name)) {
 			header[name] = values
 		}
 	}
@@ -168,19 +175,12 @@ func dropForeignHeaders(header http.Header, to format.API) {
 	}
 }
 
-// authorize puts the configured headers and the right key in out, and takes out any other key.
-func (h *Host) authorize(out *http.Request, c Call) {
-	key := h.settings.Key
-	if c.CallerKey && c.Translated {
-		key = CallerKey(out)
-	}
-	if !c.CallerKey || key != "" {
-		DropKeys(out.Header)
-	}
-	maps.Copy(out.Header, h.header)
-	c.Endpoint.CompleteHeader(out.Header)
+// authorize adds the configured headers, those that the API requires, and a key unless that is empty.
+func (h *Host) authorize(header http.Header, e *format.Endpoint, key string) {
+	maps.Copy(header, h.header)
+	e.CompleteHeader(header)
 	if key != "" {
-		h.setKey(out.Header, c.Endpoint, key)
+		h.setKey(header, e, key)
 	}
 }
 

@@ -2,10 +2,13 @@ package host
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/wire/format"
+	"github.com/weir/weir/internal/wire/headers"
 	"github.com/weir/weir/internal/wire/vendors"
 )
 
@@ -33,7 +36,7 @@ var (
 // returns the part that says who signed.
 func CallerKey(r *http.Request) string {
 	for _, name := range keyHeaders {
-		if key := stablePart(first(r.Header, name)); key != "" {
+		if key := stablePart(headers.First(r.Header, name)); key != "" {
 			return key
 		}
 	}
@@ -58,25 +61,16 @@ func stablePart(value string) string {
 
 // Signed reports whether a request has a signature, which any change would break.
 func Signed(h http.Header) bool {
-	return strings.HasPrefix(first(h, authorization), awsScheme) || first(h, "Signature") != ""
-}
-
-// first is http.Header.Get for a name in canonical form, which it spends no time checking.
-func first(h http.Header, name string) string {
-	if values := h[name]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
+	return strings.HasPrefix(headers.First(h, authorization), awsScheme) || headers.First(h, "Signature") != ""
 }
 
 // DropKeys removes the caller's credentials, and the headers that are bound to the caller's account.
 func DropKeys(h http.Header) {
-	for _, name := range keyHeaders {
-		delete(h, name)
-	}
-	for _, name := range accountHeaders {
-		delete(h, name)
-	}
+	maps.DeleteFunc(h, func(name string, _ []string) bool { return goesWithKey(name) })
+}
+
+func goesWithKey(name string) bool {
+	return slices.Contains(keyHeaders[:], name) || slices.Contains(accountHeaders[:], name)
 }
 
 // DropQueryKey returns a query without the caller's credential.

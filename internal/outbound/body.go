@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/watchdog"
+	"github.com/weir/weir/internal/wire/headers"
 )
 
 const (
@@ -96,7 +97,7 @@ func (u *upload) Close() error {
 
 // Decoded returns the body of a reply, undoing a gzip that net/http did not ask for.
 func Decoded(resp *http.Response) (io.Reader, error) {
-	if resp.Header.Get("Content-Encoding") != "gzip" {
+	if headers.First(resp.Header, "Content-Encoding") != "gzip" {
 		return resp.Body, nil
 	}
 	resp.Header.Del("Content-Encoding")

@@ -34,7 +34,7 @@ type Plan interface {
 	// The Answer says what was used even if there is a Failure.
 	Reply(h http.Header, body []byte, now time.Time) ([]byte, format.Answer, *Failure)
 	// Stream begins to bring back a streamed 2xx reply. askedUsage is what Body was given.
-	Stream(h http.Header, now time.Time, askedUsage bool) Stream
+	Stream(h http.Header, now time.Time, askedUsage bool) *Stream
 
 	// Explain words f for the caller, where the provider's own words would be lost on it.
 	Explain(f *Failure)

@@ -59,8 +59,8 @@ type Stream struct {
 	ended    bool
 }
 
-func newStream(r *format.Request, t *Target, h http.Header) Stream {
-	return Stream{
+func newStream(r *format.Request, t *Target, h http.Header) *Stream {
+	return &Stream{
 		target:  t,
 		header:  h,
 		buf:     make([]byte, 0, bufferSize),

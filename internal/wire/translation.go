@@ -149,7 +149,7 @@ func malformed(why error) *Failure {
 	return Broken("the provider's reply is malformed: " + why.Error())
 }
 
-func (p *translation) Stream(h http.Header, now time.Time, _ bool) Stream {
+func (p *translation) Stream(h http.Header, now time.Time, _ bool) *Stream {
 	s := newStream(&p.sent, p.target, h)
 	s.relay = ir.NewRelay(p.to.NewDecoder(), p.replier.NewEncoder(now), p.names, p.sent.Input)
 	return s

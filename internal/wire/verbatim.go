@@ -148,7 +148,7 @@ func (p *verbatim) Reply(h http.Header, body []byte, now time.Time) ([]byte, for
 	return body, answer, p.target.inBand(judged, h)
 }
 
-func (p *verbatim) Stream(h http.Header, _ time.Time, askedUsage bool) Stream {
+func (p *verbatim) Stream(h http.Header, _ time.Time, askedUsage bool) *Stream {
 	s := newStream(p.request, p.target, h)
 	s.hidesUsage = askedUsage
 	return s

@@ -35,14 +35,14 @@ func (Format) Traits() format.Traits {
 func (Format) Endpoints() []format.Endpoint { return []format.Endpoint{Endpoint()} }
 
 // ReadRequest implements format.RequestEditor.
-func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
-	return flat.Read(e, body, flat.Options{OptionalUsage: true})
+func (Format) ReadRequest(r *format.Request) error {
+	return flat.Read(r, flat.Options{OptionalUsage: true})
 }
 
 // Rewrite implements format.RequestEditor.
-func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
+func (Format) Rewrite(r *format.Request, e format.Edit) [][]byte {
 	e.CapField = cmp.Or(e.CapField, flat.MaxTokens)
-	return flat.Rewrite(&r, e)
+	return flat.Rewrite(r, e)
 }
 
 // ReadReply implements format.ReplyReader. A reply without a choice is no answer, whatever else it holds.

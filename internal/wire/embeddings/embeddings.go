@@ -25,13 +25,13 @@ func (Format) Traits() format.Traits { return format.Traits{API: openai.API} }
 func (Format) Endpoints() []format.Endpoint { return []format.Endpoint{Endpoint()} }
 
 // ReadRequest implements format.RequestEditor.
-func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
-	return flat.Read(e, body, flat.Options{})
+func (Format) ReadRequest(r *format.Request) error {
+	return flat.Read(r, flat.Options{})
 }
 
 // Rewrite changes only the model, since the call has no output to cap.
-func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
-	return flat.Rewrite(&r, format.Edit{Model: e.Model})
+func (Format) Rewrite(r *format.Request, e format.Edit) [][]byte {
+	return flat.Rewrite(r, format.Edit{Model: e.Model})
 }
 
 // JudgeEvent implements format.ReplyReader. The format has no streams, but a server may answer with

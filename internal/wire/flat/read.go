@@ -28,10 +28,10 @@ type reader struct {
 }
 
 // Read is a flat format's ReadRequest.
-func Read(e format.Endpoint, body []byte, options Options) (request format.Request, err error) {
-	r := reader{request: &request}
+func Read(request *format.Request, options Options) error {
+	r := reader{request: request}
 	r.prompt.ResultIsImage = options.ResultIsImage
-	s := jsonscan.New(body, jsonscan.MaxDepth)
+	s := jsonscan.New(request.Body, jsonscan.MaxDepth)
 	for key := range s.Members() {
 		switch string(key) {
 		case "messages", "input":
@@ -56,12 +56,12 @@ func Read(e format.Endpoint, body []byte, options Options) (request format.Reque
 	}
 	closingBrace := s.Offset() - 1
 	if err := s.End(); err != nil {
-		return format.Request{}, err
+		return err
 	}
 
 	request.Input = r.prompt.Tokens()
 	request.Sealed = r.prompt.Sealed
-	request.Stream = request.Stream && e.HasOutput()
+	request.Stream = request.Stream && request.HasOutput()
 	for _, limit := range r.caps[firstCapField:] {
 		if limit > 0 {
 			request.Cap = limit
@@ -75,7 +75,7 @@ func Read(e format.Endpoint, body []byte, options Options) (request format.Reque
 		// The comma is always needed, since the body has a member that asks for a stream.
 		layout.AskUsage = splice.Insert(closingBrace, `,"stream_options":`+usageOptions)
 	}
-	return request, nil
+	return nil
 }
 
 // readField reads the value under key if that is a field, and marks where it is.

@@ -13,7 +13,7 @@ const maxSplices = 4
 func Rewrite(r *format.Request, e format.Edit) [][]byte {
 	edits := make(splice.List, 0, maxSplices)
 	if e.Model != "" && e.Model != r.Layout.Model {
-		edits = set(edits, r, fieldNames[modelField], string(jsonscan.Encode(e.Model)))
+		edits = set(edits, r, fieldNames[modelField], jsonscan.Quote(e.Model))
 	}
 	if r.HasOutput() {
 		edits = editCap(edits, r, e)

@@ -45,5 +45,5 @@ func (r *Request) Rewrite(e Edit) [][]byte {
 	if !r.IsModelCall() {
 		return [][]byte{r.Body}
 	}
-	return r.Format.Rewrite(*r, e)
+	return r.Format.Rewrite(r, e)
 }

@@ -21,10 +21,6 @@ type API string
 
 // Format is one way of putting a call to a model and getting its answer. An implementation is an
 // empty struct, so it has no state and an Endpoint that holds it can be compared.
-//
-// A request and a whole reply cross these interfaces by value. The address of one would escape to the
-// heap, and cost an allocation for every call. They are large, so implementations build them in named
-// results, which saves a copy.
 type Format interface {
 	Router
 	RequestEditor
@@ -56,18 +52,18 @@ type URLFacts struct {
 
 // RequestEditor reads and edits the bodies of a format's model calls.
 type RequestEditor interface {
-	// ReadRequest returns the facts of a body that begins a JSON object. An error says what is wrong
-	// and where, and does not quote the body. Endpoint.Read then fills in the Endpoint, Body and Model,
-	// and raises Choices to 1.
-	ReadRequest(e Endpoint, body []byte) (Request, error)
+	// ReadRequest fills in the facts of r, which has its Endpoint and a Body that begins a JSON object. An
+	// error says what is wrong and where, and does not quote the body. Request.ReadBody then fills in the
+	// Model, and raises Choices to 1.
+	ReadRequest(r *Request) error
 	// Rewrite does the work of Request.Rewrite, for a request that ReadRequest has read.
-	Rewrite(r Request, e Edit) [][]byte
+	Rewrite(r *Request, e Edit) [][]byte
 }
 
 // ReplyReader reads what a server sends with a 2xx status.
 type ReplyReader interface {
 	// ReadReply returns the facts of a whole reply. With an error it returns those that came before
-	// the mistake.
+	// the mistake. They cross the interface by value, because their address would cost an allocation.
 	ReadReply(body []byte) (Payload, error)
 	// ReadEvent is ReadReply for the data of one event, and fills in p, which is zero. Earlier is the
 	// usage that the stream has reported so far, for a format whose counts come in parts.

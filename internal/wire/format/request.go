@@ -42,29 +42,43 @@ type Request struct {
 	Layout Layout
 }
 
-// Read gathers the facts of a request in one pass over its body, which the Request keeps. Its errors
-// are fit to show to the caller, and never quote the body. Only the body of a model call is read.
-func (e Endpoint) Read(body []byte) (r Request, err error) {
-	if !e.IsModelCall() {
-		return Request{Endpoint: e, Choices: 1, Body: body}, nil
+// Read returns the facts of a request to e with that body, as Request.ReadBody finds them.
+func (e Endpoint) Read(body []byte) (Request, error) {
+	r := Request{Endpoint: e}
+	err := r.ReadBody(body)
+	return r, err
+}
+
+// ReadBody fills in a Request that has only its Endpoint, in one pass over a body, which it keeps. Only the
+// body of a model call is read. An error leaves r as it was. It is fit to show to the caller, and never
+// quotes the body.
+func (r *Request) ReadBody(body []byte) error {
+	r.Body = body
+	if err := r.readFacts(); err != nil {
+		*r = Request{Endpoint: r.Endpoint}
+		return err
 	}
-	s := jsonscan.New(body, jsonscan.MaxDepth)
+	r.Choices = max(r.Choices, 1)
+	return nil
+}
+
+func (r *Request) readFacts() error {
+	if !r.IsModelCall() {
+		return nil
+	}
+	s := jsonscan.New(r.Body, jsonscan.MaxDepth)
 	if s.AtEnd() {
-		return Request{}, errors.New("the request body is empty; it must be a JSON object")
+		return errors.New("the request body is empty; it must be a JSON object")
 	}
 	if s.Peek() != '{' {
 		s.Fail("a JSON object must begin")
-		return Request{}, invalidBody(s.End())
+		return invalidBody(s.End())
 	}
-	r, err = e.Format.ReadRequest(e, body)
-	if err != nil {
-		return Request{}, invalidBody(err)
+	if err := r.Format.ReadRequest(r); err != nil {
+		return invalidBody(err)
 	}
-	r.Endpoint = e
-	r.Body = body
-	r.Model = cmp.Or(e.PathModel, r.Layout.Model)
-	r.Choices = max(r.Choices, 1)
-	return r, nil
+	r.Model = cmp.Or(r.PathModel, r.Layout.Model)
+	return nil
 }
 
 func invalidBody(mistake error) error {

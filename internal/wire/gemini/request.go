@@ -20,15 +20,14 @@ const (
 
 // reader gathers the facts of one request.
 type reader struct {
-	request   *format.Request
-	prompt    measure.Prompt
-	pathModel string
+	request *format.Request
+	prompt  measure.Prompt
 }
 
 // ReadRequest implements format.RequestEditor.
-func (Format) ReadRequest(e format.Endpoint, body []byte) (request format.Request, err error) {
-	r := reader{request: &request, pathModel: e.PathModel}
-	s := jsonscan.New(body, jsonscan.MaxDepth)
+func (Format) ReadRequest(request *format.Request) error {
+	r := reader{request: request}
+	s := jsonscan.New(request.Body, jsonscan.MaxDepth)
 	for key := range s.Members() {
 		switch string(key) {
 		case "contents":
@@ -52,11 +51,10 @@ func (Format) ReadRequest(e format.Endpoint, body []byte) (request format.Reques
 			r.readConfig(&s)
 		}
 	}
-	r.request.Stream = e.Events
+	r.request.Stream = request.Events
 	r.request.Input = r.prompt.Tokens()
 	r.request.Sealed = r.prompt.Sealed
-	err = s.End()
-	return request, err
+	return s.End()
 }
 
 // readInner reads a request within a request, which has to name the same model as the path.
@@ -78,7 +76,7 @@ func (r *reader) readMention(s *jsonscan.Scanner) {
 		return
 	}
 	layout := &r.request.Layout
-	isPathModel := strings.TrimPrefix(string(jsonscan.Unescape(name)), namePrefix) == r.pathModel
+	isPathModel := strings.TrimPrefix(string(jsonscan.Unescape(name)), namePrefix) == r.request.PathModel
 	if isPathModel && len(layout.Mentions) < maxMentions {
 		layout.Mentions = append(layout.Mentions, splice.Span{Start: start, End: s.Offset()})
 	}

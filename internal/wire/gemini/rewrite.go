@@ -14,16 +14,16 @@ const capKey = "maxOutputTokens"
 const usualSplices = 3
 
 // Rewrite makes the body agree with a path that names the Edit's model, and gives it a cap.
-func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
+func (Format) Rewrite(r *format.Request, e format.Edit) [][]byte {
 	edits := make(splice.List, 0, usualSplices)
 	if e.Model != "" && e.Model != r.PathModel {
-		name := string(jsonscan.Encode(namePrefix + e.Model))
+		name := jsonscan.Quote(namePrefix + e.Model)
 		for _, mention := range r.Layout.Mentions {
 			edits = edits.Replace(mention, name)
 		}
 	}
 	if e.Cap > 0 && r.HasOutput() {
-		edits = addCap(edits, &r, strconv.Itoa(e.Cap))
+		edits = addCap(edits, r, strconv.Itoa(e.Cap))
 	}
 	return edits.Apply(r.Body)
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"strconv"
+
+	"github.com/tidwall/gjson"
 )
 
 // Absent is what Count gives for a value that is not a count.
@@ -57,8 +59,8 @@ func (s *Scanner) Count(most int) int {
 	if len(text) == 0 || !IsDigit(text[0]) {
 		return Absent
 	}
-	if len(text) == 1 {
-		return min(int(text[0]-'0'), most)
+	if n, err := strconv.Atoi(string(text)); err == nil {
+		return min(n, most)
 	}
 	// A number that is out of range comes back as +Inf, which is clamped like any other.
 	f, _ := strconv.ParseFloat(string(text), 64)
@@ -111,4 +113,10 @@ func IsDigit(c byte) bool { return '0' <= c && c <= '9' }
 func Encode(v any) []byte {
 	text, _ := json.Marshal(v)
 	return text
+}
+
+// Quote is Encode for a string, which needs no reflection.
+func Quote(text string) string {
+	const usualLength = 64
+	return string(gjson.AppendJSONString(make([]byte, 0, usualLength), text))
 }

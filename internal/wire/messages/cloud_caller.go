@@ -60,10 +60,10 @@ func onVertex(front, ending string) (format.Endpoint, bool) {
 type invoke struct{ Format }
 
 // ReadRequest implements format.RequestEditor.
-func (f invoke) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
-	r, err := f.Format.ReadRequest(e, body)
-	r.Stream = e.Events
-	return r, err
+func (f invoke) ReadRequest(r *format.Request) error {
+	err := f.Format.ReadRequest(r)
+	r.Stream = r.Events
+	return err
 }
 
 // exceptionName matches the name of one of AWS's errors, which begins with a small letter only in a stream.

@@ -58,11 +58,11 @@ func (Format) Claims(_ string, h http.Header) bool { return headers.First(h, ver
 func (Format) ModelList(names []string) []byte { return openai.ModelList(names) }
 
 // ReadRequest implements format.RequestEditor.
-func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
-	return flat.Read(e, body, flat.Options{})
+func (Format) ReadRequest(r *format.Request) error {
+	return flat.Read(r, flat.Options{})
 }
 
 // Rewrite implements format.RequestEditor.
-func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
-	return flat.RewriteWithCap(&r, e, flat.MaxTokens)
+func (Format) Rewrite(r *format.Request, e format.Edit) [][]byte {
+	return flat.RewriteWithCap(r, e, flat.MaxTokens)
 }

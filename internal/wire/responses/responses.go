@@ -32,13 +32,13 @@ func (Format) Traits() format.Traits {
 func (Format) Endpoints() []format.Endpoint { return []format.Endpoint{Endpoint()} }
 
 // ReadRequest implements format.RequestEditor.
-func (Format) ReadRequest(e format.Endpoint, body []byte) (format.Request, error) {
-	return flat.Read(e, body, flat.Options{Background: true, ResultIsImage: true})
+func (Format) ReadRequest(r *format.Request) error {
+	return flat.Read(r, flat.Options{Background: true, ResultIsImage: true})
 }
 
 // Rewrite implements format.RequestEditor.
-func (Format) Rewrite(r format.Request, e format.Edit) [][]byte {
-	return flat.RewriteWithCap(&r, e, flat.MaxOutputTokens)
+func (Format) Rewrite(r *format.Request, e format.Edit) [][]byte {
+	return flat.RewriteWithCap(r, e, flat.MaxOutputTokens)
 }
 
 // errorEvent is the data of an event that ends a stream with an error. The documented event is flat,
