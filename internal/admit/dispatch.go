@@ -26,22 +26,23 @@ func (g *Gate) dispatch() {
 			}
 			continue
 		}
-		ticket, answer := g.takeLocked(now, &w.Ask)
-		if answer.Granted {
+		var ticket Ticket
+		granted, wait := g.takeLocked(now, &w.Ask, &ticket)
+		if granted {
 			g.resizeBatchLocked(now, 1)
 		}
 		switch {
-		case answer.Granted && w.queued():
+		case granted && w.queued():
 			g.grantLocked(w, &ticket)
-		case answer.Granted:
+		case granted:
 			// The waiter left while the ledger was being asked, so nobody will use its ticket.
 			g.mu.Unlock()
 			g.Return(now, &ticket)
 			g.mu.Lock()
 		case g.changed:
 			// The refusal may be out of date already, or the queue may have a new head. Ask again.
-		case answer.Wait > 0:
-			g.scheduleLocked(answer.Wait)
+		case wait > 0:
+			g.scheduleLocked(wait)
 			return
 		default:
 			// Only a slot is missing, and the Settle that frees one will wake the queue.

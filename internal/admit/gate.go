@@ -83,9 +83,8 @@ func (g *Gate) Try(now time.Time, a *Ask, ticket *Ticket) bool {
 	if g.queue.len() > 0 || g.closedUntil.After(now) {
 		return false
 	}
-	var answer Answer
-	*ticket, answer = g.takeLocked(now, a)
-	return answer.Granted
+	granted, _ := g.takeLocked(now, a, ticket)
+	return granted
 }
 
 // Queue waits for the turn of an attempt that Try has just turned down. If that is expected to come too
@@ -134,24 +133,26 @@ func (g *Gate) await(ctx context.Context, w *waiter) {
 	}
 }
 
-// takeLocked asks the ledger to admit a, and returns a ticket if it does. It releases g.mu meanwhile.
-func (g *Gate) takeLocked(now time.Time, a *Ask) (ticket Ticket, answer Answer) {
+// takeLocked asks the ledger to admit a, and fills in the ticket if it does. Otherwise it returns the
+// Answer's Wait. It releases g.mu meanwhile.
+func (g *Gate) takeLocked(now time.Time, a *Ask, ticket *Ticket) (granted bool, wait time.Duration) {
 	rules := g.rules
+	*ticket = Ticket{}
 	ticket.cost = rules.clip(a.Cost)
 	ticket.likely = rules.clip(a.Likely)
 
 	g.mu.Unlock()
-	answer = g.ledger.Take(now, rules, ticket.cost)
+	answer := g.ledger.Take(now, rules, ticket.cost)
 	g.mu.Lock()
 
 	g.noteLocked(now, &answer)
 	if !answer.Granted {
 		g.closeLocked(now, answer.Firm)
-		return Ticket{}, answer
+		return false, answer.Wait
 	}
 	ticket.receipt = answer.Receipt
-	g.issueLocked(now, &ticket)
-	return ticket, answer
+	g.issueLocked(now, ticket)
+	return true, 0
 }
 
 // noteLocked keeps what an answer says of the buckets, and of what other replicas have learned.

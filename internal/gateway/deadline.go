@@ -9,12 +9,11 @@ import (
 // These bound how long a slow client can hold a connection, and a model's slot with it. None of them
 // bounds a whole call, because a provider may rightly take many minutes.
 const (
-	headerTimeout = 30 * time.Second // to send a request's headers
-	idleTimeout   = 2 * time.Minute  // between requests on one connection
+	idleTimeout = 2 * time.Minute // between requests on one connection
 
-	// A request's body is given bodyGrace, and one more second for each minBodyRate bytes that arrive.
+	// A request is given readGrace, and one more second for each minBodyRate bytes of its body that arrive.
 	// The time is granted after each bodyChunk, to spare a call to the connection on every read.
-	bodyGrace   = 30 * time.Second
+	readGrace   = 30 * time.Second
 	minBodyRate = 16 << 10
 	bodyChunk   = 10 * minBodyRate
 
@@ -40,8 +39,6 @@ type deadlineWriter struct {
 	// Under HTTP/2 a deadline ends the reply even if nothing is being written. There it is set for each
 	// write, and lifted while a stream is silent.
 	http2 bool
-
-	body deadlineBody // kept here so that a call makes one allocation for both
 }
 
 func newDeadlineWriter(w http.ResponseWriter, r *http.Request) *deadlineWriter {
@@ -97,13 +94,10 @@ func (w *deadlineWriter) timedBody(r *http.Request) io.ReadCloser {
 		// The engine knows an empty body by this value, which the HTTP/2 server does not use.
 		return http.NoBody
 	}
-	w.body = deadlineBody{
-		ReadCloser: r.Body,
-		control:    &w.control,
-		deadline:   time.Now().Add(bodyGrace),
+	if earnsNoTime := 0 < r.ContentLength && r.ContentLength < bodyChunk; earnsNoTime {
+		return r.Body // The server's own ReadTimeout is its deadline.
 	}
-	_ = w.control.SetReadDeadline(w.body.deadline)
-	return &w.body
+	return &deadlineBody{ReadCloser: r.Body, control: &w.control, deadline: time.Now().Add(readGrace)}
 }
 
 // deadlineBody is a request's body that must keep up an average of minBodyRate. The bytes that arrive

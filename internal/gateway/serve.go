@@ -33,13 +33,11 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 	defer cutOff(nil)
 	calls, closing := hooks.WithClosing(g.WithProgress(calls))
 	server := &http.Server{
-		Handler:           g,
-		ConnState:         g.connections.track,
-		ConnContext:       g.connections.mark,
-		BaseContext:       func(net.Listener) context.Context { return calls },
-		ReadHeaderTimeout: headerTimeout,
-		// A call's body sets its own deadline in place of this one, which is for bodies that nothing reads.
-		ReadTimeout:    headerTimeout + bodyGrace,
+		Handler:        g,
+		ConnState:      g.connections.track,
+		ConnContext:    g.connections.mark,
+		BaseContext:    func(net.Listener) context.Context { return calls },
+		ReadTimeout:    readGrace, // A long body puts it off. See timedBody.
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       slog.NewLogLogger(g.log.Handler(), slog.LevelWarn),
