@@ -231,7 +231,12 @@ func prompt(unit string, size int) []byte {
 
 func TestReadAllocatesOnlyTheModel(t *testing.T) {
 	body := prompt(`{\"a\":\"\u8bed\"}`, 4<<10)
-	if n := testing.AllocsPerRun(100, func() { _, _ = Endpoint().Read(body) }); n != 1 {
+	r := new(format.Request) // The engine's is part of its call.
+	read := func() {
+		*r = format.Request{Endpoint: Endpoint()}
+		_ = r.ReadBody(body)
+	}
+	if n := testing.AllocsPerRun(100, read); n != 1 {
 		t.Errorf("%v allocations", n)
 	}
 }
