@@ -58,10 +58,12 @@ func (t *tokens) addAnthropic(usage gjson.Result) {
 }
 
 func (t *tokens) addGemini(usage gjson.Result) {
+	prompt := usage.Get("promptTokenCount").Int() + usage.Get("toolUsePromptTokenCount").Int()
+	output := usage.Get("candidatesTokenCount").Int() + usage.Get("thoughtsTokenCount").Int()
 	t.update(tokens{
-		Prompt:    usage.Get("promptTokenCount").Int() + usage.Get("toolUsePromptTokenCount").Int(),
+		Prompt:    cmp.Or(prompt, max(0, usage.Get("totalTokenCount").Int()-output)),
 		CacheRead: usage.Get("cachedContentTokenCount").Int(),
-		Output:    usage.Get("candidatesTokenCount").Int() + usage.Get("thoughtsTokenCount").Int(),
+		Output:    output,
 	})
 }
 

@@ -99,6 +99,14 @@ func TestReply(t *testing.T) {
 	}
 }
 
+func TestAPromptThatIsCountedOnlyInTheTotal(t *testing.T) {
+	answer, _ := formattest.JudgeReply(generate, `{"candidates":[{"content":{"parts":[{"text":"Hi"}]},"finishReason":"STOP"}],`+
+		`"usageMetadata":{"candidatesTokenCount":2,"totalTokenCount":532,"thoughtsTokenCount":30}}`)
+	if u := answer.Usage; u.Input != 500 || u.Output != 32 {
+		t.Errorf("got %+v, want 500 tokens in and 32 out", u)
+	}
+}
+
 var streamCases = []formattest.StreamCase{
 	{Name: "content", Text: part + lastPart, Kinds: "cf", Verdict: fault.OK},
 	{

@@ -8,6 +8,7 @@ import (
 // readUsage updates u with a usageMetadata object, unless that holds no count, and billing with its tier.
 func readUsage(u *format.Usage, billing *format.Billing, s *jsonscan.Scanner) {
 	var next format.Usage
+	var total int
 	for key := range s.Members() {
 		if string(key) == "serviceTier" || string(key) == "trafficType" { // The second is Vertex's.
 			billing.ReadTier(s)
@@ -19,6 +20,8 @@ func readUsage(u *format.Usage, billing *format.Billing, s *jsonscan.Scanner) {
 		}
 		next.Reported = true
 		switch string(key) {
+		case "totalTokenCount":
+			total = n
 		case "promptTokenCount", "toolUsePromptTokenCount":
 			next.Input = min(next.Input+n, format.MaxTokens)
 		case "cachedContentTokenCount":
@@ -33,6 +36,8 @@ func readUsage(u *format.Usage, billing *format.Billing, s *jsonscan.Scanner) {
 	if !next.Reported {
 		return
 	}
+	// A prompt that gives a file by its URL may be counted only in the total.
+	next.Input = max(next.Input, total-next.Output)
 	// The count of the prompt includes its cached part.
 	next.CacheRead = min(next.CacheRead, next.Input)
 	next.Input -= next.CacheRead
