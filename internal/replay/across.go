@@ -153,11 +153,17 @@ func bringBack(plan wire.Plan, caller *format.Request, body string, stream bool)
 // compare says how a translated reply differs from the recorded one, or returns "".
 func compare(r *recording, api, translated string) string {
 	want, got := read(r.API, r.Body), read(api, translated)
+	lost, beginsAlike := strings.CutPrefix(want.said.text.String(), got.said.text.String())
+	// Claude refuses a conversation that holds a blank block, so a Messages caller gets no blanks between its calls.
+	keepsText := beginsAlike && (lost == "" || api == "anthropic" && strings.TrimSpace(lost) == "")
 	switch {
+	case want.said.hasBrokenCall() && got.isGood():
+		return "a tool call whose arguments are not JSON looks whole"
+	case want.said.hasBrokenCall():
 	case !got.isGood():
 		const shown = 100
 		return "it is no answer: " + translated[:min(len(translated), shown)]
-	case got.said.text.String() != want.said.text.String():
+	case !keepsText:
 		return "the text differs"
 	case !got.said.sameCalls(&want.said):
 		return "the tool calls differ"

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -26,6 +27,31 @@ func TestReportTellsAMissFromAPass(t *testing.T) {
 		passed := p.finish() == nil
 		if passed != (reason == "stop") || !strings.Contains(out.String(), want) {
 			t.Errorf("%s: passed is %v, with\n%s", reason, passed, &out)
+		}
+	}
+}
+
+func TestCompareTellsALossFromATranslation(t *testing.T) {
+	chat := func(text, arguments string) *recording {
+		const body = `{"choices":[{"message":{"content":%q,"tool_calls":[{"function":{"name":"f","arguments":%q}}]},` +
+			`"finish_reason":"tool_calls"}]}`
+		return &recording{API: "openai", Body: fmt.Sprintf(body, text, arguments)}
+	}
+	const onlyCall = `{"type":"message","content":[{"type":"tool_use","name":"f","input":{}}],"stop_reason":"tool_use"}`
+	for _, tt := range []struct {
+		recorded   *recording
+		translated string
+		want       string
+	}{
+		{chat(" ", "{}"), onlyCall, ""},
+		{chat("Hi", "{}"), onlyCall, "the text differs"},
+		{chat("", `{"a":1}`), onlyCall, "the tool calls differ"},
+		{chat("", "{}"), "malformed", "it is no answer: malformed"},
+		{chat("", `{"a":`), "malformed", ""},
+		{chat("", `{"a":`), onlyCall, "a tool call whose arguments are not JSON looks whole"},
+	} {
+		if got := compare(tt.recorded, "anthropic", tt.translated); got != tt.want {
+			t.Errorf("%s as %s: got %q, want %q", tt.recorded.Body, tt.translated, got, tt.want)
 		}
 	}
 }

@@ -94,6 +94,11 @@ func (s *said) addCall(index int64, name, arguments string) {
 	}
 }
 
+// hasBrokenCall reports whether any call has arguments that are not JSON.
+func (s *said) hasBrokenCall() bool {
+	return slices.ContainsFunc(s.calls, func(c *call) bool { return c.arguments != "" && !gjson.Valid(c.arguments) })
+}
+
 func (s *said) sameCalls(other *said) bool {
 	compact := func(c *call) string { return cmp.Or(gjson.Get(c.arguments, "@ugly").Raw, "{}") }
 	return slices.EqualFunc(s.calls, other.calls, func(a, b *call) bool { return a.name == b.name && compact(a) == compact(b) })
