@@ -22,7 +22,7 @@ const (
 //go:embed inuse.lua
 var inUseSource string
 
-var inUseScript = valkey.NewLuaScript(inUseSource)
+var inUseScript = valkey.NewLuaScript(numbersSource + inUseSource)
 
 // gauge tells how much of a quota all replicas have in use. Each replica adds its traffic to a log in Redis
 // and reads the sum, in the background, for as long as it has traffic or somebody looks.

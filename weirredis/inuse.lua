@@ -18,24 +18,6 @@ local NUM_UNITS = 5
 local METER_STRIDE = 1e13 -- as in ledger.lua
 local MINUTE_SECONDS = 60
 
-local function parseNumbers(text)
-  local list = {}
-  for word in string.gmatch(text or '', '%S+') do
-    list[#list + 1] = tonumber(word)
-  end
-  return list
-end
-
-local function exact(n) return string.format('%.17g', n) end
-
-local function formatNumbers(list)
-  local words = {}
-  for i, n in ipairs(list) do
-    words[i] = exact(n)
-  end
-  return table.concat(words, ' ')
-end
-
 local time = redis.call('TIME')
 local now = time[1] * 1000 + time[2] / 1000
 

@@ -71,27 +71,6 @@ local quota    -- The state that belongs to no one meter. See loadState.
 local meters = {}
 local slots = 0 -- Zero means any number.
 
----- Lists of numbers
-
-local function parseNumbers(text)
-  local list = {}
-  for word in string.gmatch(text or '', '%S+') do
-    list[#list + 1] = tonumber(word)
-  end
-  return list
-end
-
--- Lua's own conversion to text keeps only 14 digits.
-local function exact(n) return string.format('%.17g', n) end
-
-local function formatNumbers(list)
-  local words = {}
-  for i, n in ipairs(list) do
-    words[i] = exact(n)
-  end
-  return table.concat(words, ' ')
-end
-
 ---- Rules
 
 -- agreeOnRules makes the later of the caller's learned rules and the stored ones hold for both. It

@@ -27,7 +27,7 @@ type bench struct {
 func newBench(t *testing.T, replicas int) *bench {
 	// A real server's clock cannot be set, so the script is made to read the time from a key.
 	original := ledgerScript
-	ledgerScript = valkey.NewLuaScript(strings.Replace(ledgerSource, "redis.call('TIME')", "redis.call('HMGET', KEYS[1] .. ':clock', 's', 'us')", 1))
+	ledgerScript = valkey.NewLuaScript(numbersSource + strings.Replace(ledgerSource, "redis.call('TIME')", "redis.call('HMGET', KEYS[1] .. ':clock', 's', 'us')", 1))
 	t.Cleanup(func() { ledgerScript = original })
 
 	b := &bench{T: t, now: time.Unix(1_800_000_000, 0)}

@@ -16,10 +16,13 @@ import (
 	"github.com/weir/weir/internal/admit"
 )
 
+//go:embed numbers.lua
+var numbersSource string
+
 //go:embed ledger.lua
 var ledgerSource string
 
-var ledgerScript = valkey.NewLuaScript(ledgerSource)
+var ledgerScript = valkey.NewLuaScript(numbersSource + ledgerSource)
 
 // What a ledger keeps in admit.Receipt.Private.
 const (

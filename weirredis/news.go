@@ -19,7 +19,7 @@ const maxNews = 4096
 //go:embed news.lua
 var newsSource string
 
-var newsScript = valkey.NewLuaScript(newsSource)
+var newsScript = valkey.NewLuaScript(numbersSource + newsSource)
 
 // news carries the changes of breakers between replicas.
 //

@@ -19,9 +19,6 @@ local DEAD_AFTER = 5e6   -- A replica that has been silent for this long is no l
 local FROZEN_AFTER = 2e6 -- If all have been silent for this long, it was the server that stood still.
 local KEY_LIFETIME_SECONDS = 3600
 
--- Lua's own conversion to text keeps only 14 digits.
-local function exact(n) return string.format('%.17g', n) end
-
 -- highestScore returns nil for an empty set.
 local function highestScore(key)
   local score = redis.call('ZRANGE', key, -1, -1, 'WITHSCORES')[2]
