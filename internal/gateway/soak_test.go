@@ -170,6 +170,19 @@ func (s *soak) load(from, to int, model func(n int) string) {
 	wg.Wait()
 }
 
+func newName(n int) string { return fmt.Sprint("model-", n) }
+
+// usualModel returns what request number n asks for, in a mix of all the models and routes.
+func usualModel(n int) string {
+	switch {
+	case n%100 == 0:
+		return "paced"
+	case n%20 == 1:
+		return "narrow"
+	}
+	return []string{"chat", "chat", "whole", newName(n)}[n%4]
+}
+
 type footprint struct{ heapMB, goroutines, files int }
 
 func measure() footprint {
@@ -216,11 +229,13 @@ func TestSoak(t *testing.T) {
 		return now
 	}
 
-	// The first names fill the bounded tables of names and keys, which is where the heap is meant to stay.
-	const warmUp = 4500
-	newName := func(n int) string { return fmt.Sprint("model-", n) }
+	// The heap is meant to stay where it is once the bounded tables are full. New names fill those of names and
+	// keys. The usual traffic, for a tenth of the run's length, fills the record of calls and the dashboard's.
+	const names = 4500
+	warmUp := names + *soakRequests/10
 	began := time.Now()
-	s.load(0, warmUp, newName)
+	s.load(0, names, newName)
+	s.load(names, warmUp, usualModel)
 	warm := rest()
 
 	ctx, stop := context.WithCancel(t.Context())
@@ -233,15 +248,7 @@ func TestSoak(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 	})
-	s.load(warmUp, warmUp+*soakRequests, func(n int) string {
-		switch {
-		case n%100 == 0:
-			return "paced"
-		case n%20 == 1:
-			return "narrow"
-		}
-		return []string{"chat", "chat", "whole", newName(n)}[n%4]
-	})
+	s.load(warmUp, warmUp+*soakRequests, usualModel)
 	stop()
 	reloading.Wait()
 	end := rest()
