@@ -65,7 +65,7 @@ type hangUp struct {
 func (m *Memory) HungUp(now time.Time, c Caller, goal Goal, after time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	h := m.callers[c]
+	h := m.currentLocked(now, c)
 	if h == nil {
 		m.makeRoomLocked()
 		h = new(hangUps)
@@ -99,7 +99,7 @@ func (m *Memory) makeRoomLocked() {
 func (m *Memory) Waited(now time.Time, c Caller, waited [NumGoals]time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	h := m.callers[c]
+	h := m.currentLocked(now, c)
 	if h == nil {
 		return
 	}
@@ -117,21 +117,34 @@ func (m *Memory) Waited(now time.Time, c Caller, waited [NumGoals]time.Duration)
 func (m *Memory) Of(now time.Time, c Caller) (learned [NumGoals]Learned) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	h := m.callers[c]
+	h := m.currentLocked(now, c)
 	if h == nil {
 		return learned
+	}
+	for goal := range h {
+		learned[goal] = h[goal].learn(now)
+	}
+	return learned
+}
+
+// currentLocked returns a caller's hang-ups without those that have expired. If nothing of note is left, it
+// forgets the caller and returns nil.
+func (m *Memory) currentLocked(now time.Time, c Caller) *hangUps {
+	h := m.callers[c]
+	if h == nil {
+		return nil
 	}
 	worthKeeping := false
 	for goal := range h {
 		e := &h[goal]
 		e.recent = slices.DeleteFunc(e.recent, func(u hangUp) bool { return now.Sub(u.at) > hangUpTTL })
-		learned[goal] = e.learn(now)
 		worthKeeping = worthKeeping || len(e.recent) > 0 || now.Before(e.unsureUntil)
 	}
 	if !worthKeeping {
 		delete(m.callers, c)
+		return nil
 	}
-	return learned
+	return h
 }
 
 func (e *evidence) learn(now time.Time) Learned {

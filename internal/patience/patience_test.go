@@ -81,3 +81,28 @@ func TestMemoryIsBounded(t *testing.T) {
 		t.Errorf("%d callers are kept", len(m.callers))
 	}
 }
+
+// Only a call that has to queue asks for its caller's patience, so nobody may have asked for an hour.
+func TestAnExpiredHangUpHasNoBearing(t *testing.T) {
+	now := start.Add(time.Hour)
+	hangUps := func(m *Memory, after time.Duration) {
+		for range sureAfter {
+			m.HungUp(now, 1, End, after)
+		}
+	}
+
+	var outlasted Memory
+	outlasted.HungUp(start, 1, End, 2*second)
+	outlasted.Waited(now, 1, [NumGoals]time.Duration{3 * second, 3 * second})
+	hangUps(&outlasted, 30*second)
+	if got := outlasted.Of(now.Add(time.Minute), 1)[End]; !got.Sure {
+		t.Errorf("outlasting it has kept a new figure from being sure: %+v", got)
+	}
+
+	var followed Memory
+	followed.HungUp(start, 1, End, time.Minute)
+	hangUps(&followed, 5*second)
+	if got := followed.Of(now.Add(second), 1)[End]; got.Sure {
+		t.Errorf("it has spared a new figure its trial: %+v", got)
+	}
+}
