@@ -1,6 +1,8 @@
 package gemini
 
 import (
+	"cmp"
+
 	"github.com/weir/weir/internal/wire/format"
 	"github.com/weir/weir/internal/wire/jsonscan"
 )
@@ -37,7 +39,7 @@ func readUsage(u *format.Usage, billing *format.Billing, s *jsonscan.Scanner) {
 		return
 	}
 	// A prompt that gives a file by its URL may be counted only in the total.
-	next.Input = max(next.Input, total-next.Output)
+	next.Input = cmp.Or(next.Input, max(0, total-next.Output))
 	// The count of the prompt includes its cached part.
 	next.CacheRead = min(next.CacheRead, next.Input)
 	next.Input -= next.CacheRead
