@@ -22,7 +22,7 @@ type tickets struct {
 	ceiling *admit.Ticket
 }
 
-// takeTickets waits for both, and notes when that wait has ended.
+// takeTickets waits for the attempt's tickets, and notes when that wait has ended.
 func (a *attempt) takeTickets(now time.Time, wait queueWait) denial {
 	c := a.call
 	l := a.lane()
@@ -61,12 +61,13 @@ func (a *attempt) takeCeilingTicket(began time.Time, ask *admit.Ask, wait queueW
 	return refused
 }
 
+// takeTicket fills in a ticket from one gate, at once if it can, and otherwise from the queue.
 func (a *attempt) takeTicket(now time.Time, gate *admit.Gate, ask *admit.Ask, wait queueWait, ticket *admit.Ticket) admit.Refusal {
 	if gate.Try(now, ask, ticket) {
 		return admit.Refusal{}
 	}
 	if wait.most > 0 {
-		a.call.beginWait(now, a.candidate, hooks.ForQuota)
+		a.call.beginWait(a.began, a.candidate, hooks.ForQuota) // A wait at the ceiling goes on from the first.
 	}
 	return a.call.queue(now, gate, a.lane(), ask, wait, ticket)
 }

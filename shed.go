@@ -111,13 +111,15 @@ func (c *call) queue(now time.Time, gate *admit.Gate, l *lane, ask *admit.Ask, w
 		}
 
 		onlySuspected := refused.Cause == admit.TooLate && by.disproof > 0
-		switch {
-		case refused.Cause == admit.Interrupted:
-		case !onlySuspected, !c.in.arrived.Add(by.disproof).Before(giveUp):
+		mayDisprove := onlySuspected && c.in.arrived.Add(by.disproof).Before(giveUp)
+		if mayDisprove {
+			if stayed := c.standAside(now, by.disproof); !stayed {
+				return admit.Refusal{Cause: admit.Left}
+			}
+		} else if refused.Cause != admit.Interrupted {
 			return refused
-		case !c.standAside(now, by.disproof):
-			return admit.Refusal{Cause: admit.Left}
 		}
+
 		now = c.now()
 		if gate.Try(now, ask, ticket) {
 			return admit.Refusal{}

@@ -76,14 +76,13 @@ func (g *Gate) SetLimits(now time.Time, limits Limits) {
 
 // Try fills in the ticket of an attempt that need not wait, and reports whether this is one. It heeds only the
 // costs of the Ask, so most attempts need never work out their patience.
-func (g *Gate) Try(now time.Time, a *Ask, ticket *Ticket) bool {
+func (g *Gate) Try(now time.Time, a *Ask, ticket *Ticket) (granted bool) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	g.expireRulesLocked(now)
-	if g.queue.len() > 0 || g.closedUntil.After(now) {
-		return false
+	if mayBeOpen := g.queue.len() == 0 && !g.closedUntil.After(now); mayBeOpen {
+		granted, _ = g.takeLocked(now, a, ticket)
 	}
-	granted, _ := g.takeLocked(now, a, ticket)
+	g.mu.Unlock()
 	return granted
 }
 

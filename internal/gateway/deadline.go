@@ -73,7 +73,7 @@ func (w *deadlineWriter) Write(p []byte) (int, error) {
 // extendDeadline sees that the deadline is at least writeTimeout away. It sets one twice as far off,
 // so that most of a stream's many small writes need not touch it.
 func (w *deadlineWriter) extendDeadline() {
-	if w.http2 || w.renewAt.IsZero() || time.Until(w.renewAt) < 0 {
+	if w.http2 || time.Until(w.renewAt) < 0 {
 		now := time.Now()
 		w.renewAt = now.Add(writeTimeout)
 		_ = w.control.SetWriteDeadline(now.Add(2 * writeTimeout))

@@ -27,7 +27,7 @@ func (g *Gateway) serveCall(rw http.ResponseWriter, r *http.Request) {
 		g.noteRefusal(w, r, "")
 		return
 	}
-	if s.MaxConnections > 0 && isOnSpareConnection(r) {
+	if hasLimit := s.MaxConnections > 0; hasLimit && isOnSpareConnection(r) {
 		w.Header().Set("Connection", "close")
 		w.Header().Set("Retry-After", "1")
 		message := fmt.Sprintf("this gateway has its limit of %d connections (max_connections)", s.MaxConnections)

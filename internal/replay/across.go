@@ -154,7 +154,7 @@ func bringBack(plan wire.Plan, caller *format.Request, body string, stream bool)
 func compare(r *recording, api, translated string) string {
 	want, got := read(r.API, r.Body), read(api, translated)
 	lost, beginsAlike := strings.CutPrefix(want.said.text.String(), got.said.text.String())
-	// Claude refuses a conversation that holds a blank block, so a Messages caller gets no blanks between its calls.
+	// Claude refuses a conversation that holds a blank block, so a Messages caller gets none after its last words.
 	keepsText := beginsAlike && (lost == "" || api == "anthropic" && strings.TrimSpace(lost) == "")
 	switch {
 	case want.said.hasBrokenCall() && got.isGood():

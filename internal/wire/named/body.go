@@ -100,7 +100,7 @@ func (r *Request) RenameBody(body []byte, asked, model string) [][]byte {
 			continue
 		}
 		if m.quoted {
-			name = string(jsonscan.Encode(name))
+			name = jsonscan.Quote(name)
 		}
 		edits = edits.Replace(m.at, name)
 	}
