@@ -3,6 +3,7 @@ package chat
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -59,6 +60,7 @@ func FuzzRead(f *testing.F) {
 	for body := range badRequests {
 		f.Add([]byte(body))
 	}
+	f.Add([]byte(`{"M\u006fdel" : "x","stream":true,"Stream_Options":{"a":"\""},"MAX_TOKENS":5}`))
 	f.Add([]byte(`{"stream":true,"stream_options":{"include_usage":false},"messages":[{"role":"user","content":"\"a\\\"\u8bed\"\"\"\"\"\\"}]}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		r, err := Endpoint().Read(body)
@@ -95,16 +97,20 @@ func FuzzRead(f *testing.F) {
 			t.Fatalf("got %+v and %d tokens, want %+v", got, r.Input, want)
 		}
 
-		object["model"] = "edited"
+		set := func(name string, value any) {
+			maps.DeleteFunc(object, func(key string, _ any) bool { return strings.EqualFold(key, name) })
+			object[name] = value
+		}
+		set("model", "edited")
 		if !hasCap {
-			object["max_tokens"] = json.Number("9")
+			set("max_tokens", json.Number("9"))
 		}
 		if r.CanAskUsage() {
 			if options == nil {
 				options = map[string]any{}
 			}
 			options["include_usage"] = true
-			object["stream_options"] = options
+			set("stream_options", options)
 		}
 		edited := bytes.Join(r.Rewrite(format.Edit{Model: "edited", Cap: 9, AskUsage: true}), nil)
 		if !reflect.DeepEqual(decodeObject(edited), object) {

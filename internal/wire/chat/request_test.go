@@ -125,6 +125,13 @@ var editCases = []formattest.EditCase{
 		Body: `{"z":9007199254740993, "model" : "a" ,"a":1.0}`,
 		Want: `{"z":9007199254740993, "model" : "b\"" ,"a":1.0}`,
 	},
+	{Edit: format.Edit{Model: "b"}, Body: `{"Model" : "a","n":1}`, Want: `{"model":"b","n":1}`},
+	{Edit: format.Edit{CapField: flat.MaxCompletionTokens, RenameCap: true}, Body: `{"Max_Completion_Tokens":5,"max_tokens":7}`},
+	{
+		Edit: format.Edit{Cap: 9, CapField: flat.MaxCompletionTokens, RenameCap: true},
+		Body: `{"Max_Completion_Tokens":5,"max_tokens":null}`,
+		Want: `{"max_completion_tokens":9,"max_tokens":null}`,
+	},
 	{Edit: format.Edit{Model: "b"}, Body: `{"model":null}`, Want: `{"model":"b"}`},
 	{Edit: format.Edit{Model: "b", Cap: 9}, Body: "{ }\n", Want: `{ "model":"b","max_tokens":9}` + "\n"},
 	{Edit: format.Edit{Cap: 9, CapField: flat.MaxCompletionTokens}, Body: `{"max_tokens":5}`},

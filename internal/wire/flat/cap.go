@@ -19,7 +19,7 @@ func editCap(edits splice.List, r *format.Request, e format.Edit) splice.List {
 
 	wanted, known := fieldNamed(e.CapField)
 	key := keyOf(r, own)
-	canRename := known && key.Present()
+	canRename := known && key.Present() && !miscased(r, wanted).Present()
 	switch {
 	case canRename && !r.Layout.Marks[wanted].Present():
 		edits = edits.Replace(key, e.CapField)

@@ -1,6 +1,7 @@
 package flat
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/weir/weir/internal/wire/format"
@@ -71,6 +72,8 @@ func Read(request *format.Request, options Options) error {
 	switch layout := &request.Layout; {
 	case !options.OptionalUsage, !request.Stream:
 		layout.AskUsage = splice.Splice{}
+	case miscased(request, streamOptionsField).Present():
+		layout.AskUsage = splice.Splice{At: miscased(request, streamOptionsField), Text: `"stream_options":` + usageOptions}
 	case !layout.Marks[streamOptionsField].Present():
 		// The comma is always needed, since the body has a member that asks for a stream.
 		layout.AskUsage = splice.Insert(closingBrace, `,"stream_options":`+usageOptions)
@@ -90,7 +93,8 @@ func (r *reader) readField(key []byte, s *jsonscan.Scanner) {
 	}
 	r.seen[f] = true
 	if string(key) != fieldNames[f] {
-		return // Most servers ignore a name in another letter case.
+		r.noteMiscased(f, s) // Most servers ignore a name in another letter case.
+		return
 	}
 	start := s.Offset()
 	switch f {
@@ -104,6 +108,20 @@ func (r *reader) readField(key []byte, s *jsonscan.Scanner) {
 		r.caps[f] = s.Count(format.MaxCap)
 	}
 	r.request.Layout.Marks[f] = splice.Span{Start: start, End: s.Offset()}
+}
+
+// noteMiscased marks the whole member whose value is next. Its key is like a field's name, so it holds no quote.
+func (r *reader) noteMiscased(f field, s *jsonscan.Scanner) {
+	before := s.Since(0)
+	keyEnd := max(0, bytes.LastIndexByte(before, '"'))
+	start := bytes.LastIndexByte(before[:keyEnd], '"')
+	s.Skip()
+
+	layout := &r.request.Layout
+	if layout.Miscased == nil {
+		layout.Miscased = map[int]splice.Span{}
+	}
+	layout.Miscased[int(f)] = splice.Span{Start: start, End: s.Offset()}
 }
 
 func (r *reader) readModel(s *jsonscan.Scanner) {

@@ -33,8 +33,16 @@ func RewriteWithCap(r *format.Request, e format.Edit, capField string) [][]byte 
 
 // set adds the splice that gives a top-level member a value, whether or not the body has that member.
 func set(edits splice.List, r *format.Request, name, value string) splice.List {
-	if f, known := fieldNamed(name); known && r.Layout.Marks[f].Present() {
+	f, known := fieldNamed(name)
+	switch {
+	case known && r.Layout.Marks[f].Present():
 		return edits.Replace(r.Layout.Marks[f], value)
+	case known && miscased(r, f).Present():
+		return edits.Replace(miscased(r, f), `"`+name+`":`+value)
 	}
 	return edits.AddMember(r.Body, splice.Whole(r.Body), name, value)
 }
+
+// miscased returns the place of the member that is a field in another letter case, if there is one. It has to
+// give way when Weir writes that field, or the request would repeat it.
+func miscased(r *format.Request, f field) splice.Span { return r.Layout.Miscased[int(f)] }

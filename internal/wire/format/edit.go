@@ -32,6 +32,9 @@ type Layout struct {
 	AskUsage splice.Splice
 	// Marks is places that occur once. Each format numbers them with constants of its own.
 	Marks [maxMarks]splice.Span
+	// Miscased has, by the same numbers, the members that would be marks but for the letter case of their
+	// keys. It is nearly always nil.
+	Miscased map[int]splice.Span
 	// Mentions is the values that repeat the name of the model in the path.
 	Mentions []splice.Span
 }
